@@ -1,0 +1,83 @@
+"""All that a person decides on. It is stored as canonical bytes, and signatures name their digest."""
+
+from typing import Any, Literal, get_args
+
+from pydantic import AwareDatetime
+
+from paraph.domain.definition import Risk, ToolKind
+from paraph.domain.value import Value
+from paraph.domain.verdict import Requirement
+
+RowName = Literal["what", "target", "artifact", "why", "tests", "impact", "rollback"]
+ROWS: tuple[RowName, ...] = get_args(RowName)
+
+
+class Row(Value):
+    """One line of a card. A row with no text applies and is unknown, which shows as a warning."""
+
+    text: str | None
+    label: str = ""
+    provenance: Literal["verified", "claimed"] = "verified"
+    warning: bool = False
+    source: str = ""
+    """Where a verified value came from, in a few words."""
+
+    @classmethod
+    def claimed(cls, text: str, label: str = "") -> "Row":
+        """A row that repeats what the proposer sent. The card shows it as a quotation."""
+        return cls(text=text, label=label, provenance="claimed")
+
+
+class Cited(Value):
+    """An attachment, by the digest of its blob."""
+
+    name: str
+    media_type: str
+    size: int
+    digest: str
+
+
+class Decisive(Value):
+    """The value that an approver types before signing something hard to undo."""
+
+    label: str
+    value: str
+
+
+class Previous(Value):
+    """The card that this one replaces, and what differs from it."""
+
+    run: str
+    reason: str
+    rows: dict[RowName, str | None]
+    """The earlier text of each row that changed."""
+    fields: tuple[str, ...]
+    """The fields of the intent that changed."""
+
+
+class Brief(Value):
+    format: Literal[1] = 1
+    salt: str
+    gate: str
+    run: str
+    action: str
+    definition: str
+    kind: ToolKind
+    risk: Risk
+    proposer: str
+    requester: str
+    typed: bool
+    """A person sent these very fields: no agent proposed them and no raw request led to them."""
+    flagged: bool
+    intent: dict[str, Any]
+    facts: dict[str, Any]
+    rows: dict[RowName, Row]
+    attachments: tuple[Cited, ...] = ()
+    decisive: Decisive | None = None
+    target: str | None = None
+    artifact: str | None = None
+    precondition: dict[str, Any] | None = None
+    requirements: tuple[Requirement, ...] = ()
+    supersedes: Previous | None = None
+    proposed_at: AwareDatetime
+    deadline: AwareDatetime

@@ -1,0 +1,50 @@
+"""One family of errors. Each has a stable code, a message that names the cause, and a next step."""
+
+from typing import Any, ClassVar
+
+
+class ParaphError(Exception):
+    exit_status: ClassVar[int] = 1
+
+    def __init__(self, code: str, message: str, hint: str = "", **details: Any) -> None:
+        super().__init__(code, message, hint)
+        self.code = code
+        self.message = message
+        self.hint = hint
+        self.details = details
+
+    def __str__(self) -> str:
+        return f"{self.message} {self.hint}".strip()
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"code": self.code, "message": self.message, "hint": self.hint, **self.details}
+
+
+class Invalid(ParaphError):
+    """The input is wrong. Nothing was changed."""
+
+    exit_status = 2
+
+
+class NotFound(Invalid):
+    """The input names something that does not exist."""
+
+
+class Refused(ParaphError):
+    """The caller lacks the authority. The gate logs it as `security.denied`."""
+
+
+class Conflict(ParaphError):
+    """The request is sound, and the present state does not allow it."""
+
+
+class Unavailable(ParaphError):
+    """Something that the gate needs did not answer. Trying again is safe."""
+
+
+class Failed(Exception):
+    """Raised by a tool that knows its effect did not happen. Any other exception leaves that open."""
+
+
+class RolledBack(Exception):
+    """Raised by a tool that made its change and then undid it."""

@@ -1,0 +1,43 @@
+"""What an action's gatherer found out about an intent."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel
+
+from paraph.domain.brief import Row
+
+
+@dataclass(frozen=True)
+class Attachment:
+    name: str
+    data: bytes
+    media_type: str = "text/plain"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Facts:
+    """The card's rows, and what policy and the tool may rely on.
+
+    A plain string is a verified row. A row left as None does not apply and stays off the card.
+    """
+
+    what: Row | str | None = None
+    target: Row | str | None = None
+    artifact: Row | str | None = None
+    why: Row | str | None = None
+    tests: Row | str | None = None
+    impact: Row | str | None = None
+    rollback: Row | str | None = None
+    values: BaseModel | None = None
+    """An instance of the action's `facts` model: `context.facts` to policy, `grant.facts` to the tool."""
+    precondition: Mapping[str, Any] | None = None
+    """What was seen of the live world. If it differs at the claim, the run is STALE."""
+    target_id: str | None = None
+    """What is acted on. One run at a time executes on it, and an UNKNOWN one blocks it."""
+    artifact_digest: str | None = None
+    deadline: datetime | None = None
+    """A moment after which the request is pointless, whatever policy allows."""
+    attachments: Sequence[Attachment] = ()

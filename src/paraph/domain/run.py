@@ -1,0 +1,65 @@
+"""A run and its events, as callers see them."""
+
+from typing import Any, Literal
+
+from pydantic import AwareDatetime, ConfigDict, field_serializer
+
+from paraph.domain.brief import Brief, Cited
+from paraph.domain.statement import Decision
+from paraph.domain.states import State
+from paraph.domain.value import Value
+from paraph.domain.verdict import Reason
+
+Authority = Literal["policy", "statements", "parent"]
+
+
+class Outcome(Value):
+    result: Any = None
+    reason: Reason | None = None
+    attachments: tuple[Cited, ...] = ()
+
+
+class Run(Value):
+    # A client reads runs from newer servers.
+    model_config = ConfigDict(extra="ignore")
+
+    id: str
+    action: str
+    state: State
+    proposer: str
+    requester: str
+    proposed_at: AwareDatetime
+    updated_at: AwareDatetime
+    expires_at: AwareDatetime | None
+    """While it waits: when it expires unless it moves on."""
+    brief_digest: str
+    brief: Brief | None
+    """None once erased, and for a denied run: a denied proposer gets reasons, never facts."""
+    decisions: tuple[Decision, ...]
+    authority: Authority | None
+    parent: str | None
+    supersedes: str | None
+    progress: str | None
+    result: Any
+    reason: Reason | None
+    attachments: tuple[Cited, ...]
+    """What the tool attached. The card's own attachments are in the brief."""
+
+    @field_serializer("brief", when_used="json-unless-none")
+    def _as_stored(self, brief: Brief) -> dict[str, Any]:
+        """Leaves out defaults that a later format adds, so that the JSON still has the brief's digest."""
+        return brief.model_dump(mode="json", exclude_unset=True)
+
+
+class Event(Value):
+    """One entry of the log. `data` cites blobs by digest and holds no free text from a proposal."""
+
+    id: int
+    format: int
+    type: str
+    at: AwareDatetime
+    actor: str | None
+    run: str | None
+    subject: str | None
+    """What an event outside any run is about: a person, a key, an action or a policy's digest."""
+    data: dict[str, Any]

@@ -1,0 +1,43 @@
+"""The state machine, as one table."""
+
+from enum import StrEnum
+
+
+class State(StrEnum):
+    NEW = "NEW"
+    AWAIT_CONFIRMATION = "AWAIT_CONFIRMATION"
+    AWAIT_APPROVAL = "AWAIT_APPROVAL"
+    READY = "READY"
+    EXECUTING = "EXECUTING"
+    SUCCEEDED = "SUCCEEDED"
+    FAILED = "FAILED"
+    ROLLED_BACK = "ROLLED_BACK"
+    UNKNOWN = "UNKNOWN"
+    DENIED = "DENIED"
+    REJECTED = "REJECTED"
+    CANCELLED = "CANCELLED"
+    EXPIRED = "EXPIRED"
+    STALE = "STALE"
+
+    @property
+    def finished(self) -> bool:
+        return self not in TRANSITIONS
+
+
+ASKING = frozenset({State.AWAIT_CONFIRMATION, State.AWAIT_APPROVAL})
+WAITING = ASKING | {State.READY}
+OUTCOMES = frozenset({State.SUCCEEDED, State.FAILED, State.ROLLED_BACK})
+_DROPPED = frozenset({State.REJECTED, State.CANCELLED, State.EXPIRED, State.STALE})
+
+TRANSITIONS: dict[State, frozenset[State]] = {
+    State.NEW: WAITING | {State.DENIED},
+    State.AWAIT_CONFIRMATION: _DROPPED | {State.AWAIT_APPROVAL, State.READY},
+    State.AWAIT_APPROVAL: _DROPPED | {State.READY},
+    State.READY: _DROPPED | {State.EXECUTING},
+    State.EXECUTING: OUTCOMES | {State.UNKNOWN},
+    State.UNKNOWN: OUTCOMES,
+}
+
+
+def allowed(before: State, after: State) -> bool:
+    return after in TRANSITIONS.get(before, ())

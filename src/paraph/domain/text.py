@@ -1,0 +1,51 @@
+"""Showing other people's text so that nothing in it is hidden or acts on the display."""
+
+import unicodedata
+from datetime import timedelta
+
+# Persian needs the zero-width non-joiner, and Indic scripts and emoji the joiner.
+_KEPT = "\u200c\u200d"
+_HIDDEN_CATEGORIES = {"Cc", "Cf", "Cs", "Co", "Cn", "Zl", "Zp"}
+# Letters and marks that draw nothing: fillers, the blank Braille cell and variation selectors.
+_BLANK = frozenset("\u034f\u115f\u1160\u2800\u3164\uffa0") | {
+    chr(code) for code in (*range(0xFE00, 0xFE0E), *range(0xE0100, 0xE01F0))
+}
+
+
+def visible(text: str, keep: str = "") -> str:
+    """`text` on one line, with escapes, direction overrides and invisible characters spelled out."""
+    if text.isascii() and text.isprintable():
+        return text
+    return "".join(char if char in keep else _spell(char) for char in text)
+
+
+def _spell(char: str) -> str:
+    if char == "\n":
+        return "⏎"
+    if char in _BLANK or (unicodedata.category(char) in _HIDDEN_CATEGORIES and char not in _KEPT):
+        return f"‹U+{ord(char):04X}›"
+    return char
+
+
+def columns(text: str) -> int:
+    """The width of `text`, where an East Asian character takes two columns."""
+    return len(text) + (not text.isascii() and sum(unicodedata.east_asian_width(c) in "WF" for c in text))
+
+
+def shorten(text: str, width: int) -> str:
+    """As much of `text` as fits in `width` columns."""
+    for index, char in enumerate(text):
+        width -= columns(char)
+        if width < 0:
+            return text[:index]
+    return text
+
+
+def span(length: timedelta) -> str:
+    """A length of time in its two largest units: `3 h 40 m`."""
+    minutes, seconds = divmod(max(0, round(length.total_seconds())), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    units = [(days, "d"), (hours, "h"), (minutes, "m"), (seconds, "s")]
+    first = next((index for index, (count, _) in enumerate(units) if count), 3)
+    return " ".join(f"{count} {unit}" for count, unit in units[first : first + 2] if count) or "0 s"

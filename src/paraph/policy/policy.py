@@ -1,0 +1,164 @@
+"""From rules and a request to a verdict."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import cedarpy
+
+from paraph.domain.canonical import canonical, sha256
+from paraph.domain.definition import Definition, Risk
+from paraph.domain.verdict import Reason, Requirement, Verdict
+from paraph.policy.request import Request, View, entity, schema, uid
+from paraph.policy.rules import APPROVAL_SECONDS, Fault, Path, Rule, invalid_policy, read_rules
+
+# Lets a rule for every action be checked in a workspace that has no action yet.
+_NO_ACTION = Definition(
+    name="",
+    description="",
+    pack="",
+    kind="external",
+    risk=Risk(),
+    intent_schema={},
+    facts_schema={},
+    always_ask=None,
+)
+
+
+@dataclass(frozen=True)
+class _Answer:
+    matched: list[Rule]
+    broken: list[Rule]
+
+
+class _RuleSet:
+    def __init__(self, rules: Iterable[Rule]) -> None:
+        self.rules = {rule.id: rule for rule in rules}
+        trees = {name: rule.tree for name, rule in self.rules.items()}
+        self._parsed = cedarpy.PolicySet.from_json_str(
+            json.dumps({"staticPolicies": trees, "templates": {}, "templateLinks": []})
+        )
+
+    def ask(self, questions: list[dict[str, Any]], entities: str) -> list[_Answer]:
+        if not self.rules:
+            return [_Answer([], [])] * len(questions)
+        answers = []
+        for result in cedarpy.is_authorized_batch(questions, self._parsed, entities):
+            errors = result.diagnostics.errors
+            named = {name for error in errors for name in re.findall(r"policy `([^`]+)`", error)}
+            broken = [rule for name, rule in self.rules.items() if name in named]
+            if not broken and (errors or result.decision is cedarpy.Decision.NoDecision):
+                broken = list(self.rules.values())
+            answers.append(_Answer([self.rules[name] for name in sorted(result.diagnostics.reasons)], broken))
+        return answers
+
+
+class Policy:
+    """A workspace's rules, checked against its actions. Raises `Invalid` with every fault found."""
+
+    def __init__(
+        self, files: Mapping[str, str], definitions: Iterable[Definition], zone: str = "UTC"
+    ) -> None:
+        self.files = dict(files)
+        self.digest = sha256(canonical(self.files))
+        self._zone = ZoneInfo(zone)
+        self._views = {definition.name: View(definition) for definition in definitions}
+        self.rules, faults = read_rules(files)
+        if faults := faults + self._type_faults():
+            raise invalid_policy(faults)
+        self._sets: dict[str, tuple[_RuleSet, _RuleSet]] = {}
+
+    def _type_faults(self) -> list[Fault]:
+        described = json.dumps(schema(self._views or {"": View(_NO_ACTION)}))
+        result = cedarpy.validate_policies("\n".join(rule.text for rule in self.rules), described)
+        rules = {f"policy{number}": rule for number, rule in enumerate(self.rules)}
+        faults = {}
+        for error in result.errors:
+            message = re.sub(r"^for policy `\w+`, ", "", error.error)
+            if message.startswith("unrecognized action"):
+                message += f"; the actions are {', '.join(sorted(self._views)) or 'none yet'}"
+            elif "optional attribute" in message:
+                message += "; test it with `has` first"
+            rule = rules.get(error.policy_id)
+            fault = Fault(
+                file=rule.file if rule else "the schema", rule=rule.id if rule else "-", message=message
+            )
+            # One fault a rule: Cedar repeats it for each action, and adds others that follow from it.
+            if error.policy_id not in faults or message.startswith("unrecognized"):
+                faults[error.policy_id] = fault
+        return sorted(faults.values(), key=str)
+
+    def decide(self, request: Request) -> Verdict:
+        view = self._views[request.action]
+        permits, forbids = self._rules_for(request.action)
+        context, inexact = view.context(request, self._zone)
+        if inexact and (misread := _reading([*permits.rules.values(), *forbids.rules.values()], inexact)):
+            fields = ", ".join(sorted(".".join(path) for path in inexact))
+            return _deny(
+                "inexact_value", f"Policy reads a value that it cannot hold exactly ({fields})", misread
+            )
+
+        # Asking with the flag both down and up, and keeping the stricter, means that it can only tighten.
+        contexts = [json.dumps(context | {"flagged": flag}) for flag in {False, request.flagged}]
+        principals = list({each.id: each for each in (request.proposer, request.requester)}.values())
+        askers = [principal for principal in principals for _ in contexts]
+        scope = {
+            "action": {"type": "Action", "id": request.action},
+            "resource": {"type": "Target", "id": request.target or ""},
+        }
+        questions = [
+            scope | {"principal": uid(each), "context": text} for each in principals for text in contexts
+        ]
+        entities = json.dumps([entity(principal) for principal in principals])
+        # Two sets, because in one Cedar would hide a missing permit behind a matching forbid.
+        permitted, forbidden = permits.ask(questions, entities), forbids.ask(questions, entities)
+
+        # Cedar skips a rule that fails and may then allow.
+        broken = {rule.id: rule for answer in permitted + forbidden for rule in answer.broken}
+        if broken and request.facts is not None:
+            return _deny("policy_error", f"The rule {', '.join(broken)} failed to evaluate", broken.values())
+        matched = {rule.id: rule for answer in forbidden for rule in answer.matched}
+        if final := [rule for rule in matched.values() if not any(rule.requirements())]:
+            return _deny("forbidden", ". ".join(rule.because.rstrip(".") for rule in final), final)
+        for asker, answer in zip(askers, permitted, strict=True):
+            if not answer.matched and not answer.broken:
+                return _deny(
+                    "not_permitted", f"No rule permits {asker.id} to propose this {request.action}", []
+                )
+
+        requirements = [requirement for rule in matched.values() for requirement in rule.requirements()]
+        unattended = all(any("unattended" in rule.marks for rule in each.matched) for each in permitted)
+        if because := view.definition.always_ask:
+            requirements.append(_requester_signs("paraph:always-ask", because))
+        elif not requirements and view.definition.risk.score and not unattended:
+            requirements.append(_requester_signs("paraph:attended", "No rule lets this run unattended"))
+        return Verdict(requirements=tuple(requirements))
+
+    def _rules_for(self, action: str) -> tuple[_RuleSet, _RuleSet]:
+        if action not in self._sets:
+            rules = [rule for rule in self.rules if rule.covers(action)]
+            self._sets[action] = (
+                _RuleSet(rule for rule in rules if rule.permits),
+                _RuleSet(rule for rule in rules if not rule.permits),
+            )
+        return self._sets[action]
+
+
+def _reading(rules: list[Rule], paths: set[Path]) -> list[Rule]:
+    """The rules that read one of `paths`, a part of one, or a record that holds one."""
+    return [
+        rule
+        for rule in rules
+        if any(read[: len(path)] == path[: len(read)] for read in rule.reads() for path in paths)
+    ]
+
+
+def _deny(code: str, message: str, rules: Iterable[Rule]) -> Verdict:
+    return Verdict(denial=Reason(code=code, message=f"{message}.", rules=tuple(rule.id for rule in rules)))
+
+
+def _requester_signs(rule: str, because: str) -> Requirement:
+    return Requirement(rule=rule, because=because, kind="approve", expires_seconds=APPROVAL_SECONDS)

@@ -1,0 +1,183 @@
+"""Reading Cedar files into rules. Cedar accepts any annotation, so each is checked here."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import cedarpy
+
+from paraph.domain.errors import Invalid
+from paraph.domain.value import Value
+from paraph.domain.verdict import REQUESTER, Requirement
+
+CONFIRMATION_SECONDS = 15 * 60
+APPROVAL_SECONDS = 24 * 3600
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,63}")
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_ROLES = (rf"\s*{NAME.pattern}\s*(,\s*{NAME.pattern}\s*)*", 'roles, such as "manager" or "manager, admin"')
+_FLAG = ("", "no value")
+# name: (the effects that it may mark, the annotations of which it needs one, its form, that form in words)
+_ANNOTATIONS: dict[str, tuple[tuple[str, ...], tuple[str, ...], str, str]] = {
+    "id": (("permit", "forbid"), (), r"[\w.:/-]{1,100}", 'a short name, such as "long-booking"'),
+    "because": (("permit", "forbid"), (), r"(?s).*\S.*", "a sentence"),
+    "unattended": (("permit",), (), *_FLAG),
+    "confirm": (("forbid",), (), *_FLAG),
+    "approvers": (("forbid",), (), *_ROLES),
+    "quorum": (("forbid",), ("approvers",), r"[1-9][0-9]?", 'a number from "1" to "99"'),
+    "including_requester": (("forbid",), ("approvers",), *_FLAG),
+    "assurance": (("forbid",), ("approvers",), "software|device", '"software" or "device"'),
+    "countersign": (("forbid",), ("approvers",), *_ROLES),
+    "expires": (("forbid",), ("approvers", "confirm"), r"[1-9][0-9]{0,4}[smhd]", 'a time, such as "4h"'),
+}
+_TOKENS = re.compile(r'//[^\n]*|"(?:\\.|[^"\\])*"|;')
+
+Path = tuple[str, ...]
+
+
+class Fault(Value):
+    file: str
+    rule: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}, rule {self.rule}: {self.message}"
+
+
+def invalid_policy(faults: list[Fault]) -> Invalid:
+    return Invalid(
+        "invalid_policy",
+        "The policy has faults. " + " ".join(f"{str(fault).rstrip('.')}." for fault in faults),
+        "Correct them, then run `paraph policy check`. Until then nothing is allowed.",
+        faults=[fault.model_dump() for fault in faults],
+    )
+
+
+@dataclass(frozen=True)
+class Rule:
+    id: str
+    file: str
+    text: str
+    tree: dict[str, Any]
+    """The rule in Cedar's JSON form."""
+    marks: Mapping[str, str]
+
+    @property
+    def permits(self) -> bool:
+        return bool(self.tree["effect"] == "permit")
+
+    @property
+    def because(self) -> str:
+        return self.marks.get("because", f"The rule {self.id} applies")
+
+    def covers(self, action: str) -> bool:
+        scope = self.tree["action"]
+        named = scope.get("entities") or [scope.get("entity", {})]
+        return scope["op"] == "All" or any(entity.get("id") == action for entity in named)
+
+    def requirements(self) -> Iterator[Requirement]:
+        """What lifts this forbid. None at all means that nobody can."""
+        marks = self.marks
+        expires = marks.get("expires")
+        seconds = int(expires[:-1]) * _UNITS[expires[-1]] if expires else None
+        common: dict[str, Any] = {"rule": self.id, "because": self.because}
+        if "confirm" in marks:
+            yield Requirement(**common, kind="confirm", expires_seconds=seconds or CONFIRMATION_SECONDS)
+        common["expires_seconds"] = seconds or APPROVAL_SECONDS
+        if "approvers" in marks:
+            yield Requirement(
+                **common,
+                kind="approve",
+                approvers=_names(marks["approvers"]),
+                quorum=int(marks.get("quorum", 1)),
+                including_requester="including_requester" in marks,
+                assurance="device" if marks.get("assurance") == "device" else "software",
+            )
+        if "countersign" in marks:
+            yield Requirement(**common, kind="review", approvers=_names(marks["countersign"]))
+
+    def reads(self) -> set[Path]:
+        """The attributes of `context` that its conditions read."""
+        return set(_reads(self.tree["conditions"]))
+
+
+def _names(listed: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name.strip() for name in listed.split(",")))
+
+
+def _reads(node: Any) -> Iterator[Path]:
+    if isinstance(node, list):
+        for child in node:
+            yield from _reads(child)
+    elif isinstance(node, dict):
+        if (path := _path(node)) is not None:
+            yield path
+        else:
+            yield from _reads(list(node.values()))
+
+
+def _path(node: dict[str, Any]) -> Path | None:
+    if node == {"Var": "context"}:
+        return ()
+    step = node.get(".") or node.get("has")
+    if not isinstance(step, dict) or "attr" not in step or (left := _path(step["left"])) is None:
+        return None
+    attribute = step["attr"]
+    # Asking whether a record is there reads none of its fields, which the empty name stands for.
+    return (*left, *([attribute] if isinstance(attribute, str) else attribute), *([""] * ("has" in node)))
+
+
+def read_rules(files: Mapping[str, str]) -> tuple[list[Rule], list[Fault]]:
+    rules: dict[str, Rule] = {}
+    faults = []
+    for file, source in sorted(files.items()):
+        for line, text in _split(source):
+            named = re.search(r'@id\("([^"\n]+)"\)', text)
+            try:
+                rule = _read(file, text)
+                if rule and rules.setdefault(rule.id, rule) is not rule:
+                    raise ValueError(f"its id is already used in {rules[rule.id].file}")
+            except ValueError as error:
+                where = f"{named[1]} (line {line})" if named else f"at line {line}"
+                faults.append(Fault(file=file, rule=where, message=str(error)))
+    return list(rules.values()), faults
+
+
+def _split(source: str) -> Iterator[tuple[int, str]]:
+    """Each rule's first line and its text without comments. Cedar's own errors give no position."""
+    start, line, text = 0, 1, ""
+    for token in (*_TOKENS.finditer(source), None):
+        text += source[start : token.start() if token else None]
+        if token:
+            start = token.end()
+            text += "" if token[0].startswith("//") else token[0]
+        if not token or token[0] == ";":
+            yield line + text[: len(text) - len(text.lstrip())].count("\n"), text
+            line, text = line + text.count("\n"), ""
+
+
+def _read(file: str, text: str) -> Rule | None:
+    parsed = json.loads(cedarpy.policies_to_json_str(text))
+    if parsed["templates"]:
+        raise ValueError("templates (?principal, ?resource) are not supported")
+    if not parsed["staticPolicies"]:
+        return None
+    [tree] = parsed["staticPolicies"].values()
+    marks = {name: value or "" for name, value in tree.get("annotations", {}).items()}
+    if "id" not in marks:
+        raise ValueError('it has no id; put @id("a-name") above it')
+    for name, value in marks.items():
+        if name not in _ANNOTATIONS:
+            raise ValueError(f"@{name} is unknown; the annotations are @{', @'.join(_ANNOTATIONS)}")
+        effects, companions, form, in_words = _ANNOTATIONS[name]
+        if tree["effect"] not in effects:
+            raise ValueError(f"@{name} belongs on a {effects[0]}")
+        if companions and not marks.keys() & companions:
+            raise ValueError(f"@{name} needs @{' or @'.join(companions)} beside it")
+        if not re.fullmatch(form, value):
+            raise ValueError(f"@{name} takes {in_words}")
+    if _names(marks.get("approvers", "")) == (REQUESTER,) and marks.get("quorum", "1") != "1":
+        raise ValueError("the requester is one person, so nobody can meet its quorum")
+    return Rule(marks["id"], file, text, tree, marks)
