@@ -1,0 +1,64 @@
+"""A control boundary between AI agents and real effects. The names here are the public interface."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from paraph.domain.brief import Row
+    from paraph.domain.contract import Contract, Intent
+    from paraph.domain.definition import Risk
+    from paraph.domain.errors import Conflict, Failed, Invalid, ParaphError, Refused, RolledBack, Unavailable
+    from paraph.domain.facts import Attachment, Facts
+    from paraph.domain.run import Run
+    from paraph.domain.states import State
+    from paraph.gate.action import Action, Context, Grant, action
+    from paraph.gate.gate import Gate
+    from paraph.gate.packs import Pack
+    from paraph.signing.signers import ssh_signer
+
+__all__ = [
+    "Action",
+    "Attachment",
+    "Conflict",
+    "Context",
+    "Contract",
+    "Facts",
+    "Failed",
+    "Gate",
+    "Grant",
+    "Intent",
+    "Invalid",
+    "Pack",
+    "ParaphError",
+    "Refused",
+    "Risk",
+    "RolledBack",
+    "Row",
+    "Run",
+    "State",
+    "Unavailable",
+    "action",
+    "ssh_signer",
+]
+
+# Loaded on first use, so that `paraph --help` and the hook start without a database library.
+_HOMES = {
+    "domain.brief": ["Row"],
+    "domain.contract": ["Contract", "Intent"],
+    "domain.definition": ["Risk"],
+    "domain.errors": ["Conflict", "Failed", "Invalid", "ParaphError", "Refused", "RolledBack", "Unavailable"],
+    "domain.facts": ["Attachment", "Facts"],
+    "domain.run": ["Run"],
+    "domain.states": ["State"],
+    "gate.action": ["Action", "Context", "Grant", "action"],
+    "gate.gate": ["Gate"],
+    "gate.packs": ["Pack"],
+    "signing.signers": ["ssh_signer"],
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"paraph.{home}"), name)
+    raise AttributeError(f"module 'paraph' has no attribute {name!r}")

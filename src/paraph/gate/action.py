@@ -1,0 +1,180 @@
+"""An action, and what the gate hands to its functions."""
+
+import asyncio
+import inspect
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import KW_ONLY, dataclass, field
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any, Generic, TypeVar, get_args
+
+from pydantic import BaseModel
+from sqlalchemy import Connection
+
+from paraph.domain.brief import Brief
+from paraph.domain.contract import Contract, ModelContract
+from paraph.domain.definition import Definition, Risk, ToolKind
+from paraph.domain.errors import Invalid, Refused
+from paraph.domain.facts import Attachment, Facts
+from paraph.domain.people import Principal
+
+IntentT = TypeVar("IntentT")
+T = TypeVar("T")
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:/-]{0,199}")
+
+
+@dataclass(frozen=True)
+class Context:
+    """What an action's `gather`, `observe` and `hold` are told."""
+
+    run: str
+    now: datetime
+    proposer: Principal
+    requester: Principal
+    db: Connection
+    """The gate's database. Only `hold` may write to it."""
+
+
+@dataclass(kw_only=True, eq=False)
+class Grant(Generic[IntentT]):
+    """The single-use right to execute one run. Its values are parsed from the signed brief."""
+
+    run: str
+    intent: IntentT
+    facts: Any
+    precondition: Mapping[str, Any] | None
+    proposer: str
+    requester: str
+    now: datetime
+    progress: Callable[[str], None]
+    """Call it with a line of text to show on the run while it executes."""
+    attachments: list[Attachment] = field(default_factory=list)
+    """Append to it to keep output with the outcome, whether the tool returns or raises."""
+    _db: Connection | None = field(default=None, repr=False)
+    _good_for: list["Action[Any]"] = field(default_factory=list, init=False, repr=False)
+
+    @property
+    def idempotency_key(self) -> str:
+        """Pass it downstream, so that `reconcile` can recognise this run's effect."""
+        return self.run
+
+    @property
+    def db(self) -> Connection:
+        """The gate's own transaction, which a transactional tool writes in and must not end."""
+        if self._db is None:
+            raise Invalid("no_transaction", "This tool has no transaction.", 'Declare kind="transactional".')
+        return self._db
+
+
+@dataclass(frozen=True, eq=False)
+class Action(Generic[IntentT]):
+    """A kind of thing that can be done. Any of its functions may be async."""
+
+    name: str
+    contract: type[IntentT] | Contract[IntentT]
+    tool: Callable[[Grant[IntentT]], Any] | None = field(default=None, repr=False)
+    _: KW_ONLY
+    kind: ToolKind = "external"
+    risk: Risk = field(default_factory=Risk)
+    description: str = ""
+    gather: Callable[[IntentT, Context], Facts | Awaitable[Facts]] | None = None
+    facts: type[BaseModel] | None = None
+    """The model of `Facts.values`."""
+    observe: Callable[[IntentT, Any, Context], Any] | None = None
+    """Reads the precondition again at the claim. Without it, `gather` is run again."""
+    decisive: str | None = None
+    """The field, of the intent or else of the facts, that an approver types if the effect is hard to undo."""
+    reconcile: Callable[[Grant[IntentT]], Any] | None = None
+    """Only reads, after an unknown outcome: returns the result, or None if unsure, or raises `Failed`."""
+    acts_within: timedelta | None = None
+    """How long after its claim an attempt can act. Until then `Failed` from `reconcile` settles nothing."""
+    hold: Callable[[IntentT, Any, Context], Any] | None = None
+    """Reserves something, in the transaction that stores the run."""
+    release: Callable[[str, Connection], Any] | None = None
+    """Frees a run's hold, in the transaction that ends it in any way but success."""
+    always_ask: str | None = None
+    """A reason to have the requester sign every call, on top of what policy asks."""
+    pack: str = ""
+
+    def __post_init__(self) -> None:
+        faults = {
+            "its name must be letters, digits and _ . : / -": not _NAME.fullmatch(self.name),
+            f"its kind must be one of {', '.join(get_args(ToolKind))}": self.kind not in get_args(ToolKind),
+            "it needs a tool unless it is delegated, and then it has none": (self.tool is None)
+            != (self.kind == "delegated"),
+            "its facts model needs a `gather` to fill it": self.facts and not self.gather,
+            f"its decisive field {self.decisive!r} is in neither its contract nor its facts": self.decisive
+            and self.decisive not in self.parser.schema.get("properties", {})
+            and self.decisive not in self._facts_schema.get("properties", {}),
+        }
+        for fault in (fault for fault, found in faults.items() if found):
+            raise Invalid(
+                "invalid_action", f"The action {self.name!r} is wrong: {fault}.", "See docs/actions.md."
+            )
+
+    @cached_property
+    def parser(self) -> Contract[IntentT]:
+        model: Any = self.contract
+        return ModelContract(model) if isinstance(model, type) else model
+
+    @cached_property
+    def facts_parser(self) -> ModelContract[BaseModel] | None:
+        return ModelContract(self.facts) if self.facts else None
+
+    @property
+    def _facts_schema(self) -> dict[str, Any]:
+        return self.facts_parser.schema if self.facts_parser else {}
+
+    @cached_property
+    def definition(self) -> Definition:
+        return Definition(
+            name=self.name,
+            description=self.description,
+            pack=self.pack,
+            kind=self.kind,
+            risk=self.risk,
+            intent_schema=self.parser.schema,
+            facts_schema=self._facts_schema,
+            always_ask=self.always_ask,
+        )
+
+    def values(self, brief: Brief) -> tuple[IntentT, Any]:
+        """A brief's intent and facts, typed."""
+        return self.parser.restore(brief.intent), self.facts_parser and self.facts_parser.restore(brief.facts)
+
+    def __call__(self, grant: Any = None, *_: Any, **__: Any) -> Any:
+        """Run the tool, spending the grant that the gate issued for it."""
+        if not isinstance(grant, Grant) or grant._good_for != [self] or self.tool is None:
+            raise Refused(
+                "no_grant",
+                f"{self.name} runs only under an unspent grant from the gate.",
+                "Propose it with `Gate.propose`.",
+            )
+        grant._good_for.remove(self)
+        return resolve(self.tool(grant))
+
+
+def action(
+    contract: type[IntentT] | Contract[IntentT], *, name: str | None = None, **options: Any
+) -> Callable[[Callable[[Grant[IntentT]], Any]], Action[IntentT]]:
+    """Make an `Action` of a tool, named and described after it. The options are `Action`'s."""
+
+    def decorate(tool: Callable[[Grant[IntentT]], Any]) -> Action[IntentT]:
+        described: dict[str, Any] = {"description": inspect.getdoc(tool) or ""} | options
+        return Action(name or tool.__name__, contract, tool, **described)
+
+    return decorate
+
+
+def resolve(value: T | Awaitable[T]) -> T:
+    """Wait for an async function's result, on a thread of its own since the caller's may have a loop."""
+    if not inspect.isawaitable(value):
+        return value
+
+    async def result() -> T:
+        return await value
+
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, result()).result()

@@ -1,0 +1,112 @@
+"""The actions that this process holds, and today's policy for them."""
+
+import os
+import threading
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from paraph.domain.canonical import canonical
+from paraph.domain.definition import Definition
+from paraph.domain.errors import Invalid, NotFound
+from paraph.gate.action import Action
+from paraph.policy.policy import Policy
+from paraph.policy.rules import Fault, invalid_policy
+from paraph.store import texts
+from paraph.store.database import Database
+
+POLICIES = "policies"
+
+
+class Catalog:
+    def __init__(self, database: Database, workspace: Path, zone: str) -> None:
+        self.actions: dict[str, Action[Any]] = {}
+        self._database = database
+        self._folder = workspace / POLICIES
+        self._zone = zone
+        self._loading = threading.Lock()
+        self._loaded: tuple[object, Policy] | None = None
+
+    def register(self, actions: Iterable[Action[Any]]) -> None:
+        """Hold these actions. Their definitions are stored, so that any process can load policy."""
+        named: dict[str, Action[Any]] = {}
+        for action in actions:
+            if named.setdefault(action.name, action) is not action:
+                raise Invalid("invalid_action", f"Two actions are named {action.name}.", "Rename one.")
+        with self._database.read() as tx:
+            stored = texts.definition_digests(tx.db)
+        if changed := [
+            each.definition for name, each in named.items() if stored.get(name) != each.definition.digest
+        ]:
+            with self._database.write() as tx:
+                for definition in changed:
+                    texts.define(tx.db, definition)
+                    tx.log("action.defined", None, subject=definition.name, definition=definition.digest)
+        with self._loading:
+            self.actions = self.actions | named
+            self._loaded = None
+
+    def action(self, name: str) -> Action[Any]:
+        if name not in self.actions:
+            known = ", ".join(sorted(self.actions))
+            hint = f"The actions are: {known}." if known else "Add a pack to `packs` in paraph.toml."
+            raise NotFound("unknown_action", f"There is no action {name[:80]!r}.", hint)
+        return self.actions[name]
+
+    def definitions(self) -> list[Definition]:
+        """Every action that any process has registered in this workspace."""
+        with self._database.read() as tx:
+            stored = {definition.name: definition for definition in texts.definitions(tx.db)}
+        return list((stored | {name: action.definition for name, action in self.actions.items()}).values())
+
+    def draft(self, folder: Path) -> Policy:
+        """The policy in `folder`, checked but not put in force."""
+        return Policy(read_policy_files(folder), self.definitions(), self._zone)
+
+    def policy(self) -> Policy:
+        """Today's policy, loaded again whenever a file has changed. Call it outside any transaction."""
+        with self._loading:
+            stamp = _stamp(self._folder)
+            if self._loaded is None or self._loaded[0] != stamp:
+                policy = self.draft(self._folder)
+                self._record(policy)
+                self._loaded = stamp, policy
+            return self._loaded[1]
+
+    def _record(self, policy: Policy) -> None:
+        with self._database.write() as tx:
+            if (previous := texts.value(tx.db, "policy")) != policy.digest:
+                texts.set_value(tx.db, "policy", texts.keep(tx.db, canonical(policy.files)))
+                tx.log("policy.changed", None, subject=policy.digest, previous=previous)
+
+
+def _policy_files(folder: Path) -> list[Path]:
+    return [
+        Path(parent, name)
+        for parent, _, names in os.walk(folder, onerror=_unreadable)
+        for name in names
+        if name.lower().endswith(".cedar") and not name.startswith(".")
+    ]
+
+
+def _unreadable(error: OSError) -> None:
+    raise invalid_policy([Fault(file=str(error.filename), rule="-", message=f"{error.strerror}")])
+
+
+def _stamp(folder: Path) -> object:
+    try:
+        return [(file, (found := file.stat()).st_ctime_ns, found.st_size) for file in _policy_files(folder)]
+    except OSError:
+        return object()
+
+
+def read_policy_files(folder: Path) -> dict[str, str]:
+    files = {}
+    for file in _policy_files(folder):
+        name = file.relative_to(folder).as_posix()
+        try:
+            files[name] = file.read_text(encoding="utf-8-sig")
+        except (OSError, UnicodeError) as error:
+            cause = error.strerror if isinstance(error, OSError) else "it is not saved as UTF-8"
+            raise invalid_policy([Fault(file=name, rule="-", message=f"{cause}")]) from None
+    return files

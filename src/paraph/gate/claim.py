@@ -1,0 +1,196 @@
+"""The last look before an effect. Everything that allowed the run is checked again, as it is today."""
+
+import secrets
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+from paraph import signing
+from paraph.domain.brief import Brief
+from paraph.domain.canonical import plain
+from paraph.domain.errors import Conflict, Invalid, ParaphError, Refused
+from paraph.domain.people import Principal
+from paraph.domain.statement import Decision
+from paraph.domain.states import State
+from paraph.domain.verdict import Verdict, of_kind
+from paraph.gate import moves, quorum, repeats
+from paraph.gate.action import Action, Context, resolve
+from paraph.gate.core import Core, identify
+from paraph.gate.guard import guarded
+from paraph.policy.policy import Policy
+from paraph.policy.request import Request
+from paraph.store import people, runs, targets
+from paraph.store.record import Record
+from paraph.store.transaction import Transaction
+
+
+class Stale(Exception):
+    """Its arguments are a code and a message."""
+
+
+def claim(
+    core: Core, id: str, action: Action[Any], actor: str | None, observed: Mapping[str, Any] | None = None
+) -> tuple[Record, bool]:
+    """Commit the claim for a tool that acts outside the database. Says whether this call won it."""
+    policy = core.catalog.policy()
+    with core.database.read() as tx:
+        run = runs.load(tx, id)
+        if run.state is not State.READY:
+            return run, False
+        # Looking at the world takes time and so holds no lock. `take` notices a claim made meanwhile.
+        seen = check_free(tx, run)
+        changed = world_changed(tx, run, action, observed)
+    with core.database.write() as tx:
+        run = moves.lapse(core, tx, runs.load(tx, id))
+        if run.state is not State.READY:
+            return run, False
+        run = start(core, tx, policy, run, action, actor, changed)
+        if run.state is State.EXECUTING and run.target and not targets.take(tx, run.target, run.id, seen):
+            raise _busy(run)
+        return run, run.state is State.EXECUTING
+
+
+def check_free(tx: Transaction, run: Record) -> targets.Status:
+    for each in runs.alike(tx, run.fingerprint):
+        if each.state == State.UNKNOWN:
+            raise repeats.blocked_by(each.id)
+    status = targets.status(tx, run.target)
+    if status.run:
+        raise repeats.blocked_by(status.run) if status.state == State.UNKNOWN else _busy(run)
+    return status
+
+
+def _busy(run: Record) -> Conflict:
+    return Conflict("target_busy", f"Another run is acting on {run.target}.", "This one waits its turn.")
+
+
+def world_changed(
+    tx: Transaction, run: Record, action: Action[Any], observed: Mapping[str, Any] | None = None
+) -> str | None:
+    """How the live world differs from the brief's precondition. If looking fails, the run waits."""
+    brief = run.brief
+    if brief is None or brief.precondition is None or brief.definition != action.definition.digest:
+        return None
+    try:
+        live = plain(dict(_observe(tx, run, brief, action) if observed is None else observed))
+    except (Invalid, Conflict, Refused) as refusal:
+        return refusal.message
+    names = [name for name in brief.precondition | live if brief.precondition.get(name) != live.get(name)]
+    return f"Since the card was drawn, this has changed: {', '.join(sorted(names))}." if names else None
+
+
+def _observe(tx: Transaction, run: Record, brief: Brief, action: Action[Any]) -> Mapping[str, Any]:
+    context = Context(run.id, tx.now, *identify(tx, run.proposer, run.requester), tx.db)
+    intent, facts = action.values(brief)
+    with guarded(action, "precondition"):
+        if action.observe:
+            return dict(resolve(action.observe(intent, facts, context)))
+        return (action.gather and resolve(action.gather(intent, context)).precondition) or {}
+
+
+def start(
+    core: Core,
+    tx: Transaction,
+    policy: Policy,
+    run: Record,
+    action: Action[Any],
+    actor: str | None,
+    changed: str | None,
+) -> Record:
+    """Take a READY run to EXECUTING, or to STALE with the reason."""
+    try:
+        brief = _untouched(core, tx, run)
+        if brief.definition != action.definition.digest:
+            raise Stale("action_changed", f"The definition of {run.action} has changed.")
+        verdict = _still_allowed(tx, policy, run, brief)
+        if changed:
+            raise Stale("precondition_failed", changed)
+    except Stale as stale:
+        code, why = stale.args
+        if code == "tampered":
+            tx.log("security.tampered", actor, run=run.id, brief=run.brief_digest)
+        return moves.end(core, tx, run, State.STALE, actor, code, why)
+    claimed = replace(
+        run,
+        attempt=secrets.token_hex(16),
+        claimed_at=tx.now,
+        due=tx.now + lease(core, action),
+        authority="statements" if run.decisions else "policy",
+        progress=None,
+    )
+    data: dict[str, Any] = {"authority": claimed.authority, "kind": brief.kind, "policy": policy.digest}
+    if verdict.requirements != brief.requirements:
+        data["requirements"] = [each.model_dump(mode="json") for each in verdict.requirements]
+    return moves.move(core, tx, claimed, State.EXECUTING, actor, event="run.claimed", **data)
+
+
+def lease(core: Core, action: Action[Any] | None) -> timedelta:
+    """A delegated caller may have no way to renew, so its lease lasts for as long as it may act."""
+    unrenewed = action and action.kind == "delegated" and action.acts_within
+    return unrenewed or timedelta(seconds=core.settings.lease_seconds)
+
+
+def _untouched(core: Core, tx: Transaction, run: Record) -> Brief:
+    """The brief, if it and every statement are byte for byte what was signed for this run."""
+    brief = run.brief
+    if (
+        brief is None
+        or run.lost_decisions
+        or (brief.gate, brief.run, brief.action, brief.proposer, brief.requester, brief.target)
+        != (core.id, run.id, run.action, run.proposer, run.requester, run.target)
+        or run.due != brief.deadline
+        or not all(_genuine(tx, run, decision) for decision in run.decisions)
+    ):
+        raise Stale("tampered", "What is stored is no longer what was proposed and signed.")
+    return brief
+
+
+def _genuine(tx: Transaction, run: Record, decision: Decision) -> bool:
+    statement, signature = decision.statement, decision.signature
+    # The brief's digest covers the gate and the run, so a statement cannot be moved from another.
+    if statement.brief != run.brief_digest or statement.decision not in ("confirm", "approve"):
+        return False
+    if signature is None:
+        return statement.decision == "confirm"
+    if (key := people.key(tx, signature.key)) is None:
+        return False
+    try:
+        signing.verify(key, statement.to_bytes(), signature)
+    except ParaphError:
+        return False
+    return True
+
+
+def request_of(brief: Brief, proposer: Principal, requester: Principal, tx: Transaction) -> Request:
+    return Request(
+        action=brief.action,
+        proposer=proposer,
+        requester=requester,
+        intent=brief.intent,
+        facts=brief.facts,
+        target=brief.target,
+        typed=brief.typed,
+        flagged=brief.flagged,
+        now=tx.now,
+    )
+
+
+def _still_allowed(tx: Transaction, policy: Policy, run: Record, brief: Brief) -> Verdict:
+    try:
+        proposer, requester = identify(tx, run.proposer, run.requester)
+    except Refused as refusal:
+        raise Stale("authority_lost", refusal.message) from None
+    verdict = policy.decide(request_of(brief, proposer, requester, tx))
+    if verdict.denial:
+        raise Stale("now_denied", f"Policy now denies it. {verdict.denial.message}")
+    today = verdict.requirements
+    unmet = quorum.unmet(tx, run, today, "confirm") + quorum.unmet(tx, run, today, "approve")
+    if not of_kind(brief.requirements, "review"):
+        unmet += of_kind(today, "review")
+    if unmet:
+        rules = ", ".join(sorted({each.rule for each in unmet}))
+        raise Stale(
+            "signatures_short", f"The signatures that are still valid do not meet today's rule {rules}."
+        )
+    return verdict

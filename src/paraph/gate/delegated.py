@@ -1,0 +1,83 @@
+"""Tools that the caller holds. It spends the grant, acts and reports."""
+
+import hmac
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from paraph.domain.errors import Invalid, Refused
+from paraph.domain.run import Outcome, Run
+from paraph.domain.states import State
+from paraph.domain.text import visible
+from paraph.domain.value import Value
+from paraph.domain.verdict import Reason
+from paraph.gate import claim, execute, moves
+from paraph.gate.core import Core, crash_point
+from paraph.store.record import Record
+
+
+class Claim(Value):
+    """A spent grant. Act once, on `intent` and nothing else, then report with `attempt`."""
+
+    run: str
+    attempt: str
+    intent: dict[str, Any]
+    lease_seconds: float
+
+
+@dataclass(frozen=True)
+class Delegated:
+    _core: Core
+
+    def claim(self, run: str, caller: str, *, observed: Mapping[str, Any] | None = None) -> Claim:
+        """Spend a READY run's grant. `observed` is the precondition as the caller sees it now."""
+        core = self._core
+        found = moves.current(core, run)
+        with core.refusals(caller, "claim", run):
+            action = core.catalog.action(found.action)
+            if caller != found.proposer or action.kind != "delegated":
+                raise Refused(
+                    "not_yours",
+                    f"{found.id} is not a delegated run that {visible(caller[:64])} proposed.",
+                    "Only its proposer can claim a delegated run.",
+                )
+            found, won = claim.claim(core, run, action, caller, observed)
+            if not won or found.attempt is None:
+                raise moves.not_now(found, "be claimed")
+        crash_point("after_claim")
+        seconds = claim.lease(core, action).total_seconds()
+        return Claim(
+            run=run, attempt=found.attempt, intent=moves.brief_of(found).intent, lease_seconds=seconds
+        )
+
+    def renew(self, run: str, attempt: str, progress: str | None = None) -> bool:
+        """Extend the lease. False means that the run is no longer EXECUTING."""
+        return execute.renew(self._core, self._claimed(run, attempt), progress)
+
+    def report(
+        self,
+        run: str,
+        attempt: str,
+        state: Literal["SUCCEEDED", "FAILED", "ROLLED_BACK", "UNKNOWN"] = "SUCCEEDED",
+        *,
+        result: Any = None,
+        message: str = "",
+    ) -> Run:
+        """Record the outcome. FAILED asserts that nothing took effect; if in doubt, say UNKNOWN."""
+        if state not in ("SUCCEEDED", "FAILED", "ROLLED_BACK", "UNKNOWN"):
+            raise Invalid(
+                "invalid_outcome", "That is not an outcome.", "Use SUCCEEDED, FAILED, ROLLED_BACK or UNKNOWN."
+            )
+        found = self._claimed(run, attempt)
+        reason = Reason(
+            code="reported", message=visible(message[:2000], keep="\n") or "The caller gave no reason."
+        )
+        ending = execute.succeeded(result) if state == "SUCCEEDED" else (State(state), Outcome(reason=reason))
+        return execute.finish(self._core, found, ending, [], found.proposer).view()
+
+    def _claimed(self, run: str, attempt: str) -> Record:
+        found = moves.current(self._core, run)
+        with self._core.refusals(None, "report", run):
+            if not (found.attempt and attempt.isascii() and hmac.compare_digest(found.attempt, attempt)):
+                raise Refused("wrong_attempt", f"That is not the claim on {found.id}.", "Claim it first.")
+        return found

@@ -1,0 +1,145 @@
+"""Changing a run's state, together with all that must commit with the change."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import Any
+
+from paraph.domain.brief import Brief
+from paraph.domain.errors import Conflict
+from paraph.domain.run import Outcome
+from paraph.domain.states import ASKING, OUTCOMES, WAITING, State, allowed
+from paraph.domain.verdict import Reason, Requirement, of_kind
+from paraph.gate import quorum
+from paraph.gate.action import resolve
+from paraph.gate.core import Core
+from paraph.store import asks, runs, targets
+from paraph.store.record import Record
+from paraph.store.transaction import Transaction
+
+_REVISABLE_FOR = timedelta(hours=24)
+
+
+def move(
+    core: Core,
+    tx: Transaction,
+    run: Record,
+    to: State,
+    actor: str | None,
+    *,
+    event: str | None = None,
+    outcome: Outcome | None = None,
+    **data: Any,
+) -> Record:
+    """Take `run` to the state `to` and log it. A signature short of a quorum leaves the state as it is."""
+    after = replace(run, state=to, updated_at=tx.now)
+    if outcome:
+        data["outcome"] = tx.put(run.id, "outcome", outcome.to_bytes())
+        data["code"] = outcome.reason and outcome.reason.code
+        after = replace(after, outcome=outcome, outcome_digest=data["outcome"])
+    if to is not State.EXECUTING:
+        after = replace(after, due=due(after), progress=None)
+    if to is State.STALE or data.get("code") == "changes_requested":
+        after = replace(after, revisable_until=tx.now + _REVISABLE_FOR)
+    if not (to is run.state or allowed(run.state, to)) or not runs.update(tx, after, expected=run.state):
+        raise not_now(run, f"become {to}")
+    tx.log(event or f"run.{to.lower()}", actor, run=run.id, state=to.value, **data)
+
+    if run.state in ASKING or run.state is State.UNKNOWN or run.state.finished:
+        asks.clear(tx, run.id)
+    ask(tx, after)
+    if to.finished and not run.state.finished:
+        _let_go(core, tx, after)
+    return after
+
+
+def end(
+    core: Core, tx: Transaction, run: Record, to: State, actor: str | None, code: str, why: str
+) -> Record:
+    return move(core, tx, run, to, actor, outcome=Outcome(reason=Reason(code=code, message=why)))
+
+
+def due(run: Record) -> datetime | None:
+    """When a run expires in its present state."""
+    if run.state not in WAITING or run.brief is None:
+        return None
+    if run.state is State.AWAIT_CONFIRMATION:
+        seconds = min(each.expires_seconds for each in of_kind(run.brief.requirements, "confirm"))
+        return min(run.brief.deadline, run.proposed_at + timedelta(seconds=seconds))
+    return run.brief.deadline
+
+
+def awaited(tx: Transaction, run: Record) -> list[Requirement]:
+    """The requirements for which the run now waits on people."""
+    if run.state is State.UNKNOWN:
+        return quorum.settlers(run)
+    kinds = {State.AWAIT_CONFIRMATION: "confirm", State.AWAIT_APPROVAL: "approve"}
+    kind = "review" if run.state in OUTCOMES else kinds.get(run.state)
+    return quorum.unmet(tx, run, run.brief.requirements, kind) if kind and run.brief else []
+
+
+def ask(tx: Transaction, run: Record) -> None:
+    """Put the run in the inboxes of those it waits for: unknown outcomes first, then by risk."""
+    rank = 0 if run.state is State.UNKNOWN else 10 - (run.brief.risk.score if run.brief else 0)
+    asks.add(tx, (rank, run.due or run.updated_at, run.id), run.requester, awaited(tx, run))
+
+
+def _let_go(core: Core, tx: Transaction, run: Record) -> None:
+    if run.target is not None and run.attempt and not (run.brief and run.brief.kind == "transactional"):
+        targets.free(tx, run.target, run.id)
+    action = core.catalog.actions.get(run.action)
+    if action and action.release and run.state is not State.SUCCEEDED:
+        resolve(action.release(run.id, tx.db))
+
+
+def lapse(core: Core, tx: Transaction, run: Record) -> Record:
+    """Apply the passing of time. There are no timers: whoever next touches a run does this."""
+    if run.due is None or tx.now < run.due:
+        return run
+    if run.state is State.EXECUTING:
+        why = "The process that claimed it stopped reporting, so it may or may not have acted."
+        return end(core, tx, run, State.UNKNOWN, None, "lease_lapsed", why)
+    return end(core, tx, run, State.EXPIRED, None, "expired", "It was not decided and started in time.")
+
+
+def sweep(core: Core, tx: Transaction) -> None:
+    for id in runs.overdue(tx):
+        lapse(core, tx, runs.load(tx, id))
+
+
+def catch_up(core: Core) -> None:
+    """Sweep, taking the write lock only if something is overdue."""
+    with core.database.read() as tx:
+        if not runs.overdue(tx):
+            return
+    with core.database.write() as tx:
+        sweep(core, tx)
+
+
+def current(core: Core, id: str) -> Record:
+    """A run as it stands now."""
+    with core.database.read() as tx:
+        run = runs.load(tx, id)
+    if run.due is None or tx.now < run.due:
+        return run
+    with core.database.write() as tx:
+        return lapse(core, tx, runs.load(tx, id))
+
+
+def brief_of(run: Record) -> Brief:
+    if run.brief is None:
+        raise Conflict(
+            "brief_unreadable", f"The brief of {run.id} was erased or altered.", "Propose it again."
+        )
+    return run.brief
+
+
+def not_now(run: Record, verb: str) -> Conflict:
+    reason = run.outcome and run.outcome.reason
+    return Conflict(
+        "wrong_state",
+        f"Run {run.id} is {run.state}, so it cannot {verb}." + (f" {reason.message}" if reason else ""),
+        "Propose it again with a new key."
+        if run.state.finished and run.state is not State.SUCCEEDED
+        else "Read the run again to see where it stands.",
+        state=run.state.value,
+    )

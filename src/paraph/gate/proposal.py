@@ -1,0 +1,103 @@
+"""A proposal on its way in: the limits on it, who sent it, and its contract."""
+
+import secrets
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from paraph.domain.canonical import canonical, plain, sha256, too_large
+from paraph.domain.errors import Invalid, Unavailable
+from paraph.domain.people import Principal
+from paraph.gate.action import Action
+from paraph.gate.core import Core, identify
+from paraph.gate.guard import guarded
+from paraph.gate.settings import Limits
+from paraph.policy import screen
+from paraph.store import log, runs
+from paraph.store.record import Record
+from paraph.store.transaction import Transaction
+
+
+@dataclass(frozen=True, kw_only=True)
+class Proposal:
+    """What was sent. It has no authority."""
+
+    action: str
+    fields: Any
+    proposer: str
+    requester: str | None = None
+    key: str | None = None
+    raw_request: str | None = None
+    supersedes: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Understood:
+    """A proposal that passed its contract, from people whom the gate knows."""
+
+    run: str
+    action: Action[Any]
+    intent: dict[str, Any]
+    proposer: Principal
+    requester: Principal
+    fingerprint: str
+    typed: bool
+    flagged: bool
+    raw_request: str | None
+    same_key: Record | None
+
+
+def within_limits(limits: Limits, proposal: Proposal, action: Action[Any]) -> dict[str, Any]:
+    """The proposal's fields as plain JSON."""
+    key, raw = proposal.key, proposal.raw_request
+    if key is not None and not (0 < len(key) <= 255 and key.isprintable()):
+        raise Invalid("invalid_key", "An idempotency key is 1 to 255 printable characters.", "Use a UUID.")
+    if raw is not None and len(plain(raw).encode()) > limits.raw_request_bytes:
+        raise too_large("The raw request", limits.raw_request_bytes, "raw_request_bytes")
+    fields = plain(proposal.fields, limits.proposal_depth, limits.proposal_bytes)
+    if not isinstance(fields, dict):
+        raise Invalid("invalid_intent", "A proposal is a JSON object.", "Send its fields by name.")
+    if fields.get("action") == action.name and "action" not in action.parser.schema.get("properties", {}):
+        del fields["action"]
+    return fields
+
+
+def understand(
+    core: Core, tx: Transaction, proposal: Proposal, action: Action[Any], fields: dict[str, Any]
+) -> Understood:
+    proposer, requester = identify(tx, proposal.proposer, proposal.requester)
+    same_key = runs.by_key(tx, proposer.id, proposal.key) if proposal.key else None
+    with guarded(action, "contract"):
+        # A retry is read as of its first try, or it would be refused once its start had passed.
+        intent = action.parser.parse(fields, same_key.proposed_at if same_key else tx.now)
+    raw = proposal.raw_request
+    return Understood(
+        run=f"run_{secrets.token_hex(8)}",
+        action=action,
+        intent=intent,
+        proposer=proposer,
+        requester=requester,
+        fingerprint=sha256(canonical([proposer.id, requester.id, action.name, intent])),
+        typed=proposer.is_person and raw is None,
+        flagged=bool(raw and core.settings.screen and screen.flags(raw)),
+        raw_request=raw,
+        same_key=same_key,
+    )
+
+
+def check_rate(limits: Limits, tx: Transaction, proposer: str) -> None:
+    if log.recent_proposals(tx.db, proposer, tx.now - timedelta(minutes=1)) >= limits.proposals_per_minute:
+        raise Unavailable(
+            "rate_limited",
+            f"{proposer} has reached the limit of {limits.proposals_per_minute} proposals a minute.",
+            "Wait a minute, or raise limits.proposals_per_minute.",
+        )
+
+
+def check_waiting(limits: Limits, tx: Transaction, proposer: str) -> None:
+    if runs.count_open(tx, proposer) >= limits.waiting_runs:
+        raise Unavailable(
+            "too_many_waiting",
+            f"{proposer} has reached the limit of {limits.waiting_runs} waiting runs.",
+            "Have some decided or cancel them, or raise limits.waiting_runs.",
+        )

@@ -1,0 +1,105 @@
+"""Recognising a proposal that the gate has seen before, by its key or by its fingerprint."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+from paraph.domain.errors import Conflict, Refused
+from paraph.domain.states import OUTCOMES, WAITING, State
+from paraph.gate.core import Core
+from paraph.gate.drafting import Gathered
+from paraph.gate.moves import end, not_now
+from paraph.gate.proposal import Understood
+from paraph.store import runs, targets
+from paraph.store.record import Record
+from paraph.store.transaction import Transaction
+
+_COLLECTABLE_FOR = timedelta(minutes=1)
+_REJECTION_STANDS_FOR = timedelta(hours=24)
+
+
+class Repeats:
+    def __init__(self, tx: Transaction, asked: Understood, keyed: bool) -> None:
+        self._tx = tx
+        self._asked = asked
+        self._keyed = keyed
+        self._alike = runs.alike(tx, asked.fingerprint)
+
+    def same_run(self) -> Record | None:
+        """The run that this proposal is a retry of."""
+        if earlier := self._asked.same_key:
+            if earlier.fingerprint != self._asked.fingerprint:
+                raise Conflict(
+                    "key_conflict",
+                    f"This idempotency key already belongs to {earlier.id}, which has another intent.",
+                    "Use a new key for a new intent.",
+                    run=earlier.id,
+                )
+            return earlier
+        for each in self._alike:
+            if each.state == State.UNKNOWN and self._keyed:
+                raise blocked_by(each.id)
+            unseen = each.collected_at is None or self._tx.now < each.collected_at + _COLLECTABLE_FOR
+            collectable = each.state in OUTCOMES and unseen and not each.keyed
+            if not self._keyed and (collectable or not State(each.state).finished):
+                return runs.load(self._tx, each.id)
+        return None
+
+    def standing_rejection(self, gathered: Gathered) -> Record | None:
+        """A recent "no" to the same intent on the same facts. The requester in person may ask again."""
+        if self._asked.proposer.is_person:
+            return None
+        for each in self._alike:
+            if each.state == State.REJECTED and self._tx.now < each.updated_at + _REJECTION_STANDS_FOR:
+                run = runs.load(self._tx, each.id)
+                seen = run.brief and (run.brief.facts, run.brief.precondition)
+                if seen is None or seen == (gathered.values, gathered.precondition):
+                    return run
+        return None
+
+
+def check_target(tx: Transaction, target: str | None) -> None:
+    status = targets.status(tx, target)
+    if status.run and status.state == State.UNKNOWN:
+        raise blocked_by(status.run)
+
+
+def blocked_by(run: str) -> Conflict:
+    return Conflict(
+        "outcome_unknown",
+        f"The outcome of {run} is unknown, and it did the same thing or acted on the same target.",
+        f"Have it settled first: `paraph settle {run}`.",
+        run=run,
+    )
+
+
+def _uncollected(run: Record) -> bool:
+    return run.state in OUTCOMES and run.asked and not run.keyed and run.collected_at is None
+
+
+def collect(tx: Transaction, run: Record) -> Record:
+    """Note that a caller with no key has now seen this outcome."""
+    if _uncollected(run):
+        run = replace(run, collected_at=tx.now)
+        runs.update(tx, run, expected=run.state)
+    return run
+
+
+def collected(core: Core, run: Record) -> Record:
+    """`collect`, in a transaction of its own if there is anything to note."""
+    if not _uncollected(run):
+        return run
+    with core.database.write() as tx:
+        return collect(tx, runs.load(tx, run.id))
+
+
+def withdraw(core: Core, tx: Transaction, asked: Understood, id: str) -> Record:
+    """The run that a proposal says it replaces, cancelled if it still waits."""
+    run = runs.load(tx, id)
+    if run.requester != asked.requester.id or asked.proposer.id not in (run.proposer, run.requester):
+        raise Refused("not_yours", f"{run.id} is someone else's run.", "Supersede only your own.")
+    if run.state in WAITING:
+        why = f"It was replaced by {asked.run}."
+        return end(core, tx, run, State.CANCELLED, asked.proposer.id, "superseded", why)
+    if not run.state.finished:
+        raise not_now(run, "be superseded")
+    return run

@@ -1,0 +1,79 @@
+"""`paraph.toml`."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, ValidationError
+
+from paraph.domain.errors import Invalid, NotFound
+from paraph.domain.value import Value, describe
+from paraph.domain.zones import Zone
+
+FILE = "paraph.toml"
+_BUILT_IN_SECTIONS = ("web", "notify", "oidc", "mcp", "llm", "agents", "database", "observe")
+ModelT = TypeVar("ModelT", bound=BaseModel)
+
+
+class Limits(Value):
+    proposal_bytes: PositiveInt = 2**20
+    proposal_depth: Annotated[int, Field(gt=0, le=48)] = 32
+    raw_request_bytes: PositiveInt = 16 * 2**10
+    attachment_bytes: PositiveInt = 32 * 2**20
+    plan_steps: PositiveInt = 100
+    occurrences: PositiveInt = 366
+    proposals_per_minute: PositiveInt = 600
+    waiting_runs: PositiveInt = 200
+
+
+class Settings(Value):
+    packs: tuple[str, ...] = ()
+    """Installed packs by name, and Python files of the workspace that define actions."""
+    zone: Zone = "UTC"
+    """The zone of `context.weekday` and `context.hour` in policy."""
+    origin: str = "http://localhost:8750"
+    example: bool = False
+    screen: bool = True
+    lease_seconds: PositiveFloat = 30
+    limits: Limits = Limits()
+    sections: dict[str, dict[str, Any]] = {}  # noqa: RUF012
+
+    def section(self, name: str, model: type[ModelT]) -> ModelT:
+        """The table `[name]`, checked against the model of the pack or feature that owns it."""
+        try:
+            return model.model_validate(self.sections.get(name, {}), extra="forbid")
+        except ValidationError as error:
+            raise _invalid(f"in [{name}], {describe(error)}") from None
+
+
+def load_settings(workspace: Path) -> Settings:
+    try:
+        values = tomllib.loads((workspace / FILE).read_text(encoding="utf-8-sig"))
+    except (FileNotFoundError, NotADirectoryError):
+        raise NotFound(
+            "no_workspace",
+            f"{workspace.absolute()} is not a workspace: it has no {FILE}.",
+            "Name one with -w DIR or PARAPH_WORKSPACE, or make one with `paraph init DIR`.",
+        ) from None
+    except UnicodeError:
+        raise _invalid("it is not saved as UTF-8") from None
+    except (OSError, ValueError) as error:
+        raise _invalid(str(error)) from None
+    packs = values.get("packs")
+    owners = [
+        *_BUILT_IN_SECTIONS,
+        *(Path(str(pack)).stem for pack in (packs if isinstance(packs, list) else ())),
+    ]
+    sections = {name: values.pop(name) for name in owners if name in values}
+    try:
+        return Settings.model_validate(values | {"sections": sections})
+    except ValidationError as error:
+        raise _invalid(describe(error).replace("Extra inputs are not permitted", "no such setting")) from None
+
+
+def _invalid(cause: str) -> Invalid:
+    return Invalid(
+        "invalid_settings",
+        f"{FILE} is not valid: {cause}.",
+        "Correct it; the settings are in docs/reference.md.",
+    )

@@ -1,0 +1,88 @@
+"""Making and opening the folder that holds a gate's settings, policies, database and key."""
+
+import json
+import secrets
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from paraph.domain.errors import Conflict, Invalid, NotFound
+from paraph.gate.catalog import POLICIES, Catalog
+from paraph.gate.core import Core
+from paraph.gate.packs import Pack
+from paraph.gate.roster import OPERATOR
+from paraph.gate.settings import FILE, load_settings
+from paraph.signing.signers import SoftwareSigner
+from paraph.store import texts
+from paraph.store.database import Clock, Database
+from paraph.store.migrate import GATE_MIGRATIONS, migrate
+
+DATABASE = "paraph.db"
+KEY = "gate.key"
+
+
+def system_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[None]:
+    """An empty folder that only its owner can enter. If filling it fails, it is left as it was found."""
+    existed = path.exists()
+    try:
+        if existed and any(path.iterdir()):
+            raise Conflict("not_empty", f"{path} is not empty.", "Name a new or empty folder.")
+        path.mkdir(parents=True, exist_ok=True)
+        path.chmod(0o700)
+    except OSError as error:
+        raise Invalid(
+            "invalid_folder", f"{path} cannot be used: {error.strerror}.", "Name another folder."
+        ) from None
+    try:
+        yield
+    except BaseException:
+        for made in path.iterdir():
+            shutil.rmtree(made) if made.is_dir() else made.unlink()
+        if not existed:
+            path.rmdir()
+        raise
+
+
+def write_files(path: Path, packs: Sequence[Pack], settings: dict[str, Any]) -> None:
+    lines = [f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in settings.items()]
+    (path / FILE).write_text("".join(lines), encoding="utf-8")
+    (path / POLICIES).mkdir()
+    for pack in packs:
+        for file in sorted(pack.policies.glob("*.cedar")) if pack.policies else ():
+            shutil.copyfile(file, path / POLICIES / file.name)
+
+
+def found(path: Path, database: Database) -> None:
+    """Give a new gate its tables, its name and its key. This is the first event of its log."""
+    migrate(database, "gate", GATE_MIGRATIONS)
+    signer = SoftwareSigner.generate()
+    signer.save(path / KEY)
+    id = f"paraph/{secrets.token_hex(12)}"
+    with database.write() as tx:
+        texts.set_value(tx.db, "gate", id)
+        tx.log("gate.created", OPERATOR, subject=id, key=signer.public_key.public)
+
+
+def open_core(path: Path, clock: Clock, database: Database | None = None) -> Core:
+    settings = load_settings(path)
+    if database is None and not (path / DATABASE).is_file():
+        raise NotFound(
+            "no_database", f"{path / DATABASE} is missing.", "Restore it, or make a new workspace."
+        )
+    database = database or Database(path / DATABASE, clock)
+    migrate(database, "gate", GATE_MIGRATIONS)
+    with database.read() as tx:
+        id = texts.value(tx.db, "gate")
+    if id is None:
+        raise NotFound(
+            "no_database", f"{path / DATABASE} holds no gate.", "Restore it, or make a new workspace."
+        )
+    return Core(id, path, settings, database, Catalog(database, path, settings.zone))

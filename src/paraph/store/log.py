@@ -1,0 +1,47 @@
+"""Reading events and blobs."""
+
+import json
+from collections.abc import Iterator
+from datetime import datetime
+
+from sqlalchemy import Connection, bindparam, func, select
+
+from paraph.domain.canonical import sha256
+from paraph.domain.run import Event
+from paraph.store.tables import blobs, events
+
+_BLOB = select(blobs.c.salt, blobs.c.data).where(
+    blobs.c.run == bindparam("run"), blobs.c.digest == bindparam("digest")
+)
+_RECENT_PROPOSALS = select(func.count()).where(
+    events.c.actor == bindparam("actor"),
+    (events.c.type == "run.proposed") | (events.c.type == "proposal.refused"),
+    events.c.at > bindparam("since"),
+)
+
+
+def intact(digest: str, salt: bytes | None, data: bytes | None) -> bytes | None:
+    """A blob's data, unless it was erased or no longer has its digest."""
+    whole = isinstance(data, bytes) and isinstance(salt, bytes) and sha256(salt + data) == digest
+    return data if whole else None
+
+
+def blob(db: Connection, run: str, digest: str) -> bytes | None:
+    row = db.execute(_BLOB, {"run": run, "digest": digest}).first()
+    return intact(digest, row.salt, row.data) if row else None
+
+
+def recent_proposals(db: Connection, actor: str, since: datetime) -> int:
+    return db.execute(_RECENT_PROPOSALS, {"actor": actor, "since": since}).scalar_one()
+
+
+def read_events(
+    db: Connection, *, after: int = 0, last: int | None = None, **equal: str | None
+) -> Iterator[Event]:
+    """Events in order, narrowed by `run`, `type`, `actor` or `subject`."""
+    wanted = [events.c[name] == value for name, value in equal.items() if value is not None]
+    query = select(events.c.id, events.c.body).where(events.c.id > after, *wanted)
+    if last is not None:
+        query = select(query.order_by(events.c.id.desc()).limit(last).subquery())
+    for row in db.execute(query.order_by("id")):
+        yield Event(id=row.id, **json.loads(row.body))

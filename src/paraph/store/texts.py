@@ -1,0 +1,41 @@
+"""Named values of the workspace, and policy texts and action definitions kept by digest."""
+
+from sqlalchemy import Connection, select
+
+from paraph.domain.canonical import sha256
+from paraph.domain.definition import Definition
+from paraph.store.tables import actions, meta, texts
+
+
+def value(db: Connection, name: str) -> str | None:
+    return db.scalars(select(meta.c.value).where(meta.c.name == name)).first()
+
+
+def set_value(db: Connection, name: str, value: str) -> None:
+    db.execute(meta.delete().where(meta.c.name == name))
+    db.execute(meta.insert().values(name=name, value=value))
+
+
+def read(db: Connection, digest: str) -> bytes | None:
+    return db.scalars(select(texts.c.data).where(texts.c.digest == digest)).first()
+
+
+def keep(db: Connection, data: bytes) -> str:
+    digest = sha256(data)
+    if read(db, digest) is None:
+        db.execute(texts.insert().values(digest=digest, data=data))
+    return digest
+
+
+def definition_digests(db: Connection) -> dict[str, str]:
+    return {row.name: row.digest for row in db.execute(select(actions))}
+
+
+def definitions(db: Connection) -> list[Definition]:
+    stored = db.scalars(select(texts.c.data).join(actions, actions.c.digest == texts.c.digest))
+    return [Definition.from_bytes(data) for data in stored]
+
+
+def define(db: Connection, definition: Definition) -> None:
+    db.execute(actions.delete().where(actions.c.name == definition.name))
+    db.execute(actions.insert().values(name=definition.name, digest=keep(db, definition.to_bytes())))

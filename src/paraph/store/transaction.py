@@ -1,0 +1,47 @@
+"""A transaction, with the events and blobs that commit in it."""
+
+import secrets
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection
+
+from paraph.domain.canonical import canonical, iso, sha256
+from paraph.store.tables import blobs, events
+
+_INSERT_BLOB = blobs.insert()
+_INSERT_EVENT = events.insert().inline()
+
+
+class Transaction:
+    def __init__(self, db: Connection, now: datetime) -> None:
+        self.db = db
+        self.now = now
+        """The one reading of the clock that every check in this transaction uses."""
+        self.events: list[dict[str, Any]] = []
+        self._written = 0
+        self._blobs: list[dict[str, Any]] = []
+
+    def log(
+        self, type: str, actor: str | None, *, run: str | None = None, subject: str | None = None, **data: Any
+    ) -> None:
+        """Add an event. The log cannot be erased, so `data` cites people's own text only by digest."""
+        head = {"type": type, "actor": actor, "run": run, "subject": subject}
+        body = canonical({"format": 1, "at": iso(self.now), "data": data} | head)
+        self.events.append(head | {"at": self.now, "body": body})
+
+    def put(self, run: str, kind: str, data: bytes, *, salted: bool = True) -> str:
+        """Keep a blob and return its digest. Briefs and statements carry their own salt."""
+        salt = secrets.token_bytes(16) if salted else b""
+        digest = sha256(salt + data)
+        self._blobs.append({"run": run, "digest": digest, "kind": kind, "salt": salt, "data": data})
+        return digest
+
+    def flush(self) -> None:
+        """Write the blobs and events so far, so that this transaction can read them."""
+        if self._blobs:
+            self.db.execute(_INSERT_BLOB, self._blobs)
+            self._blobs = []
+        if unwritten := self.events[self._written :]:
+            self.db.execute(_INSERT_EVENT, unwritten)
+            self._written = len(self.events)
