@@ -1,0 +1,44 @@
+"""The example workspace. Every account in it is synthetic."""
+
+from collections.abc import Mapping
+from importlib.metadata import entry_points
+from pathlib import Path
+
+from paraph.gate import workspace
+from paraph.gate.gate import Gate
+from paraph.signing.signers import SoftwareSigner
+from paraph.store.database import Clock
+
+KEYS = "example-keys"
+ZONE = "Asia/Taipei"
+_ADMIN = "erin"
+_ROLES = {
+    "alice": ("member", "developer"),
+    "bob": ("member", "developer"),
+    "carol": ("member", "manager", "release-manager"),
+    "dave": ("member", "manager", "release-manager"),
+}
+
+
+def make_example(
+    folder: Path, settings: Mapping[str, str] | None = None, clock: Clock = workspace.system_clock
+) -> Gate:
+    shipped = sorted(
+        each.name for each in entry_points(group="paraph.packs") if each.module.startswith("paraph.")
+    )
+    values: dict[str, str | bool] = {"example": True, "zone": ZONE, **(settings or {})}
+    gate = Gate.create(folder, packs=shipped, admin=_ADMIN, settings=values, clock=clock)
+    gate.people.update(_ADMIN, zone=ZONE)
+    gate.people.grant(_ADMIN, "auditor")
+    for id, roles in _ROLES.items():
+        gate.people.add_person(id, roles=roles, zone=ZONE, synthetic=True)
+    (gate.workspace / KEYS).mkdir(mode=0o700)
+    for id in (*_ROLES, _ADMIN):
+        signer = SoftwareSigner.generate()
+        signer.save(gate.workspace / KEYS / id)
+        gate.people.add_key(id, signer.public_key.public, label="example key")
+    gate.people.add_agent("assistant", acts_for=["alice"], synthetic=True)
+    for pack in gate.packs:
+        if pack.example_data:
+            pack.example_data(gate)
+    return gate

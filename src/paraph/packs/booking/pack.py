@@ -1,0 +1,41 @@
+"""How the gate finds this pack."""
+
+from pathlib import Path
+
+from paraph import Gate, Pack
+from paraph.packs.booking import tables
+from paraph.packs.booking.actions import cancel_booking, create_booking
+from paraph.packs.booking.resources import Resource
+
+_EXAMPLE_ROOMS = (
+    ("jade", 12, ("projector",), "Asia/Taipei"),
+    ("maple", 6, (), "Asia/Taipei"),
+    ("hall", 60, ("projector",), "Asia/Taipei"),
+    ("lake", 8, (), "America/Chicago"),
+)
+
+
+def _example_data(gate: Gate) -> None:
+    rooms = [
+        Resource(
+            id=id,
+            type="room",
+            capacity=seats,
+            features=features,
+            timezone=zone,
+            opens="07:00",
+            closes="22:00",
+        )
+        for id, seats, features, zone in _EXAMPLE_ROOMS
+    ]
+    with gate.transaction(write=True) as tx:
+        tx.db.execute(tables.resources.insert(), [room.model_dump() for room in rooms])
+
+
+pack = Pack(
+    name="booking",
+    actions=lambda _: (create_booking, cancel_booking),
+    migrations=Path(__file__).parent / "migrations",
+    policies=Path(__file__).parent / "policies",
+    example_data=_example_data,
+)

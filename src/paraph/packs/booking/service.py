@@ -1,0 +1,42 @@
+"""Booking, for a program that embeds the gate."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from paraph import Gate, Intent, Run
+from paraph.domain.canonical import plain
+from paraph.domain.contract import Problem, invalid_intent
+
+Payload = Mapping[str, Any] | BaseModel
+_ACTIONS = ("create_booking", "cancel_booking")
+
+
+class BookingService:
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
+
+    def validate_typed_intent(self, proposal: Payload) -> Intent:
+        """The proposal as an intent. Raises `Invalid` with every problem, and any question for the user."""
+        name, fields = self._read(proposal)
+        contract = self._gate.core.catalog.action(name).parser
+        intent: Intent = contract.restore(contract.parse(fields, self._gate.now()))
+        return intent
+
+    def start_booking_workflow(
+        self, *, actor_id: str, intent_payload: Payload, idempotency_key: str, raw_request: str | None
+    ) -> Run:
+        """Propose it. A `raw_request` of None asserts that a person typed the fields."""
+        name, fields = self._read(intent_payload)
+        return self._gate.propose(
+            name, fields, proposer=actor_id, key=idempotency_key, raw_request=raw_request
+        )
+
+    def _read(self, proposal: Payload) -> tuple[str, dict[str, Any]]:
+        limits = self._gate.settings.limits
+        fields = plain(proposal, limits.proposal_depth, limits.proposal_bytes)
+        if not isinstance(fields, dict):
+            raise invalid_intent([Problem(field="", message="A proposal is a JSON object")])
+        # Under any other name, the first contract reports the action with the rest of the problems.
+        return fields["action"] if fields.get("action") in _ACTIONS else _ACTIONS[0], fields
