@@ -115,8 +115,13 @@ class Directory:
             roster.revoke_key(tx, by, id)
 
     @contextmanager
-    def change(self, by: str | None, own: str | None = None) -> Iterator[Transaction]:
-        """A transaction for the operator, an admin, or the person named by `own`."""
+    def change(
+        self, by: str | None, own: str | None = None, *, at_once: bool = False
+    ) -> Iterator[Transaction]:
+        """A transaction for the operator, an admin, or the person named by `own`.
+
+        `at_once` marks a change that only takes authority away, and so never waits for a signature.
+        """
         with self._core.refusals(by or OPERATOR, "administration"), self._core.database.write() as tx:
             caller = None if by is None else authenticated(tx, by)
             if caller and not (caller.is_person and (ADMIN in caller.roles or by == own)):
