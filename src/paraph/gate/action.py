@@ -35,6 +35,8 @@ class Context:
     requester: Principal
     db: Connection
     """The gate's database. Only `hold` may write to it."""
+    raw_request: str | None = None
+    """The words that led to the proposal, for a claimed row. None at the claim."""
 
 
 @dataclass(kw_only=True, eq=False)

@@ -39,7 +39,7 @@ NOTHING = Gathered(Facts(), {}, None)
 
 
 def context(tx: Transaction, asked: Understood) -> Context:
-    return Context(asked.run, tx.now, asked.proposer, asked.requester, tx.db)
+    return Context(asked.run, tx.now, asked.proposer, asked.requester, tx.db, asked.raw_request)
 
 
 def gather(core: Core, tx: Transaction, asked: Understood) -> Gathered:
@@ -128,6 +128,8 @@ def _rows(asked: Understood, facts: Facts) -> dict[RowName, Row]:
         if row := Row(text=given) if isinstance(given, str) else given or fallbacks.get(name):
             text = row.text if row.text and not row.text.isspace() else None
             rows[name] = row.model_copy(update={"label": row.label or name.title(), "text": text})
+    if asked.reader and "why" in rows:
+        rows["why"] = rows["why"].model_copy(update={"source": f"read by {asked.reader}"})
     return rows
 
 

@@ -134,9 +134,13 @@ class Gate:
         requester: str | None = None,
         key: str | None = None,
         raw_request: str | None = None,
+        reader: str | None = None,
         supersedes: str | None = None,
     ) -> Run:
-        """Send a proposal through contract and policy. A denial is a run too, in the state DENIED."""
+        """Send a proposal through contract and policy. A denial is a run too, in the state DENIED.
+
+        `reader` names what turned `raw_request` into the proposal, for the card.
+        """
         sent = Proposal(
             action=action,
             fields=proposal,
@@ -144,6 +148,7 @@ class Gate:
             requester=requester,
             key=key,
             raw_request=raw_request,
+            reader=reader,
             supersedes=supersedes,
         )
         return self._go_on(propose(self.core, sent))

@@ -28,6 +28,7 @@ class Proposal:
     requester: str | None = None
     key: str | None = None
     raw_request: str | None = None
+    reader: str | None = None
     supersedes: str | None = None
 
 
@@ -44,6 +45,7 @@ class Understood:
     typed: bool
     flagged: bool
     raw_request: str | None
+    reader: str | None
     same_key: Record | None
 
 
@@ -81,6 +83,7 @@ def understand(
         typed=proposer.is_person and raw is None,
         flagged=bool(raw and core.settings.screen and screen.flags(raw)),
         raw_request=raw,
+        reader=proposal.reader,
         same_key=same_key,
     )
 
