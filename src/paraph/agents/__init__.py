@@ -1,0 +1,1 @@
+"""The ways in for agents. Importing this package loads none of them."""

@@ -1,0 +1,71 @@
+"""Tokens, with which agents, CI and scripts reach a server."""
+
+from typing import Annotated
+
+import typer
+
+from paraph.terminal import terminal
+
+app = typer.Typer()
+group = typer.Typer(help="Tokens for agents, CI and scripts.")
+app.add_typer(group, name="tokens")
+
+_SCOPE = "read, propose, decide, evidence or metrics. May be repeated. Default: the first three that apply."
+
+
+@group.callback(invoke_without_command=True)
+def _default(context: typer.Context) -> None:
+    if context.invoked_subcommand is None:
+        list_(context)
+
+
+@group.command("list")
+def list_(
+    context: typer.Context, holder: Annotated[str | None, typer.Argument(metavar="[ID]")] = None
+) -> None:
+    """List the tokens, or those of one person or agent."""
+    from paraph.gate import tokens
+
+    out = terminal(context)
+    found, now = tokens.listed(out.gate, holder), out.gate.now()
+    rows = [
+        (each.id, each.principal, " ".join(each.scopes), each.status(now), each.expires_at.date(), each.label)
+        for each in found
+    ]
+    described = [each.model_dump() | {"status": each.status(now)} for each in found]
+    head = ("id", "holder", "scopes", "status", "expires", "label")
+    out.table(described, head, rows, "There is no token. Make one: paraph tokens create ID")
+
+
+@group.command()
+def create(
+    context: typer.Context,
+    holder: Annotated[str, typer.Argument(metavar="ID", help="The person or agent that it stands for.")],
+    scope: Annotated[list[str] | None, typer.Option(help=_SCOPE)] = None,
+    days: Annotated[float, typer.Option(help="How long it lasts.")] = 90,
+    label: Annotated[str, typer.Option(help="Where it is used.")] = "",
+) -> None:
+    """Make a token. It is printed once, alone on standard output."""
+    from paraph.gate import tokens
+
+    out = terminal(context)
+    scopes = [name for each in scope or () for name in each.replace(",", " ").split()]
+    secret, token = tokens.create(out.gate, holder, scopes=scopes, days=days, label=label)
+    out.answer({"token": secret} | token.model_dump(), secret)
+    if not out.json:
+        about = (
+            f"{token.id} for {token.principal} ({', '.join(token.scopes)}) until {token.expires_at.date()}"
+        )
+        typer.echo(f"That is {about}. It cannot be shown again.", err=True)
+
+
+@group.command()
+def revoke(
+    context: typer.Context, token: Annotated[str, typer.Argument(help="Its id, or the token itself.")]
+) -> None:
+    """End a token at once."""
+    from paraph.gate import tokens
+
+    out = terminal(context)
+    ended = tokens.revoke(out.gate, token)
+    out.answer(ended, f"Revoked {ended.id} of {ended.principal}.")

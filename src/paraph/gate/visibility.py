@@ -1,0 +1,58 @@
+"""Who may see a run: those who asked for it, may decide it or did, and auditors."""
+
+from sqlalchemy import ColumnElement, exists, true
+
+from paraph.domain.errors import NotFound
+from paraph.domain.people import AUDITOR, Principal
+from paraph.domain.states import State
+from paraph.gate import moves, quorum
+from paraph.gate.core import Core
+from paraph.store import runs, tables
+from paraph.store.record import Record
+from paraph.store.transaction import Transaction
+
+
+def may_see(tx: Transaction, run: Record, viewer: Principal) -> bool:
+    if AUDITOR in viewer.roles or viewer.id in (run.proposer, run.requester):
+        return True
+    if not viewer.is_person or run.state is State.DENIED:
+        return False
+    # Those who were asked keep their sight of a run once a colleague has decided it.
+    named = run.brief.requirements if run.brief else ()
+    asked = [*moves.awaited(tx, run), *(() if quorum.unmet(tx, run, named, "confirm") else named)]
+    return (
+        any(each.asks(viewer.id, viewer.roles, run.requester) for each in asked)
+        or any(each.statement.signer == viewer.id for each in run.decisions)
+        or (run.parent is not None and may_see(tx, runs.load(tx, run.parent), viewer))
+    )
+
+
+def visible_run(core: Core, id: str, viewer: Principal) -> Record:
+    """A run as it stands now. One that the viewer may not see is answered like one that does not exist."""
+    try:
+        run = moves.current(core, id)
+    except NotFound:
+        pass
+    else:
+        with core.database.read() as tx:
+            if may_see(tx, run, viewer):
+                return run
+    raise NotFound(
+        "unknown_run",
+        f"There is no run {id[:80]!r} that {viewer.id} may see.",
+        "A run is shown to those who asked for it or decide it, and to auditors.",
+    )
+
+
+def listed_for(viewer: Principal) -> ColumnElement[bool]:
+    """A condition on the `runs` table: the viewer's own, those that wait for them and those they decided."""
+    run, asks, decisions = tables.runs.c, tables.asks.c, tables.decisions.c
+    if AUDITOR in viewer.roles:
+        return true()
+    if not viewer.is_person:
+        return run.proposer == viewer.id
+    return (
+        (run.requester == viewer.id)
+        | exists().where(decisions.run.in_([run.id, run.parent]), decisions.person == viewer.id)
+        | exists().where(asks.run == run.id, asks.audience.in_([f"role:{role}" for role in viewer.roles]))
+    )

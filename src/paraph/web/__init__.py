@@ -1,0 +1,1 @@
+"""The server: the HTTP API, the pages and what runs beside them."""

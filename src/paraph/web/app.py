@@ -1,0 +1,71 @@
+"""The application: one gate behind its API, its pages and its services."""
+
+import pkgutil
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from importlib import import_module
+from importlib.metadata import version
+from importlib.util import find_spec
+from types import ModuleType
+from urllib.parse import urlsplit
+
+from fastapi import FastAPI
+from starlette.types import ASGIApp
+
+from paraph.gate.gate import Gate
+from paraph.web import api, problems, services
+from paraph.web.changes import Changes
+from paraph.web.guard import Guard
+from paraph.web.settings import WebSettings
+
+API = "/api/v1"
+
+
+class _Application(FastAPI):
+    def build_middleware_stack(self) -> ASGIApp:
+        """The guard goes outside everything, so that the answer to a crash has its headers too."""
+        settings, origin = self.state.gate.settings, urlsplit(self.state.origin)
+        hosts = (origin.hostname or "", *settings.section("web", WebSettings).allowed_hosts)
+        return Guard(super().build_middleware_stack(), hosts, settings.limits, origin.scheme == "https")
+
+
+def create_app(gate: Gate, origin: str | None = None) -> FastAPI:
+    """`origin` is the address that links and passkeys use, where it is not the workspace's own."""
+    found = _modules(services)
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        async with app.state.changes.running(), AsyncExitStack() as running:
+            for service in (each for each in found if hasattr(each, "lifespan")):
+                await running.enter_async_context(service.lifespan(app))
+            yield
+
+    app = _Application(
+        title="Paraph",
+        summary="Agents propose, people sign, and the effect happens once.",
+        version=version("paraph"),
+        openapi_url=f"{API}/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        lifespan=lifespan,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.gate = gate
+    app.state.origin = (origin or gate.settings.origin).rstrip("/")
+    app.state.changes = Changes(gate.core.database)
+    app.state.chores = []
+    problems.install(app)
+    for module in (each for each in _modules(api) if hasattr(each, "router")):
+        app.include_router(module.router, prefix=API)
+    for service in (each for each in found if hasattr(each, "install")):
+        service.install(app)
+    if find_spec("paraph.web.pages"):
+        import_module("paraph.web.pages").install(app)
+    return app
+
+
+def _modules(package: ModuleType) -> list[ModuleType]:
+    return [
+        import_module(f"{package.__name__}.{each.name}") for each in pkgutil.iter_modules(package.__path__)
+    ]

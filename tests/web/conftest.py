@@ -1,0 +1,3 @@
+from tests.web.serving import serve, server
+
+__all__ = ["serve", "server"]
