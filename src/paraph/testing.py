@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from paraph.domain.run import Run
-from paraph.gate import workspace
+from paraph.gate import location, workspace
 from paraph.gate.action import Action
 from paraph.gate.catalog import POLICIES
 from paraph.gate.gate import Gate
 from paraph.gate.packs import load_pack
+from paraph.gate.settings import load_settings
 from paraph.signing.signers import Signer, SoftwareSigner
 from paraph.store.database import Database
 
@@ -44,8 +45,12 @@ class Sandbox:
         clock: FakeClock | None = None,
         inline: bool = True,
         settings: str = "",
+        database: str | None = None,
     ) -> None:
-        """`policy` is Cedar text, in force beside the packs' own. `settings` is more of paraph.toml."""
+        """`policy` is Cedar text, in force beside the packs' own. `settings` is more of paraph.toml.
+
+        `database` is the URL of an empty PostgreSQL database to use instead, which is left for you to drop.
+        """
         self.clock = clock or FakeClock()
         self.signers: dict[str, Signer] = {}
         self._folder = tempfile.TemporaryDirectory(prefix="paraph-")
@@ -53,9 +58,13 @@ class Sandbox:
         workspace.write_files(path, [load_pack(name, path) for name in packs], {"packs": list(packs)})
         with (path / "paraph.toml").open("a", encoding="utf-8") as file:
             file.write(settings)
-        database = Database(None, self.clock)
-        workspace.found(path, database)
-        self.gate = Gate(workspace.open_core(path, self.clock, database), actions, inline=inline)
+        if database:
+            location.store_url(path, database)
+            opened = location.open_database(path, load_settings(path), self.clock)
+        else:
+            opened = Database(None, self.clock)
+        workspace.found(path, opened)
+        self.gate = Gate(workspace.open_core(path, self.clock, opened), actions, inline=inline)
         self.set_policy(policy)
 
     def set_policy(self, policy: str) -> None:

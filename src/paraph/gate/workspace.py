@@ -9,9 +9,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from sqlalchemy import inspect
+
 from paraph.domain.errors import Conflict, Invalid, NotFound
+from paraph.gate import location
 from paraph.gate.catalog import POLICIES, Catalog
 from paraph.gate.core import Core
+from paraph.gate.location import DatabaseSettings, open_database
 from paraph.gate.packs import Pack
 from paraph.gate.roster import OPERATOR
 from paraph.gate.settings import FILE, load_settings
@@ -19,8 +23,9 @@ from paraph.signing.signers import SoftwareSigner
 from paraph.store import texts
 from paraph.store.database import Clock, Database
 from paraph.store.migrate import GATE_MIGRATIONS, migrate
+from paraph.store.queues import Queues
 
-DATABASE = "paraph.db"
+DATABASE = location.DATABASE
 KEY = "gate.key"
 
 
@@ -62,6 +67,7 @@ def write_files(path: Path, packs: Sequence[Pack], settings: dict[str, Any]) -> 
 
 def found(path: Path, database: Database) -> None:
     """Give a new gate its tables, its name and its key. This is the first event of its log."""
+    check_empty(database)
     migrate(database, "gate", GATE_MIGRATIONS)
     signer = SoftwareSigner.generate()
     signer.save(path / KEY)
@@ -73,16 +79,33 @@ def found(path: Path, database: Database) -> None:
 
 def open_core(path: Path, clock: Clock, database: Database | None = None) -> Core:
     settings = load_settings(path)
-    if database is None and not (path / DATABASE).is_file():
-        raise NotFound(
-            "no_database", f"{path / DATABASE} is missing.", "Restore it, or make a new workspace."
-        )
-    database = database or Database(path / DATABASE, clock)
-    migrate(database, "gate", GATE_MIGRATIONS)
+    database = database or open_database(path, settings, clock)
+    try:
+        # Checked first, so that a URL that names someone else's database changes nothing in it.
+        if (id := gate_id(database)) is None:
+            raise NotFound(
+                "no_database",
+                f"The database of {path} holds no gate.",
+                "Restore it with `paraph db restore`, or make a new workspace.",
+            )
+        migrate(database, "gate", GATE_MIGRATIONS)
+        database.prepare()
+        database.queues = Queues(settings.section("database", DatabaseSettings).queues)
+        return Core(id, path, settings, database, Catalog(database, path, settings.zone))
+    except BaseException:
+        database.close()
+        raise
+
+
+def gate_id(database: Database) -> str | None:
     with database.read() as tx:
-        id = texts.value(tx.db, "gate")
-    if id is None:
-        raise NotFound(
-            "no_database", f"{path / DATABASE} holds no gate.", "Restore it, or make a new workspace."
+        return texts.value(tx.db, "gate") if inspect(tx.db).has_table("schema_gate") else None
+
+
+def check_empty(database: Database) -> None:
+    if id := gate_id(database):
+        raise Conflict(
+            "database_not_empty",
+            f"That database already holds the gate {id}.",
+            "Name a new, empty database. Nothing is ever overwritten.",
         )
-    return Core(id, path, settings, database, Catalog(database, path, settings.zone))

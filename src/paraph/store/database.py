@@ -1,8 +1,14 @@
-"""Connections and transactions."""
+"""Connections and transactions.
 
+On either database there is one writer at a time. What a write has read stays true until it commits, and
+every check of the gate (keys, quorums, holds, targets, budgets, rates) rests on that and on nothing else.
+"""
+
+import logging
 import secrets
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -10,13 +16,27 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, QueuePool, create_engine
-from sqlalchemy.exc import DatabaseError, IntegrityError
+from sqlalchemy.exc import DBAPIError, IntegrityError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from paraph.domain.errors import Unavailable
+from paraph.domain.errors import ParaphError, Unavailable
+from paraph.store.queues import Queues
 from paraph.store.transaction import Transaction
 
 Clock = Callable[[], datetime]
 Listener = Callable[[list[dict[str, Any]]], None]
+WAIT_SECONDS = 30
+MOVED = "this workspace has moved to PostgreSQL"
+
+
+class Observer:
+    """Sees the writes of this process only."""
+
+    def committing(self, tx: Transaction) -> None:
+        """May add to the transaction."""
+
+    def committed(self, tx: Transaction, waited: float, held: float) -> None:
+        """`waited` and `held` are the seconds before and after it had the write lock."""
 
 
 class Database:
@@ -25,17 +45,27 @@ class Database:
     def __init__(self, path: Path | None, clock: Clock) -> None:
         self.clock = clock
         self.listeners: list[Listener] = []
-        """Called after each commit in this process with the rows of its events."""
-        self._uri = path.absolute().as_uri() if path else f"file:/{secrets.token_hex()}?vfs=memdb"
+        """Called with the rows of each commit's events: this process's, and on PostgreSQL everyone's."""
+        self.observers: list[Observer] = []
+        self.queues = Queues()
         # Threads queue here, which is fairer and quicker than SQLite's sleep and retry.
         self._writer = threading.Lock()
+        self._uri = path.absolute().as_uri() if path else f"file:/{secrets.token_hex()}?vfs=memdb"
+        self._open()
+
+    def _open(self) -> None:
         self.engine = create_engine(
-            "sqlite://", creator=self._connect, poolclass=QueuePool, pool_size=8, max_overflow=-1
+            "sqlite://",
+            creator=self._connect,
+            poolclass=QueuePool,
+            pool_size=8,
+            max_overflow=-1,
+            hide_parameters=True,
         )
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
-            self._uri, uri=True, timeout=30, isolation_level=None, check_same_thread=False
+            self._uri, uri=True, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
         )
         connection.executescript(
             "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL;PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON"
@@ -44,44 +74,87 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
-        """A consistent snapshot, which holds up no writer. Nothing done in it is kept."""
-        with self._begin("BEGIN") as db:
+        """A consistent snapshot, which holds up no writer. It is not for writing."""
+        with self._translated(), self._reading() as db:
             yield Transaction(db, self.clock())
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
         """Commits with its events, or not at all. Writes do not nest."""
-        if not self._writer.acquire(timeout=30):
-            raise _unavailable("another write in this process held it for 30 seconds")
+        asked = time.monotonic()
+        if not self._writer.acquire(timeout=WAIT_SECONDS):
+            raise self.unavailable(f"another write in this process held it for {WAIT_SECONDS} seconds")
         try:
-            with self._begin("BEGIN IMMEDIATE") as db:
+            with self._translated(), self._writing() as db:
+                began = time.monotonic()
                 tx = Transaction(db, self.clock())
                 yield tx
+                for observer in self.observers:
+                    observer.committing(tx)
                 tx.flush()
-                db.commit()
+                self._commit(tx)
         finally:
             self._writer.release()
-        for listener in self.listeners if tx.events else ():
-            listener(tx.events)
+        for observer in self.observers:
+            _harmless(observer.committed, tx, began - asked, time.monotonic() - began)
+        self.tell(tx.events)
+
+    def tell(self, events: list[dict[str, Any]]) -> None:
+        for listener in tuple(self.listeners) if events else ():
+            _harmless(listener, events)
 
     @contextmanager
-    def _begin(self, statement: str) -> Iterator[Connection]:
+    def _reading(self) -> Iterator[Connection]:
+        with self.engine.connect() as db:
+            db.exec_driver_sql("BEGIN")
+            yield db
+
+    @contextmanager
+    def _writing(self) -> Iterator[Connection]:
+        with self.engine.connect() as db:
+            db.exec_driver_sql("BEGIN IMMEDIATE")
+            yield db
+
+    def _commit(self, tx: Transaction) -> None:
+        tx.db.commit()
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
         try:
-            with self.engine.connect() as db:
-                db.exec_driver_sql(statement)
-                yield db
-        except IntegrityError:
-            raise
-        except DatabaseError as error:
-            raise _unavailable(str(error.orig)) from error
+            yield
+        except IntegrityError as error:
+            if str(error.orig) != MOVED:
+                raise
+            raise Unavailable(
+                "database_moved",
+                "This workspace has moved to PostgreSQL.",
+                "Start this process again. If `paraph db move` was interrupted, repeat it.",
+            ) from None
+        except DBAPIError as error:
+            raise self._error(error) from error
+        except PoolTimeout as error:
+            raise self.unavailable(f"every connection was in use for {WAIT_SECONDS} seconds") from error
+
+    def _error(self, error: DBAPIError) -> ParaphError:
+        return self.unavailable(str(error.orig))
+
+    def unavailable(self, cause: str) -> Unavailable:
+        return Unavailable(
+            "database_unavailable",
+            f"The database cannot be used: {cause}.",
+            "Check its file, its permissions and the free disk space, then try again.",
+        )
+
+    def prepare(self) -> None:
+        """Add what this kind of database needs beside the gate's tables."""
 
     def close(self) -> None:
         self.engine.dispose()
 
 
-def _unavailable(cause: str) -> Unavailable:
-    return Unavailable(
-        "database_unavailable",
-        f"The database cannot be used: {cause}.",
-        "Check its file, its permissions and the free disk space, then try again.",
-    )
+def _harmless(call: Callable[..., None], *arguments: object) -> None:
+    """What has committed must not look as though it had failed."""
+    try:
+        call(*arguments)
+    except Exception as error:
+        logging.getLogger("paraph").exception("A listener failed after a commit: %r", error)
