@@ -1,7 +1,6 @@
 """The example workspace. Every account in it is synthetic."""
 
 from collections.abc import Mapping
-from importlib.metadata import entry_points
 from pathlib import Path
 
 from paraph.gate import workspace
@@ -11,6 +10,7 @@ from paraph.store.database import Clock
 
 KEYS = "example-keys"
 ZONE = "Asia/Taipei"
+_PACKS = ("booking",)
 _ADMIN = "erin"
 _ROLES = {
     "alice": ("member", "developer"),
@@ -23,11 +23,8 @@ _ROLES = {
 def make_example(
     folder: Path, settings: Mapping[str, str] | None = None, clock: Clock = workspace.system_clock
 ) -> Gate:
-    shipped = sorted(
-        each.name for each in entry_points(group="paraph.packs") if each.module.startswith("paraph.")
-    )
     values: dict[str, str | bool] = {"example": True, "zone": ZONE, **(settings or {})}
-    gate = Gate.create(folder, packs=shipped, admin=_ADMIN, settings=values, clock=clock)
+    gate = Gate.create(folder, packs=_PACKS, admin=_ADMIN, settings=values, clock=clock)
     gate.people.update(_ADMIN, zone=ZONE)
     gate.people.grant(_ADMIN, "auditor")
     for id, roles in _ROLES.items():
