@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from paraph.gate import workspace
+from paraph.gate.catalog import POLICIES
 from paraph.gate.gate import Gate
 from paraph.signing.signers import SoftwareSigner
 from paraph.store.database import Clock
@@ -18,6 +19,11 @@ _ROLES = {
     "carol": ("member", "manager", "release-manager"),
     "dave": ("member", "manager", "release-manager"),
 }
+_MCP_POLICY = """// A tool that the operator has not accepted asks the requester to sign each call.
+@id("assistant-calls-mcp-tools")
+permit (principal, action, resource)
+when { context.pack == "mcp" && context.proposer == "assistant" && context.requester == Person::"alice" };
+"""
 
 
 def make_example(
@@ -35,6 +41,7 @@ def make_example(
         signer.save(gate.workspace / KEYS / id)
         gate.people.add_key(id, signer.public_key.public, label="example key")
     gate.people.add_agent("assistant", acts_for=["alice"], synthetic=True)
+    (gate.workspace / POLICIES / "mcp.cedar").write_text(_MCP_POLICY, encoding="utf-8")
     for pack in gate.packs:
         if pack.example_data:
             pack.example_data(gate)

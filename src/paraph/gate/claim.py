@@ -120,6 +120,8 @@ def start(
         progress=None,
     )
     data: dict[str, Any] = {"authority": claimed.authority, "kind": brief.kind, "policy": policy.digest}
+    if voices := quorum.valid_voices(tx, run, "approve"):
+        data["roles"] = {voice.person: voice.roles for voice, _ in voices}
     if verdict.requirements != brief.requirements:
         data["requirements"] = [each.model_dump(mode="json") for each in verdict.requirements]
     return moves.move(core, tx, claimed, State.EXECUTING, actor, event="run.claimed", **data)

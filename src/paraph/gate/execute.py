@@ -109,6 +109,8 @@ def _call(action: Action[Any], grant: Grant[Any]) -> Ending:
         return _ending(lambda: action(grant))
     except Exception as error:
         if action.kind != "transactional":
+            if isinstance(error, ParaphError):
+                return State.UNKNOWN, _because(error.code, str(error))
             why = f"{crashed(action, 'tool', error)} It may or may not have acted."
             return State.UNKNOWN, _because("tool_error", why)
         if isinstance(error, OperationalError):

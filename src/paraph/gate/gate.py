@@ -18,6 +18,7 @@ from paraph.domain.statement import Attention, Choice, Statement
 from paraph.domain.states import State
 from paraph.gate import decide, execute, moves, repeats, workspace
 from paraph.gate.action import Action
+from paraph.gate.audit import Audit
 from paraph.gate.core import Core, authenticated
 from paraph.gate.delegated import Delegated
 from paraph.gate.directory import Directory
@@ -47,6 +48,7 @@ class Gate:
         self.workspace = core.workspace
         self.settings = core.settings
         self.people = Directory(core)
+        self.audit = Audit(core)
         self.delegated = Delegated(core)
         self.packs = tuple(load_pack(name, core.workspace) for name in core.settings.packs)
         held = []
@@ -98,6 +100,7 @@ class Gate:
             return gate
 
     def close(self) -> None:
+        self.audit.seal()
         self.core.database.close()
 
     def __enter__(self) -> Self:
@@ -254,6 +257,10 @@ class Gate:
             return list(
                 log.read_events(tx.db, last=last, run=run and runs.load(tx, run).id, type=type, actor=actor)
             )
+
+    def receipt(self, run: str) -> bytes:
+        """The file that proves offline who decided the run, and what came of it."""
+        return self.audit.receipt(run)
 
     def attachment(self, run: str, digest: str) -> bytes:
         """The bytes of an attachment of the run's card or outcome."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from paraph.domain.people import ADMIN
+from paraph.domain.people import ADMIN, Assurance
 from paraph.domain.statement import Choice
 from paraph.domain.verdict import REQUESTER, Reason, Requirement, Voice, of_kind
 from paraph.policy.rules import Fault, Rule
@@ -84,12 +84,19 @@ def shortfall(requirement: Requirement, count: int) -> str:
     )
 
 
-def unmeetable_rules(tx: Transaction, rules: Iterable[Rule]) -> list[Fault]:
-    """The rules that too few people could meet, whoever the requester is."""
+def unmeetable_rules(
+    tx: Transaction, rules: Iterable[Rule], assurance: Assurance | None = "software"
+) -> list[Fault]:
+    """The rules that too few people could meet, whoever the requester is.
+
+    Any key counts, unless `assurance` is None: then each rule's own assurance holds.
+    """
     return [
         Fault(file=rule.file, rule=rule.id, message=f"nobody can meet it: {shortfall(requirement, count)}")
         for rule in rules
-        for requirement in rule.requirements()
+        for requirement in (
+            each.model_copy(update={"assurance": assurance or each.assurance}) for each in rule.requirements()
+        )
         if (count := len(able(tx, requirement, "", tx.now)) + (REQUESTER in requirement.approvers))
         < requirement.quorum
     ]

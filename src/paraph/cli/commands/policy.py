@@ -18,10 +18,17 @@ def check(context: typer.Context) -> None:
     loaded = out.gate.core.catalog.policy()
     with out.gate.transaction() as tx:
         faults = unmeetable_rules(tx, loaded.rules)
+        lacking_devices = [] if faults else unmeetable_rules(tx, loaded.rules, None)
     summary = f"{len(loaded.rules)} rules in {len(loaded.files)} files, policy {loaded.digest[:12]}."
     out.answer(
-        {"digest": loaded.digest, "rules": [rule.id for rule in loaded.rules], "unmeetable": faults},
+        {
+            "digest": loaded.digest,
+            "rules": [rule.id for rule in loaded.rules],
+            "unmeetable": faults,
+            "warnings": lacking_devices,
+        },
         *(f"{fault}." for fault in faults),
+        *(f"Warning: {fault}." for fault in lacking_devices),
         summary if faults else f"No fault: {summary}",
     )
     raise typer.Exit(bool(faults))

@@ -1,7 +1,7 @@
 """Tables for: attention."""
 
 revision = "0007"
-down_revision = "0006"
+down_revision = "0005"
 
 
 def upgrade() -> None:
