@@ -11,8 +11,10 @@ from paraph.domain.states import State
 from paraph.domain.text import visible
 from paraph.domain.value import Value
 from paraph.domain.verdict import Reason
-from paraph.gate import claim, execute, moves
+from paraph.gate import claim, drafting, execute, moves
 from paraph.gate.core import Core, crash_point
+from paraph.gate.proposal import Proposal, understand, within_limits
+from paraph.policy.request import Request
 from paraph.store.record import Record
 
 
@@ -28,6 +30,22 @@ class Claim(Value):
 @dataclass(frozen=True)
 class Delegated:
     _core: Core
+
+    def has_a_say(self, action: str, fields: Mapping[str, Any], proposer: str) -> bool:
+        """Whether policy would deny this proposal or ask someone. Nothing is stored, and nothing is granted."""
+        core = self._core
+        held, policy = core.catalog.action(action), core.catalog.policy()
+        sent = Proposal(action=action, fields=fields, proposer=proposer)
+        with core.refusals(proposer, "proposal", action=action), core.database.read() as tx:
+            asked = understand(core, tx, sent, held, within_limits(core.settings.limits, sent, held))
+            found = drafting.gather(core, tx, asked)
+        told = {
+            name: getattr(asked, name) for name in ("proposer", "requester", "intent", "typed", "flagged")
+        }
+        verdict = policy.decide(
+            Request(action=action, facts=found.values, target=found.target, now=tx.now, **told)
+        )
+        return bool(verdict.denial or verdict.requirements)
 
     def claim(self, run: str, caller: str, *, observed: Mapping[str, Any] | None = None) -> Claim:
         """Spend a READY run's grant. `observed` is the precondition as the caller sees it now."""
@@ -69,6 +87,7 @@ class Delegated:
                 "invalid_outcome", "That is not an outcome.", "Use SUCCEEDED, FAILED, ROLLED_BACK or UNKNOWN."
             )
         found = self._claimed(run, attempt)
+        crash_point("after_effect")
         reason = Reason(
             code="reported", message=visible(message[:2000], keep="\n") or "The caller gave no reason."
         )

@@ -1,0 +1,168 @@
+"""What a `git push` would send where, read from the repository. The remote is not contacted.
+
+Even `git push --dry-run` would run the programs that the arguments name, before anyone has approved them.
+"""
+
+import re
+import subprocess
+import time
+from typing import Any
+
+_HARMLESS = re.compile(
+    r"--(set-upstream|quiet|verbose|porcelain|dry-run|(no-)?(progress|verify|atomic|thin|force-if-includes)"
+    r"|(no-)?signed(=.*)?|push-option=.*|recurse-submodules=(no|check)|no-recurse-submodules|ipv[46])|-[uqvn46]"
+)
+_MEANINGS = {
+    "-f": "force",
+    "--force": "force",
+    "--force-with-lease": "force",
+    "-d": "delete",
+    "--delete": "delete",
+    "--all": "all",
+    "--branches": "all",
+    "--tags": "tags",
+    "--follow-tags": "follow",
+    "--no-follow-tags": "no-follow",
+}
+_HEADS, _TAGS = "refs/heads/", "refs/tags/"
+_MOST_REFS = 500
+
+
+class _Unknowable(Exception):
+    pass
+
+
+def look_up(directory: str, arguments: list[str], deadline: float) -> dict[str, Any]:
+    """The push's remote and refs, or the `problem` that keeps them from being known."""
+    try:
+        return _Repository(directory, deadline).push(*_parse(arguments))
+    except _Unknowable as problem:
+        return {"problem": str(problem)}
+
+
+def _parse(arguments: list[str]) -> tuple[set[str], list[str]]:
+    flags, operands = set(), []
+    words = iter(arguments)
+    for word in words:
+        if word in ("-o", "--push-option"):
+            next(words, None)
+        elif not word.startswith("-"):
+            operands.append(word)
+        elif word != "--":
+            for option in [word] if word.startswith("--") else [f"-{letter}" for letter in word[1:]]:
+                if meaning := _MEANINGS.get(option.partition("=")[0]):
+                    flags.add(meaning)
+                elif not _HARMLESS.fullmatch(option):
+                    raise _Unknowable(f"a card cannot show what {word[:40]} would do")
+    return flags, operands
+
+
+class _Repository:
+    def __init__(self, directory: str, deadline: float) -> None:
+        self._directory, self._deadline = directory, deadline
+        if not self._git("rev-parse", "--git-dir"):
+            raise _Unknowable(f"{directory} is not a git repository")
+        self._settings: dict[str, str] = {}
+        for entry in self._git("config", "--list", "-z").split("\0"):
+            name, valued, value = entry.partition("\n")
+            self._settings[name] = value if valued else "true"
+        self._head = self._git("symbolic-ref", "--quiet", "HEAD")
+
+    def _git(self, *arguments: str) -> str:
+        done = subprocess.run(
+            ["git", "-C", self._directory, *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=max(self._deadline - time.monotonic(), 0.001),
+        )
+        return "" if done.returncode else done.stdout.decode(errors="replace").strip()
+
+    def _set(self, name: str) -> bool:
+        return self._settings.get(name, "no").lower() not in ("no", "false", "off", "0", "check", "")
+
+    def push(self, flags: set[str], operands: list[str]) -> dict[str, Any]:
+        settings, branch = self._settings, f"branch.{self._head.removeprefix(_HEADS)}"
+        defaults = (f"{branch}.pushremote", "remote.pushdefault", f"{branch}.remote")
+        remotes = self._git("remote").split()
+        usual = remotes[0] if len(remotes) == 1 else "origin"
+        remote = (
+            operands[0]
+            if operands
+            else next((settings[each] for each in defaults if each in settings), usual)
+        )
+        submodules = "push.recursesubmodules" if "push.recursesubmodules" in settings else "submodule.recurse"
+        for name in (f"remote.{remote}.mirror", f"remote.{remote}.push", submodules):
+            if self._set(name):
+                raise _Unknowable(f"git's setting {name} changes what is pushed")
+        urls = self._git("remote", "get-url", "--push", "--all", "--", remote).splitlines()
+        if not urls and any(name.endswith("insteadof") for name in settings):
+            raise _Unknowable("git's settings may rewrite that address, so add it as a remote")
+        refs = self._refs(flags, operands[1:])
+        if not 0 < len(refs) <= _MOST_REFS:
+            raise _Unknowable(f"it pushes {len(refs)} refs, and a card holds 1 to {_MOST_REFS}")
+        first = refs[0]["commit"]
+        subject = self._git("rev-list", "-1", "--format=%s", first, "--").partition("\n")[2] if first else ""
+        return {
+            "remote": _without_secret(remote),
+            "urls": [_without_secret(url) for url in urls or [remote]],
+            "refs": refs,
+            "subject": subject[:200],
+        }
+
+    def _refs(self, flags: set[str], specs: list[str]) -> list[dict[str, Any]]:
+        forced = "force" in flags
+        if not specs and not flags & {"all", "tags", "delete"}:
+            if self._settings.get("push.default") == "matching" or not self._head:
+                raise _Unknowable("it names no branch")
+            specs = [self._head]
+        while "tag" in specs[:-1]:
+            at = specs.index("tag")
+            specs[at : at + 2] = [_TAGS + specs[at + 1]]
+        refs = [self._ref(f":{spec}" if "delete" in flags else spec, forced) for spec in specs]
+        listed = self._listed(_HEADS) if "all" in flags else []
+        if "tags" in flags:
+            listed += self._listed(_TAGS)
+        refs += [{"name": name, "commit": commit, "forced": forced} for name, commit, _ in listed]
+        if "follow" in flags or (self._set("push.followtags") and "no-follow" not in flags):
+            merged = [f"--merged={ref['commit']}" for ref in refs if ref["commit"]]
+            named = {ref["name"] for ref in refs}
+            refs += [
+                {"name": name, "commit": commit, "forced": False}
+                for name, commit, kind in (self._listed(*merged, _TAGS) if merged else [])
+                if kind == "tag" and name not in named
+            ]
+        return refs
+
+    def _listed(self, *which: str) -> list[list[str]]:
+        lines = self._git("for-each-ref", "--format=%(refname) %(objectname) %(objecttype)", *which)
+        return [line.split(" ") for line in lines.splitlines()]
+
+    def _ref(self, spec: str, forced: bool) -> dict[str, Any]:
+        source, _, target = spec.removeprefix("+").partition(":")
+        commit = self._resolve(source) if source else None
+        if source and not re.fullmatch(r"[0-9a-f]+", commit or ""):
+            raise _Unknowable(f"{source[:80]} is not a branch, tag or commit here")
+        local = self._resolve(source or target, "--symbolic-full-name")
+        if not target:
+            target = local
+            if self._settings.get("push.default") in ("upstream", "tracking") and source not in ("HEAD", "@"):
+                target = self._settings.get(f"branch.{local.removeprefix(_HEADS)}.merge", local)
+        if not target.startswith("refs/"):
+            if target in ("", "HEAD"):
+                raise _Unknowable(f"{spec[:80]} names no branch on the remote")
+            kind = (
+                ""
+                if target.startswith(("heads/", "tags/"))
+                else "tags/"
+                if local.startswith(_TAGS)
+                else "heads/"
+            )
+            target = f"refs/{kind}{target}"
+        return {"name": target, "commit": commit, "forced": forced or spec.startswith("+")}
+
+    def _resolve(self, name: str, *options: str) -> str:
+        return self._git("rev-parse", "--verify", "--quiet", *options, "--end-of-options", name)
+
+
+def _without_secret(url: str) -> str:
+    return re.sub(r"^(https?://)[^/]*@", r"\1", url)

@@ -1,0 +1,31 @@
+"""What became of a run, in words that a model can act on."""
+
+from paraph.domain.run import Run
+from paraph.domain.states import ASKING, State
+
+_ASK_FIRST = "Do not repeat it or work around it. Tell the user."
+_WORDS = {
+    State.READY: ("Not executed yet. It is allowed and has not started.", "It will not run twice."),
+    State.EXECUTING: ("It was started already, and its outcome is not in yet.", "Do not start it again."),
+    State.SUCCEEDED: ("It ran already.", "It was not run again."),
+    State.FAILED: ("It failed, and nothing took effect.", ""),
+    State.ROLLED_BACK: ("It was carried out and then undone.", ""),
+    State.UNKNOWN: ("Its outcome is unknown.", "Do not repeat it. Ask the user to check and settle it: {}"),
+    State.DENIED: ("Not executed: policy denies it.", "Do not look for a way around the rule."),
+    State.REJECTED: ("Not executed: a person rejected it.", _ASK_FIRST),
+    State.CANCELLED: ("Not executed: it was cancelled or sent back.", "Change it before you ask again."),
+    State.EXPIRED: ("Not executed: it expired.", "Ask again only if the user still wants it."),
+    State.STALE: ("Not executed: what was approved no longer holds.", "A new call will ask again."),
+}
+
+
+def explain(run: Run, link: str) -> str:
+    if run.state in ASKING:
+        reasons = (
+            dict.fromkeys(each.because.rstrip(".") for each in run.brief.requirements) if run.brief else {}
+        )
+        return " ".join(["Not executed: it waits for a person.", *(f"{each}." for each in reasons), link])
+    what, then = _WORDS[run.state]
+    reason = run.reason.message if run.reason else ""
+    reason += "." * (reason[-1:].isalnum())
+    return " ".join(filter(None, (what, reason, then.format(link))))

@@ -1,0 +1,43 @@
+"""Whether a path, as a tool or a shell would take it, leads somewhere that an agent must stay out of."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+
+from paraph.packs.claude_code.programs import Kind
+from paraph.packs.claude_code.shell import UNKNOWN
+
+_LONGEST_PATH = 4096
+_SETTINGS = re.compile(r"(?i)(^|/)\.claude/settings(\.local)?\.json$")
+
+
+def resolved(directory: str, path: str) -> set[str]:
+    """The absolute path as written, and where its links lead as far as this account can see."""
+    whole = posixpath.join(directory, path).replace(UNKNOWN, "?")
+    if len(whole) > _LONGEST_PATH:
+        return {posixpath.normpath(whole)}
+    return {posixpath.normpath(whole), os.path.realpath(whole)}
+
+
+def kinds_of_paths(paths: Iterable[str], guarded: Iterable[str], *, writing: bool) -> Iterator[Kind]:
+    folders = [_parts(each) for folder in guarded for each in resolved("/", folder)]
+    for path in paths:
+        parts = _parts(path)
+        if any(len(parts) >= len(folder) and all(map(_matches, folder, parts)) for folder in folders):
+            yield "workspace"
+        if writing and _SETTINGS.search(path):
+            yield "hook_settings"
+
+
+def _parts(path: str) -> list[str]:
+    # The usual file systems of macOS and Windows ignore case.
+    return [part for part in path.lower().split("/") if part]
+
+
+def _matches(name: str, pattern: str) -> bool:
+    if name == pattern:
+        return True
+    hidden = name.startswith(".") and not pattern.startswith(".")
+    return not hidden and len(pattern) < 256 and fnmatchcase(name, pattern)

@@ -1,0 +1,104 @@
+"""What well-known programs do, as far as their arguments tell."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+from paraph.packs.claude_code.shell import UNKNOWN
+
+Kind = Literal[
+    "push",
+    "publish",
+    "delete",
+    "infrastructure",
+    "unreadable",
+    "unbound_push",
+    "workspace",
+    "paraph",
+    "hook_settings",
+]
+
+# (kind, programs, the arguments of which one makes it so; none means always)
+_DOINGS: tuple[tuple[Kind, str, str], ...] = (
+    ("publish", "npm pnpm yarn bun lerna", "publish unpublish deprecate dist-tag"),
+    ("publish", "uv poetry hatch flit pdm cargo maturin gradle gradlew vsce", "publish yank"),
+    ("publish", "twine", "upload"),
+    ("publish", "gem dotnet nuget helm oras crane", "push yank"),
+    ("publish", "docker podman buildah docker-compose", "push --push"),
+    ("publish", "mvn mvnw", "deploy release:perform"),
+    ("publish", "goreleaser", "release"),
+    ("delete", "rm rmdir unlink shred rimraf dropdb wipefs mkfs", ""),
+    ("delete", "find", "-delete"),
+    ("delete", "rsync", "--delete --delete-after --delete-before --delete-during --remove-source-files"),
+    ("delete", "docker podman docker-compose", "rm rmi prune --volumes"),
+    ("delete", "gh glab", "delete DELETE"),
+    ("infrastructure", "terraform tofu terragrunt", "apply destroy import taint mv rm push force-unlock"),
+    ("infrastructure", "pulumi", "up update destroy import delete rm"),
+    ("infrastructure", "kubectl oc", "apply create delete edit patch replace scale set label annotate taint"),
+    ("infrastructure", "kubectl oc", "restart undo drain cordon uncordon exec cp run expose autoscale"),
+    ("infrastructure", "helm", "install upgrade uninstall delete rollback"),
+    ("infrastructure", "ansible ansible-playbook", ""),
+    (
+        "infrastructure",
+        "cdk sam serverless fly flyctl vercel netlify wrangler",
+        "deploy destroy delete --prod",
+    ),
+)
+_CLOUDS = {"aws", "gcloud", "gsutil", "az", "eksctl", "doctl"}
+_CLOUD_READS = re.compile(r"(describe|list|get|show)(-.*)?|ls|help|version")
+_FORGE_PUBLISHES = {("release", "create"), ("release", "upload"), ("release", "edit"), ("pr", "merge")}
+
+GIT_STEADY = frozenset(
+    ["add", "blame", "cat-file", "check-ignore", "describe", "diff", "diff-tree", "for-each-ref", "grep", "help", "log", "ls-files", "ls-remote", "ls-tree", "merge-base", "name-rev", "range-diff", "rev-list", "rev-parse", "shortlog", "show", "show-ref", "status", "version"]
+)
+"""Git's commands that move no ref and change no setting."""
+_GIT_OTHERS = frozenset(
+    ["am", "apply", "archive", "bisect", "branch", "bundle", "checkout", "cherry", "cherry-pick", "clean", "clone", "commit", "config", "count-objects", "fetch", "format-patch", "fsck", "gc", "hash-object", "init", "lfs", "maintenance", "merge", "mv", "notes", "pull", "push", "rebase", "reflog", "remote", "reset", "restore", "revert", "rm", "sparse-checkout", "stash", "submodule", "subtree", "switch", "symbolic-ref", "tag", "update-index", "update-ref", "verify-commit", "verify-tag", "worktree"]
+)
+_GIT_DELETES = {
+    "clean": r".*",
+    "reset": r"--hard",
+    "branch": r"-\w*[dD]\w*|--delete",
+    "tag": r"-d|--delete",
+    "stash": r"drop|clear",
+    "rm": r"-\w*f\w*|--force",
+}
+
+_BY_PROGRAM: dict[str, list[tuple[Kind, frozenset[str]]]] = {}
+for _kind, _programs, _marks in _DOINGS:
+    for _program in _programs.split():
+        _BY_PROGRAM.setdefault(_program, []).append((_kind, frozenset(_marks.split())))
+
+KNOWN = frozenset({*_BY_PROGRAM, *_CLOUDS, "git", "paraph", "paraph-hook"})
+
+
+def kinds_of(program: str, arguments: list[str]) -> Iterator[Kind]:
+    """For any program but git."""
+    operands = [each for each in arguments if not each.startswith("-")]
+    if program in ("paraph", "paraph-hook"):
+        if arguments[:1] not in (["verify"], ["--help"], ["--version"]):
+            yield "paraph"
+        return
+    if arguments in (["--help"], ["--version"]):
+        return
+    for kind, marks in _BY_PROGRAM.get(program, ()):
+        if not marks or marks.intersection(arguments):
+            yield kind
+        elif UNKNOWN in "".join(arguments[:1]) and program not in ("find", "rsync"):
+            yield "unreadable"
+    if program in ("gh", "glab") and tuple(operands[:2]) in _FORGE_PUBLISHES:
+        yield "publish"
+    if program in _CLOUDS and not any(map(_CLOUD_READS.fullmatch, operands[: 2 if program == "aws" else 4])):
+        yield "infrastructure"
+
+
+def kinds_of_git(verb: str, arguments: list[str]) -> Iterator[Kind]:
+    """For `git VERB ARGUMENTS`, a plain push apart."""
+    if verb not in GIT_STEADY | _GIT_OTHERS:
+        yield "unreadable"  # An alias can stand for anything.
+    elif verb in ("subtree", "lfs") and "push" in arguments:
+        yield "push"
+    elif verb == "clean" and arguments[:1] in (["-n"], ["-nd"], ["--dry-run"]):
+        return
+    elif verb in _GIT_DELETES and any(re.fullmatch(_GIT_DELETES[verb], each) for each in [*arguments, ""]):
+        yield "delete"
