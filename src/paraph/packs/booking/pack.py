@@ -4,7 +4,7 @@ from pathlib import Path
 
 from paraph import Gate, Pack
 from paraph.packs.booking import tables
-from paraph.packs.booking.actions import cancel_booking, create_booking
+from paraph.packs.booking.actions import actions
 from paraph.packs.booking.resources import Resource
 
 _EXAMPLE_ROOMS = (
@@ -34,7 +34,7 @@ def _example_data(gate: Gate) -> None:
 
 pack = Pack(
     name="booking",
-    actions=lambda _: (create_booking, cancel_booking),
+    actions=actions,
     migrations=Path(__file__).parent / "migrations",
     policies=Path(__file__).parent / "policies",
     example_data=_example_data,

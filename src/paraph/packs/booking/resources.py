@@ -1,54 +1,151 @@
-"""What can be booked, and when it is open."""
+"""What can be booked, and when its own rules allow it."""
 
-from datetime import datetime, time, timedelta
+import unicodedata
+from collections.abc import Iterator
+from datetime import UTC, datetime, time, timedelta
+from typing import Annotated, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel
-from sqlalchemy import Connection, select
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
+from sqlalchemy import Connection, Row, bindparam, select
 
-from paraph.packs.booking import tables
-from paraph.packs.booking.contracts import ResourceType
+from paraph.domain.errors import NotFound
+from paraph.domain.people import Principal
+from paraph.domain.text import span, visible
+from paraph.domain.zones import Zone
+from paraph.packs.booking import cells, tables
+from paraph.packs.booking.contracts import Name, ResourceType, as_a_set
+from paraph.packs.booking.spans import Span, quarter_hour, without
 
 
-class Resource(BaseModel, frozen=True):
-    id: str
-    type: ResourceType
-    capacity: int
-    features: tuple[str, ...] = ()
-    timezone: str
-    opens: str = "00:00"
-    closes: str = "24:00"
-    days_ahead: int = 366
+def _plain(text: str) -> str:
+    if visible(text) != text:
+        raise ValueError("has a line break or a hidden character")
+    return unicodedata.normalize("NFC", " ".join(text.split()))
+
+
+def _a_period(text: str) -> str:
+    cells.period(text)
+    return text
+
+
+_Label = Annotated[Name, AfterValidator(_plain)]
+_Number = BeforeValidator(cells.whole_number)
+_List = BeforeValidator(cells.listed)
+_Clock = Annotated[str, BeforeValidator(cells.clock)]
+
+
+class Resource(BaseModel, frozen=True, extra="forbid", defer_build=True):
+    id: _Label
+    type: Annotated[ResourceType, BeforeValidator(cells.word)]
+    capacity: Annotated[int, Field(gt=0, le=10_000), _Number]
+    features: Annotated[tuple[_Label, ...], Field(max_length=50), _List, AfterValidator(as_a_set)] = ()
+    timezone: Zone
+    opens: _Clock = "00:00"
+    closes: Annotated[_Clock, AfterValidator(lambda clock: clock.replace("00:00", "24:00"))] = "24:00"
+    days: Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(cells.weekdays)] = cells.DAYS
+    buffer_minutes: Annotated[int, Field(ge=0, le=24 * 60), _Number] = 0
+    """Kept free after each booking."""
+    notice_minutes: Annotated[int, Field(ge=0, le=366 * 24 * 60), _Number] = 0
+    days_ahead: Annotated[int, Field(gt=0, le=3660), _Number] = 366
+    restricted_to: Annotated[tuple[_Label, ...], Field(max_length=50), _List] = ()
+    """Roles. Policy decides what happens when someone who holds none of them asks."""
+    blackouts: Annotated[
+        tuple[Annotated[str, AfterValidator(_a_period)], ...], Field(max_length=400), _List
+    ] = ()
+    active: Annotated[bool, BeforeValidator(cells.yes_or_no)] = True
+
+    @model_validator(mode="after")
+    def _opens_first(self) -> Self:
+        if self.opens >= self.closes:
+            raise ValueError("it must open before it closes")
+        return self
+
+    @property
+    def buffer(self) -> timedelta:
+        return timedelta(minutes=self.buffer_minutes)
+
+    @property
+    def hours(self) -> str:
+        days = "" if self.days == cells.DAYS else " ".join(self.days).title() + " "
+        return f"{days}{self.opens}–{self.closes}"
+
+    def restricts(self, person: Principal) -> bool:
+        return bool(self.restricted_to) and set(self.restricted_to).isdisjoint(person.roles)
 
     def local(self, moment: datetime) -> datetime:
         return moment.astimezone(ZoneInfo(self.timezone))
-
-    def closed(self, start: datetime, end: datetime, now: datetime) -> str | None:
-        """Why its own rules do not allow this slot, if they do not."""
-        if start > now + timedelta(days=self.days_ahead):
-            return f"{self.id} can be booked up to {self.days_ahead} days ahead"
-        midnight = datetime.combine(self.local(start).date(), time(), ZoneInfo(self.timezone))
-        opens, closes = (midnight + _since_midnight(clock) for clock in (self.opens, self.closes))
-        if (self.opens, self.closes) != ("00:00", "24:00") and not opens <= start < end <= closes:
-            return f"{self.id} is open {self.opens}–{self.closes} ({self.timezone})"
-        return None
 
     def when(self, start: datetime, end: datetime) -> str:
         first, last = self.local(start), self.local(end)
         day = "" if first.date() == last.date() else f"{last:%a %d %b} "
         return f"{first:%a %d %b %Y, %H:%M}–{day}{last:%H:%M} ({self.timezone})"
 
+    def bookable_from(self, now: datetime) -> Span:
+        """The earliest and the latest start that can be asked for now."""
+        earliest = now + timedelta(minutes=self.notice_minutes) if self.notice_minutes else quarter_hour(now)
+        return earliest, now + timedelta(days=self.days_ahead)
 
-def _since_midnight(clock: str) -> timedelta:
-    return timedelta(hours=int(clock[:2]), minutes=int(clock[3:]))
+    def too_soon_or_late(self, start: datetime, now: datetime) -> str | None:
+        earliest, latest = self.bookable_from(now)
+        if start > latest:
+            return f"{self.id} can be booked up to {self.days_ahead} days ahead"
+        if start < earliest:
+            return f"{self.id} needs {span(timedelta(minutes=self.notice_minutes))} of notice"
+        return None
+
+    def closed(self, start: datetime, end: datetime) -> str | None:
+        """Why it is not open for the whole of this slot, if it is not."""
+        if not self.active:
+            return f"{self.id} is out of use"
+        if self._opening(start, end) != [(start, end)]:
+            return f"{self.id} is open {self.hours} ({self.timezone})"
+        for first, last in self._blacked_out():
+            if first < end and start < last:
+                return f"{self.id} is closed {self.when(first, last)}"
+        return None
+
+    def open_between(self, start: datetime, end: datetime) -> Iterator[Span]:
+        return without(self._opening(start, end) if self.active else (), self._blacked_out())
+
+    def _opening(self, start: datetime, end: datetime) -> list[Span]:
+        opens, closes = (timedelta(hours=int(t[:2]), minutes=int(t[3:])) for t in (self.opens, self.closes))
+        spans: list[Span] = []
+        midnight = datetime.combine(self.local(start).date(), time())
+        while (first := max(start, self._utc(midnight + opens))) < end:
+            last = min(end, self._utc(midnight + closes))
+            if first < last and cells.DAYS[midnight.weekday()] in self.days:
+                spans.append((spans.pop()[0] if spans and spans[-1][1] == first else first, last))
+            midnight += timedelta(days=1)
+        return spans
+
+    def _blacked_out(self) -> list[Span]:
+        return [(self._utc(first), self._utc(last)) for first, last in map(cells.period, self.blackouts)]
+
+    def _utc(self, wall: datetime) -> datetime:
+        return wall.replace(tzinfo=ZoneInfo(self.timezone)).astimezone(UTC)
 
 
 _ALL = select(tables.resources).order_by(tables.resources.c.id)
+_ONE = select(tables.resources).where(tables.resources.c.id == bindparam("id"))
+_OF_TYPE = _ALL.where(tables.resources.c.type == bindparam("type"))
 
 
-def all_resources(db: Connection) -> list[Resource]:
-    return [Resource(**row._asdict()) for row in db.execute(_ALL)]
+def _stored(row: Row[tuple[object, ...]]) -> Resource:
+    # It was checked when it was saved, and every booking reads many of these.
+    values = {name: tuple(each) if isinstance(each, list) else each for name, each in row._asdict().items()}
+    return Resource.model_construct(**values)
+
+
+def all_resources(db: Connection, type: str | None = None) -> list[Resource]:
+    return [_stored(row) for row in (db.execute(_OF_TYPE, {"type": type}) if type else db.execute(_ALL))]
 
 
 def resource(db: Connection, id: str) -> Resource:
-    return Resource(**db.execute(_ALL.where(tables.resources.c.id == id)).one()._asdict())
+    """The resource with this id, in any letter case."""
+    if row := db.execute(_ONE, {"id": visible(id)}).first():
+        return _stored(row)
+    for each in all_resources(db):
+        if each.id.casefold() == id.casefold():
+            return each
+    raise NotFound("unknown_resource", f"There is no resource {id[:64]!r}.", "See `paraph resources list`.")

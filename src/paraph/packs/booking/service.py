@@ -10,7 +10,7 @@ from paraph.domain.canonical import plain
 from paraph.domain.contract import Problem, invalid_intent
 
 Payload = Mapping[str, Any] | BaseModel
-_ACTIONS = ("create_booking", "cancel_booking")
+_ACTIONS = ("create_booking", "change_booking", "cancel_booking")
 
 
 class BookingService:

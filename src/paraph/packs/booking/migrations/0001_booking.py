@@ -1,4 +1,6 @@
-"""Resources and bookings."""
+"""Resources, bookings and calendar feeds."""
+
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
@@ -7,46 +9,76 @@ revision = "0001"
 down_revision = None
 
 _LIVE = "status IN ('held', 'active')"
-# Live bookings of a resource never overlap, so only the first that ends after a start can clash with it.
-_REFUSE_OVERLAP = f"""
+# Live bookings of a resource never overlap, so only the first that clears after a start can clash with it.
+_SQLITE_GUARD = f"""
 CREATE TRIGGER bookings_no_overlap_on_{{event}} BEFORE {{event}} ON bookings
-WHEN NEW.{_LIVE} AND NEW.ends > (
+WHEN NEW.{_LIVE} AND NEW.clear > (
     SELECT starts FROM bookings
-    WHERE resource = NEW.resource AND {_LIVE} AND ends > NEW.starts AND id != NEW.id
-    ORDER BY ends LIMIT 1
+    WHERE resource = NEW.resource AND {_LIVE} AND clear > NEW.starts AND id != NEW.id
+    ORDER BY clear LIMIT 1
 )
 BEGIN SELECT RAISE(ABORT, 'double booking'); END
 """
+# Comparing ids as one-value ranges needs no extension, and so no privilege beyond owning the schema.
+_POSTGRESQL_GUARD = (
+    'CREATE TYPE booking_id_range AS RANGE (subtype = text, collation = "C")',
+    f"""ALTER TABLE bookings ADD CONSTRAINT "double booking" EXCLUDE USING gist
+    (booking_id_range(resource, resource, '[]') WITH &&, int8range(starts, clear) WITH &&) WHERE ({_LIVE})""",
+)
+
+
+def _required(name: str, *kind: Any) -> sa.Column[Any]:
+    return sa.Column(name, *kind, nullable=False)
 
 
 def upgrade() -> None:
     op.create_table(
         "booking_resources",
         sa.Column("id", sa.Text, primary_key=True),
-        sa.Column("type", sa.Text, nullable=False),
-        sa.Column("capacity", sa.Integer, nullable=False),
-        sa.Column("features", sa.JSON, nullable=False),
-        sa.Column("timezone", sa.Text, nullable=False),
-        sa.Column("opens", sa.Text, nullable=False),
-        sa.Column("closes", sa.Text, nullable=False),
-        sa.Column("days_ahead", sa.Integer, nullable=False),
+        _required("type", sa.Text),
+        _required("capacity", sa.Integer),
+        _required("features", sa.JSON),
+        _required("timezone", sa.Text),
+        _required("opens", sa.Text),
+        _required("closes", sa.Text),
+        _required("days", sa.JSON),
+        _required("buffer_minutes", sa.Integer),
+        _required("notice_minutes", sa.Integer),
+        _required("days_ahead", sa.Integer),
+        _required("restricted_to", sa.JSON),
+        _required("blackouts", sa.JSON),
+        _required("active", sa.Boolean),
     )
     op.create_table(
         "bookings",
         sa.Column("id", sa.Text, primary_key=True),
-        sa.Column("resource", sa.Text, sa.ForeignKey("booking_resources.id"), nullable=False),
-        sa.Column("starts", sa.BigInteger, nullable=False),
-        sa.Column("ends", sa.BigInteger, nullable=False),
-        sa.Column("status", sa.Text, nullable=False),
-        sa.Column("owner", sa.Text, nullable=False),
+        _required("resource", sa.Text, sa.ForeignKey("booking_resources.id")),
+        _required("starts", sa.BigInteger),
+        _required("ends", sa.BigInteger),
+        _required("clear", sa.BigInteger),
+        _required("status", sa.Text),
+        _required("owner", sa.Text),
         sa.Column("title", sa.Text),
-        sa.Column("run", sa.Text, nullable=False),
-        sa.CheckConstraint("starts < ends", name="bookings_have_length"),
+        _required("capacity", sa.Integer),
+        _required("features", sa.JSON),
+        _required("run", sa.Text),
+        _required("repeats", sa.Boolean),
+        _required("sequence", sa.Integer),
+        sa.Column("changed_at", sa.BigInteger),
+        sa.CheckConstraint("starts < ends AND ends <= clear", name="bookings_have_length"),
     )
     live = sa.text(_LIVE)
     op.create_index(
-        "bookings_live", "bookings", ["resource", "ends"], sqlite_where=live, postgresql_where=live
+        "bookings_live", "bookings", ["resource", "clear"], sqlite_where=live, postgresql_where=live
     )
+    op.create_index("bookings_by_owner", "bookings", ["owner", "starts"])
     op.create_index("bookings_by_run", "bookings", ["run"])
-    for event in ("insert", "update"):
-        op.execute(_REFUSE_OVERLAP.format(event=event))
+    op.create_table(
+        "booking_feeds",
+        sa.Column("person", sa.Text, primary_key=True),
+        sa.Column("resource", sa.Text, primary_key=True),
+        sa.Column("digest", sa.Text, nullable=False, unique=True),
+    )
+    on_sqlite = [_SQLITE_GUARD.format(event=event) for event in ("insert", "update")]
+    for statement in _POSTGRESQL_GUARD if op.get_bind().dialect.name == "postgresql" else on_sqlite:
+        op.execute(statement)
