@@ -1,0 +1,1 @@
+"""Approving one artifact on one target, with its evidence."""

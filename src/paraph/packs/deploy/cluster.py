@@ -1,0 +1,199 @@
+"""A target that is one container of a Kubernetes Deployment."""
+
+import hashlib
+import json
+import re
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from paraph import Conflict, Invalid, ParaphError, Unavailable
+from paraph.packs.deploy.contracts import DIGEST, VERSION, Live, Release
+from paraph.packs.deploy.registry import Images
+from paraph.packs.deploy.settings import KubernetesSettings
+from paraph.packs.deploy.target import Broken, Change, Untouched
+
+RUN_ANNOTATION = "paraph/run"
+_REFERENCE = re.compile(rf"(?P<name>.+?)(?::(?P<tag>{VERSION}))?(?:@(?P<digest>{DIGEST}))?")
+_Object = dict[str, Any]
+
+
+@dataclass
+class KubernetesTarget:
+    id: str
+    settings: KubernetesSettings
+    workspace: Path
+    images: Images
+    output: list[str] = field(default_factory=list)
+
+    @property
+    def place(self) -> str:
+        settings = self.settings
+        where = settings.where or settings.context
+        return " · ".join(filter(None, (where, f"{settings.namespace}/deployment/{settings.deployment}")))
+
+    def live(self) -> Live:
+        deployment = self._read()
+        if deployment["spec"].get("paused"):
+            raise Conflict("deployment_paused", f"The Deployment of {self.id} is paused.", "Resume it first.")
+        name, tag, digest = self._image(deployment)
+        if digest is None and self.images.image in (name, f"docker.io/{name}", f"docker.io/library/{name}"):
+            with suppress(Invalid):
+                digest = self.images.resolve(tag or "latest").digest
+        return Live(
+            digest=digest,
+            version=tag,
+            replicas=deployment["spec"]["replicas"],
+            run=_marker(deployment),
+            revision=_revision(deployment),
+        )
+
+    def switch(self, change: Change, expected: Live) -> None:
+        self._patch(change, lambda deployment: _revision(deployment) == expected.revision)
+
+    def undo(self, change: Change, of: Release) -> None:
+        self._patch(change, lambda found: (_marker(found), self._image(found)[2]) == (change.run, of.digest))
+
+    def sickness(self, change: Change, seconds: float, progress: Callable[[str], None]) -> str | None:
+        until, pause, said = time.monotonic() + seconds, 0.1, None
+        while True:
+            try:
+                sickness, final = self._rollout(self._read(), change.release)
+            except ParaphError as error:
+                sickness, final = error.message.rstrip("."), False
+            if sickness != said:
+                self.output.append(f"{change.release.name}: {sickness or 'rolled out'}")
+            if sickness is None or final:
+                return sickness
+            if (left := until - time.monotonic()) <= 0:
+                return f"{sickness} after {seconds:g} s"
+            if sickness != said:
+                progress(f"Rolling out {change.release.name}: {sickness}")
+            time.sleep(min(pause, left))
+            pause, said = min(pause * 2, 2), sickness
+
+    def _rollout(self, deployment: _Object, release: Release) -> tuple[str | None, bool]:
+        """What is still wrong, and whether waiting is pointless."""
+        if self._image(deployment)[2] != release.digest:
+            return "someone else has changed the image", True
+        status, wanted = deployment.get("status", {}), deployment["spec"]["replicas"]
+        if status.get("observedGeneration", 0) < deployment["metadata"]["generation"]:
+            return "the cluster has not taken up the change", False
+        total, updated, available = (
+            status.get(name, 0) for name in ("replicas", "updatedReplicas", "availableReplicas")
+        )
+        if wanted <= updated == total <= available:
+            return None, True
+        counts = f"{updated} of {wanted} replicas updated, {total - updated} old, {available} available"
+        stalled = any(
+            each.get("reason") == "ProgressDeadlineExceeded" for each in status.get("conditions", ())
+        )
+        return f"its progress deadline passed with {counts}" if stalled else counts, stalled
+
+    def _patch(self, change: Change, as_expected: Callable[[_Object], bool]) -> None:
+        try:
+            deployment = self._read()
+            index = self._container(deployment)
+        except ParaphError as error:
+            raise Untouched(error.message.rstrip(".")) from None
+        if not as_expected(deployment):
+            raise Untouched("someone else has changed the Deployment")
+        metadata = deployment["metadata"]
+        # The API server applies all of these or none, so the image and this run's mark go in together.
+        patch = [
+            {"op": "test", "path": "/metadata/uid", "value": metadata["uid"]},
+            {"op": "test", "path": "/spec/template", "value": deployment["spec"]["template"]},
+            *([] if metadata.get("annotations") else [_put("/metadata/annotations", {})]),
+            _put(f"/metadata/annotations/{RUN_ANNOTATION.replace('/', '~1')}", change.run),
+            _put(f"/spec/template/spec/containers/{index}/image", change.artifact),
+        ]
+        self.output.append(f"Setting the image of {self.place} to {change.artifact}")
+        try:
+            self._call(self._api.patch_namespaced_deployment, body=patch, field_manager="paraph")
+        except Unavailable as error:
+            refused = 400 <= error.details.get("cluster_status", 0) < 500
+            raise (Untouched if refused else Broken)(error.message.rstrip(".")) from None
+
+    def _container(self, deployment: _Object) -> int:
+        names = [each["name"] for each in deployment["spec"]["template"]["spec"]["containers"]]
+        name = self.settings.container or (names[0] if len(names) == 1 else None)
+        if name not in names:
+            raise Invalid(
+                "unknown_container",
+                f"The Deployment of {self.id} has the containers {', '.join(names)}.",
+                "Name one of them as the target's `container` in paraph.toml.",
+            )
+        return names.index(name)
+
+    def _image(self, deployment: _Object) -> tuple[str, str | None, str | None]:
+        container = deployment["spec"]["template"]["spec"]["containers"][self._container(deployment)]
+        found = _REFERENCE.fullmatch(container.get("image", ""))
+        return (found["name"], found["tag"], found["digest"]) if found else ("", None, None)
+
+    def _read(self) -> _Object:
+        return self._call(self._api.read_namespaced_deployment)
+
+    @cached_property
+    def _api(self) -> Any:
+        try:
+            from kubernetes import client, config
+        except ImportError:
+            raise Unavailable(
+                "extra_missing", f"{self.id} needs the Kubernetes client.", "Install paraph[kubernetes]."
+            ) from None
+        configuration, path = (
+            client.Configuration(),
+            self.workspace / Path(self.settings.kubeconfig).expanduser(),
+        )
+        try:
+            config.load_kube_config(str(path), self.settings.context, configuration, persist_config=False)
+        except Exception:
+            # The loader's own message can quote the file, tokens included.
+            fault = "is not valid, or lacks that context" if path.is_file() else "is missing"
+            raise self._problem("invalid_kubeconfig", f"has a kubeconfig that {fault}") from None
+        configuration.retries = False
+        return client.AppsV1Api(client.ApiClient(configuration))
+
+    def _call(self, method: Callable[..., Any], **arguments: Any) -> _Object:
+        from kubernetes.client import ApiException
+        from urllib3.exceptions import HTTPError
+
+        settings = self.settings
+        arguments |= {"_preload_content": False, "_request_timeout": (settings.timeout_seconds / 2,) * 2}
+        try:
+            found: _Object = json.loads(method(settings.deployment, settings.namespace, **arguments).data)
+        except ApiException as error:
+            said = {
+                0: "cannot be reached: no trusted TLS connection could be made",
+                401: "does not accept the kubeconfig's credentials",
+                403: "does not let these credentials do that; they need `get` and `patch` on the Deployment",
+                404: f"has no Deployment {settings.deployment} in the namespace {settings.namespace}",
+                422: "refused the patch: the Deployment has just changed, or an admission rule forbids it",
+            }.get(error.status, f"answered with status {error.status}")
+            raise self._problem("cluster_error", said, cluster_status=error.status) from None
+        except (HTTPError, OSError, ValueError):
+            raise self._problem("cluster_unreachable", "cannot be reached") from None
+        return found
+
+    def _problem(self, code: str, what: str, **details: int) -> Unavailable:
+        hint = "Check it, and the target's settings in paraph.toml."
+        return Unavailable(code, f"The cluster of {self.id} {what}.", hint, **details)
+
+
+def _put(path: str, value: object) -> _Object:
+    return {"op": "add", "path": path, "value": value}
+
+
+def _marker(deployment: _Object) -> str | None:
+    run: str | None = deployment["metadata"].get("annotations", {}).get(RUN_ANNOTATION)
+    return run
+
+
+def _revision(deployment: _Object) -> str:
+    """Of the pod template and not `generation`, which an autoscaler moves all day."""
+    identity = [deployment["metadata"]["uid"], deployment["spec"]["template"]]
+    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()

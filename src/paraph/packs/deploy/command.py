@@ -1,0 +1,126 @@
+"""A target driven by the operator's own commands."""
+
+import json
+import os
+import re
+import shlex
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from paraph import Unavailable
+from paraph.packs.deploy import process
+from paraph.packs.deploy.contracts import DIGEST, VERSION, Live, Release, short
+from paraph.packs.deploy.settings import PLACEHOLDER, CommandSettings, names_the_artifact, placeholders
+from paraph.packs.deploy.target import Broken, Change, Untouched
+
+_RETRY_SECONDS = 2
+_REFERENCE = re.compile(rf"(?::({VERSION})@)?({DIGEST})\b|\b([0-9a-f]{{64}})\b")
+
+
+@dataclass
+class CommandTarget:
+    service: str
+    name: str
+    settings: CommandSettings
+    workspace: Path
+    secrets: Sequence[str]
+    output: list[str] = field(default_factory=list)
+
+    @property
+    def place(self) -> str:
+        return self.settings.where
+
+    def live(self) -> Live:
+        done = self._run(self._argv(self.settings.current))
+        try:
+            if done.problem or done.cut:
+                said = process.masked(done.err, self.secrets).strip().rpartition("\n")[2][:200]
+                raise ValueError((done.problem or "printed too much") + (f" ({said})" if said else ""))
+            return _read_live(done.out.decode("utf-8-sig", errors="replace").strip())
+        except ValueError as error:
+            raise Unavailable(
+                "target_unreadable",
+                f"What is live on {self.service}/{self.name} cannot be read: `current` {error}.",
+                "Check that command in paraph.toml, and what it talks to.",
+            ) from None
+
+    def switch(self, change: Change, expected: Live) -> None:
+        own = self.settings.rollback
+        # A `rollback` that is told no artifact can only go back one step, whichever was signed for.
+        use_own = own and change.backwards and names_the_artifact(own)
+        self._change("rollback" if use_own else "apply", change)
+
+    def undo(self, change: Change, of: Release) -> None:
+        self._change("rollback" if self.settings.rollback else "apply", change)
+
+    def sickness(self, change: Change, seconds: float, progress: Callable[[str], None]) -> str | None:
+        until = time.monotonic() + seconds
+        while True:
+            sickness, log = self._check(change)
+            if sickness is None or (left := until - time.monotonic()) <= 0:
+                self.output += log
+                return sickness
+            progress(f"Waiting for {change.release.name}: {sickness}")
+            time.sleep(min(_RETRY_SECONDS, left))
+
+    def _check(self, change: Change) -> tuple[str | None, list[str]]:
+        try:
+            argv, live = self._argv(self.settings.health, change), self.live()
+        except (Unavailable, Untouched) as error:
+            return str(getattr(error, "message", error)).rstrip("."), []
+        if live.digest != change.release.digest:
+            return f"`current` shows {short(live.digest) if live.digest else 'nothing'} in its place", []
+        done = self._run(argv)
+        return done.problem and f"`health` {done.problem}", self._log(argv, done)
+
+    def _change(self, step: str, change: Change) -> None:
+        argv = self._argv(getattr(self.settings, step), change)
+        done = self._run(argv, watched=True)
+        self.output += self._log(argv, done)
+        if done.problem:
+            raise Broken(f"`{step}` {done.problem}")
+
+    def _argv(self, template: Sequence[str], change: Change | None = None) -> list[str]:
+        """Each value starts with a letter, a digit, `_` or `/`, so none can become an option."""
+        values = {"service": self.service, "target": self.name, "python": sys.executable}
+        if change:
+            values |= {"artifact": change.artifact, "run": change.run}
+            values |= change.release.model_dump(exclude_none=True)
+        if placeholders(template) - set(values):
+            raise Untouched("its command takes {version}, and this release's version is not known")
+        return [PLACEHOLDER.sub(lambda found: values[found[1]], argument) for argument in template]
+
+    def _run(self, argv: Sequence[str], watched: bool = False) -> process.Finished:
+        variables = (*self.settings.env, *self.settings.secret_env)
+        if unset := [name for name in self.settings.secret_env if not os.environ.get(name)]:
+            return process.Finished(f"could not start: {unset[0]} is not set")
+        timeout = self.settings.timeout_seconds
+        return process.run(argv, self.workspace, timeout, variables=variables, watched=watched)
+
+    def _log(self, argv: Sequence[str], done: process.Finished) -> list[str]:
+        cut = b"[earlier output is cut]" if done.cut else b""
+        parts = (b"$ " + os.fsencode(shlex.join(argv)), cut, done.out, done.err)
+        text = [process.masked(part, self.secrets).rstrip("\n") for part in parts if part]
+        return [*text, f"[{done.problem or 'exited with status 0'}]"]
+
+
+def _read_live(text: str) -> Live:
+    """Nothing, a JSON object, or any text that names one digest."""
+    if text.startswith("{"):
+        try:
+            fields = json.loads(text)
+            digest = fields["digest"]
+            return Live(digest=digest, **{name: fields.get(name) for name in ("version", "replicas", "run")})
+        except ValidationError as error:
+            raise ValueError(f"printed a `{error.errors()[0]['loc'][0]}` that is not valid") from None
+        except (ValueError, KeyError):
+            raise ValueError("printed neither a digest nor a JSON object with a `digest`") from None
+    found = {digest or f"sha256:{bare}": tag for tag, digest, bare in _REFERENCE.findall(text)}
+    if text and len(found) != 1:
+        raise ValueError(f"printed {len(found)} different digests, where one is live")
+    return next((Live(digest=digest, version=tag or None) for digest, tag in found.items()), Live())

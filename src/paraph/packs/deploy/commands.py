@@ -1,0 +1,73 @@
+"""The pack's commands."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from paraph import Invalid, ParaphError
+from paraph.terminal import Terminal, terminal
+
+if TYPE_CHECKING:
+    from paraph import Gate
+
+app = typer.Typer()
+evidence_app = typer.Typer(help="Test reports for the artifacts that get deployed.")
+app.add_typer(evidence_app, name="evidence")
+Digest = Annotated[
+    str, typer.Option(metavar="sha256:HEX", help="The digest of the artifact that was tested.")
+]
+
+
+def _gate(out: Terminal) -> "Gate":
+    if "deploy" not in out.gate.settings.packs:
+        raise Invalid("pack_off", "This workspace has no deploys.", 'Add "deploy" to `packs` in paraph.toml.')
+    return out.gate
+
+
+@evidence_app.command()
+def add(
+    context: typer.Context,
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="JUnit XML files.")],
+    digest: Digest,
+    actor: Annotated[str, typer.Option("--as", metavar="ID", help="Who reports.")],
+    suite: Annotated[str | None, typer.Option(help="Replace your earlier reports of this name.")] = None,
+) -> None:
+    """Post a build's test reports."""
+    from paraph.packs.deploy import evidence
+
+    out = terminal(context)
+    gate = _gate(out)
+    read = (
+        (name, out.read(name, gate.settings.limits.attachment_bytes, "attachment_bytes")) for name in files
+    )
+    post = evidence.add(gate, actor, digest, read, suite)
+    out.answer(post, f"{evidence.total(post.reports)} for {post.digest}")
+
+
+@app.command()
+def services(context: typer.Context) -> None:
+    """List the services, and what is live on each of their targets."""
+    from paraph.packs.deploy.settings import DeploySettings
+    from paraph.packs.deploy.site import open_site
+
+    out = terminal(context)
+    gate = _gate(out)
+    catalogue = gate.settings.section("deploy", DeploySettings)
+    found = []
+    for service, target in ((name, each) for name, one in catalogue.services.items() for each in one.targets):
+        try:
+            with gate.transaction() as tx:
+                live = open_site(gate, catalogue, service, target).live(tx.db)
+            state = live.model_dump(include={"version", "digest", "replicas"}) | {"error": None}
+        except ParaphError as error:
+            state = {"version": None, "digest": None, "replicas": None, "error": error.to_dict()}
+        found.append({"service": service, "target": target, **state})
+    rows = [
+        (each["service"], each["target"], each["version"], (each["digest"] or "")[:19], each["replicas"])
+        for each in found
+    ]
+    empty = "No service has a target. See docs/deploy.md."
+    out.table(found, ("service", "target", "version", "digest", "replicas"), rows, empty)
+    errors = [each["error"]["message"] for each in found if each["error"]]
+    out.say(*errors)
+    raise typer.Exit(bool(errors))

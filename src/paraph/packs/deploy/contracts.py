@@ -1,0 +1,116 @@
+"""What a proposer says, and the facts that the pack finds out."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+from paraph import Intent
+
+# These go into paths, URLs and argument lists, so none starts with a dash or a dot, or holds a separator.
+NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}"
+VERSION = r"[A-Za-z0-9_][A-Za-z0-9._+-]{0,127}"
+DIGEST = r"sha256:[0-9a-f]{64}"
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, pattern=f"^{NAME}$")]
+Version = Annotated[str, StringConstraints(strip_whitespace=True, pattern=f"^{VERSION}$")]
+Digest = Annotated[str, StringConstraints(pattern=f"^{DIGEST}$")]
+Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
+
+
+class Deploy(Intent):
+    """Put a version of a service on a target."""
+
+    service: Name
+    target: Name = Field(description="One of the service's targets, such as staging or production.")
+    version: Version = Field(description="An image's tag, or the version in a build file's name.")
+    reason: Reason = Field(description="Why, in a sentence. Approvers read it as your claim.")
+    emergency: bool = Field(False, strict=True, description="Only if it cannot wait. It is reviewed later.")
+
+
+class Rollback(Intent):
+    """Return a target to a version that was live there before."""
+
+    service: Name
+    target: Name
+    version: Version | None = Field(None, description="Without it, the one before what is live.")
+    reason: Reason
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class Release(Frozen):
+    digest: Digest
+    version: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.version or short(self.digest)
+
+
+class Live(Frozen):
+    """What a target runs."""
+
+    digest: Digest | None = None
+    version: Version | None = None
+    replicas: int | None = Field(None, ge=0)
+    run: str | None = None
+    """The run that made it live, where the target keeps that."""
+    revision: str | None = None
+    """Differs whenever the target has changed in a way that should void a card."""
+
+    @property
+    def release(self) -> Release | None:
+        return Release(digest=self.digest, version=self.version) if self.digest else None
+
+
+class Counts(Frozen):
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+    flaky: int = 0
+    """Passed only when tried again."""
+
+    def __str__(self) -> str:
+        shown = {name: getattr(self, name) for name in Counts.model_fields}
+        return " · ".join(
+            f"{count:,} {name}" for name, count in shown.items() if count or name in ("passed", "failed")
+        )
+
+
+class Tests(Counts):
+    """The verified reports for one digest."""
+
+    status: Literal["passed", "failed", "unknown"]
+    reporters: tuple[str, ...]
+    suites: tuple[str, ...]
+    reruns: int
+    """Failing reports that a later one of their suite replaced."""
+    claimed: bool
+    """There is also a report that does not count, for who posted it."""
+
+
+class Changes(Frozen):
+    commits: int
+    removed_commits: int
+    """Live now, and not in the new version."""
+    files: int
+    migrations: int
+
+
+class Plan(Frozen):
+    """`context.facts` of both actions."""
+
+    artifact: Release
+    live: Release | None
+    way_back: Release | None
+    """What an unhealthy deploy returns to: the live release, if it is still obtainable."""
+    tests: Tests
+    replicas: int | None
+    dependants: tuple[str, ...]
+    changes: Changes | None
+
+
+def short(digest: str) -> str:
+    return f"{digest[:19]}…"

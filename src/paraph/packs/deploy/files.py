@@ -1,0 +1,72 @@
+"""Artifacts that are files. A target is only ever given a copy whose digest has been checked."""
+
+import hashlib
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from paraph import Conflict, Invalid, Unavailable
+from paraph.packs.deploy.contracts import Release
+
+KEPT = "deploy-artifacts"
+
+
+@dataclass(frozen=True)
+class Files:
+    workspace: Path
+    template: str
+
+    def resolve(self, version: str) -> Release:
+        if digest := _digest(self._build(version)):
+            return Release(digest=digest, version=version)
+        raise Invalid(
+            "unknown_version",
+            f"There is no build {self._build(version).name}.",
+            "Check the version, and that its build has finished.",
+        )
+
+    def obtainable(self, release: Release) -> bool:
+        return self._find(release) is not None
+
+    def pin(self, release: Release) -> str:
+        """The path of the workspace's own copy, which outlives the build folder's pruning."""
+        found, folder = self._find(release), self._folder(release)
+        if found and found.parent == folder:
+            return str(found)
+        if found:
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+                with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+                    copy = Path(shutil.copy(found, scratch))
+                    if _digest(copy) == release.digest:
+                        copy.chmod(copy.stat().st_mode & 0o555)
+                        return str(copy.replace(folder / copy.name))
+            except OSError as error:
+                raise Unavailable(
+                    "artifact_not_copied", f"{found.name} could not be copied: {error.strerror}."
+                ) from None
+        raise Conflict("artifact_changed", f"The build of {release.name} is no longer the file on the card.")
+
+    def _build(self, version: str) -> Path:
+        return self.workspace / self.template.replace("{version}", version)
+
+    def _folder(self, release: Release) -> Path:
+        return self.workspace / KEPT / release.digest.removeprefix("sha256:")
+
+    def _find(self, release: Release) -> Path | None:
+        builds = [self._build(release.version)] if release.version else []
+        candidates = [*self._folder(release).glob("*"), *builds]
+        return next((each for each in candidates if _digest(each) == release.digest), None)
+
+
+def _digest(path: Path) -> str | None:
+    try:
+        if not path.is_file():
+            return None
+        with path.open("rb") as file:
+            return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise Unavailable(
+            "artifact_unreadable", f"{path.name} cannot be read: {error.strerror}.", "Check its permissions."
+        ) from None

@@ -1,0 +1,112 @@
+"""Finding out what a card says, and looking again at the claim."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from paraph import Attachment, Conflict, Context, Facts, Gate, Row
+from paraph.packs.deploy import changes, evidence, journal, rows
+from paraph.packs.deploy.contracts import Deploy, Live, Plan, Release, Rollback
+from paraph.packs.deploy.process import masked
+from paraph.packs.deploy.settings import DeploySettings
+from paraph.packs.deploy.site import Site, open_site
+
+
+@dataclass(frozen=True)
+class Gatherer:
+    gate: Gate
+    catalogue: DeploySettings
+
+    def gather(self, intent: Deploy | Rollback, context: Context) -> Facts:
+        site = open_site(self.gate, self.catalogue, intent.service, intent.target)
+        if isinstance(intent, Deploy):
+            artifact, live = site.source.resolve(intent.version), site.live(context.db)
+            way_back = live.release if live.release and site.source.obtainable(live.release) else None
+        else:
+            live, way_back = site.live(context.db), None
+            artifact = _earlier(site, live, intent, context)
+        reports = self._evidence(artifact, context)
+        difference, unreadable = self._difference(site, live, artifact)
+        plan = Plan(
+            artifact=artifact,
+            live=live.release,
+            way_back=way_back,
+            tests=reports.tests,
+            replicas=live.replicas,
+            dependants=self.catalogue.dependants(intent.service),
+            changes=difference.changes if difference else None,
+        )
+        attachments = [Attachment("changes.diff", difference.text, "text/x-diff")] if difference else []
+        if described := "\n".join(reports.describe()):
+            text = masked(described.encode(), site.secrets).encode()
+            attachments.append(Attachment("tests.txt", text[: self.gate.settings.limits.attachment_bytes]))
+        return Facts(
+            what=_what(intent, artifact),
+            target=" · ".join(filter(None, (intent.target, site.target.place))),
+            artifact=rows.artifact(plan, live),
+            why=Row.claimed(intent.reason),
+            tests=rows.tests(reports),
+            impact=rows.impact(plan, unreadable),
+            rollback=rows.way_back(plan) if isinstance(intent, Deploy) else rows.after_rollback(plan),
+            values=plan,
+            precondition=_precondition(site, live, plan.tests.status),
+            target_id=site.id,
+            artifact_digest=artifact.digest,
+            attachments=attachments,
+        )
+
+    def observe(self, intent: Deploy | Rollback, plan: Plan, context: Context) -> dict[str, Any]:
+        """Only the signed digests are looked for, so a tag that has moved since changes nothing."""
+        site = open_site(self.gate, self.catalogue, intent.service, intent.target)
+        for release, role in ((plan.artifact, "artifact"), (plan.way_back, "way back")):
+            if release and not site.source.obtainable(release):
+                message = f"The {role} on the card, {release.name}, has changed or is gone."
+                raise Conflict("artifact_changed", message)
+        tests = self._evidence(plan.artifact, context).tests.status
+        # Good news voids nothing.
+        return _precondition(site, site.target.live(), plan.tests.status if tests == "passed" else tests)
+
+    def _evidence(self, artifact: Release, context: Context) -> evidence.Evidence:
+        interested = (context.proposer.id, context.requester.id)
+        return evidence.weigh(
+            self.gate, context.db, artifact.digest, self.catalogue.evidence_role, interested
+        )
+
+    def _difference(
+        self, site: Site, live: Live, artifact: Release
+    ) -> tuple[changes.Difference | None, str | None]:
+        if live.version and live.version == artifact.version and live.digest != artifact.digest:
+            return None, "same version, another build"
+        workspace, limit = self.gate.workspace, self.gate.settings.limits.attachment_bytes
+        try:
+            versions = live.version, artifact.version
+            return changes.between(site.service, workspace, *versions, limit, site.secrets), None
+        except changes.Unreadable as why:
+            return None, str(why)
+
+
+def _precondition(site: Site, live: Live, tests: str) -> dict[str, Any]:
+    return {"live": live.digest, "revision": live.revision, "settings": site.setup, "tests": tests}
+
+
+def _what(intent: Deploy | Rollback, artifact: Release) -> Row:
+    if isinstance(intent, Rollback):
+        return Row(text=f"Roll back {intent.service} to {artifact.name} on {intent.target}")
+    verb = "EMERGENCY: deploy" if intent.emergency else "Deploy"
+    return Row(text=f"{verb} {intent.service} {intent.version} to {intent.target}", warning=intent.emergency)
+
+
+def _earlier(site: Site, live: Live, intent: Rollback, context: Context) -> Release:
+    """Only what has been live here before, or a rollback would be a deploy with fewer signatures."""
+    release = journal.earlier(context.db, site.id, live.digest, intent.version)
+    if release is None:
+        what = (
+            f"{intent.version} is not an earlier release" if intent.version else "No earlier release is known"
+        )
+        raise Conflict("no_earlier_release", f"{what} on {site.id}.", "Propose a deploy instead.")
+    if not site.source.obtainable(release):
+        raise Conflict(
+            "not_obtainable",
+            f"{release.name} was live on {site.id}, and its artifact is gone.",
+            "Name another earlier version, or propose a deploy.",
+        )
+    return release

@@ -1,0 +1,53 @@
+"""How the gate finds this pack."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from paraph import Action, Gate, Pack, Risk
+from paraph.packs.deploy import example, rollout
+from paraph.packs.deploy.contracts import Deploy, Plan, Rollback
+from paraph.packs.deploy.gather import Gatherer
+from paraph.packs.deploy.settings import DeploySettings
+
+
+def _actions(gate: Gate) -> list[Action[Any]]:
+    catalogue = gate.settings.section("deploy", DeploySettings)
+    gatherer = Gatherer(gate, catalogue)
+    tool = partial(rollout.execute, gate, catalogue)
+    shared: dict[str, Any] = {
+        "facts": Plan,
+        "gather": gatherer.gather,
+        "observe": gatherer.observe,
+        "reconcile": partial(rollout.reconcile, gate, catalogue),
+        "acts_within": rollout.acts_within(catalogue),
+    }
+    return [
+        Action(
+            "deploy",
+            Deploy,
+            tool,
+            description="Put a version of a service on a target.",
+            risk=Risk(sensitive=False),
+            decisive="version",
+            **shared,
+        ),
+        Action(
+            "rollback",
+            Rollback,
+            tool,
+            description="Return a target to a version that was live there before.",
+            risk=Risk(hard_to_undo=False, sensitive=False),
+            **shared,
+        ),
+    ]
+
+
+pack = Pack(
+    name="deploy",
+    actions=_actions,
+    migrations=Path(__file__).parent / "migrations",
+    policies=Path(__file__).parent / "policies",
+    example_files=example.write_files,
+    example_data=example.post_evidence,
+)

@@ -1,0 +1,182 @@
+"""Artifacts that are images in an OCI registry."""
+
+import hashlib
+import json
+import os
+import re
+import ssl
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from paraph import Invalid, Unavailable
+from paraph.packs.deploy.contracts import DIGEST, Release
+from paraph.packs.deploy.settings import RegistrySettings
+
+_ACCEPT = ", ".join(
+    [
+        "application/vnd.oci.image.index.v1+json",
+        "application/vnd.oci.image.manifest.v1+json",
+        "application/vnd.docker.distribution.manifest.list.v2+json",
+        "application/vnd.docker.distribution.manifest.v2+json",
+    ]
+)
+_TAG = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]{0,127}")
+_LARGEST_ANSWER = 4 * 2**20
+_MOST_PARTS = 2000
+_API_HOSTS = {"docker.io": "registry-1.docker.io"}
+
+
+class Images:
+    def __init__(self, image: str, registries: Mapping[str, RegistrySettings], workspace: Path) -> None:
+        self.image = image
+        self._host, _, self._repository = image.partition("/")
+        self._settings = registries.get(self._host, RegistrySettings())
+        self._workspace = workspace
+        scheme = "http" if self._settings.plain_http else "https"
+        self._base = f"{scheme}://{_API_HOSTS.get(self._host, self._host)}/v2/{self._repository}"
+        self._authorization: dict[str, str] = {}
+
+    @cached_property
+    def password(self) -> str:
+        variable, file = self._settings.password_env, self._settings.password_file
+        if variable and not os.environ.get(variable):
+            raise self._problem("registry_login", f"needs a password, and {variable} is not set")
+        try:
+            if file:
+                return (self._workspace / file).expanduser().read_text(encoding="utf-8-sig").strip()
+        except (OSError, UnicodeError):
+            raise self._problem("registry_login", f"needs a password, and {file} cannot be read") from None
+        return os.environ[variable].strip() if variable else ""
+
+    def resolve(self, version: str) -> Release:
+        """A multi-platform tag resolves to its index, so that one digest holds on every node."""
+        with self._session() as http:
+            manifest = self._fetch(http, "GET", f"manifests/{version}") if _TAG.fullmatch(version) else None
+            if manifest is None:
+                raise Invalid(
+                    "unknown_version",
+                    f"{self.image} has no tag {version}.",
+                    "Check the version, and that its image has been pushed.",
+                )
+            _parts(manifest)
+        return Release(digest=_digest(manifest), version=version)
+
+    def obtainable(self, release: Release) -> bool:
+        """Each platform's manifest and layers too: garbage collection can leave an index without them."""
+        wanted, seen = {("manifests", release.digest)}, set()
+        with self._session() as http:
+            while wanted:
+                kind, digest = part = wanted.pop()
+                seen.add(part)
+                body = self._fetch(http, "GET" if kind == "manifests" else "HEAD", f"{kind}/{digest}")
+                if body is None or (kind == "manifests" and _digest(body) != digest):
+                    return False
+                wanted |= _parts(body) - seen if kind == "manifests" else set()
+                if len(wanted) + len(seen) > _MOST_PARTS:
+                    raise self._problem("registry_error", f"lists over {_MOST_PARTS} parts for one image")
+        return True
+
+    def pin(self, release: Release) -> str:
+        """The tag is there for people to read. With a digest beside it, no runtime looks it up."""
+        tag = f":{release.version}" if _TAG.fullmatch(release.version or "") else ""
+        return f"{self.image}{tag}@{release.digest}"
+
+    @contextmanager
+    def _session(self) -> Iterator[httpx.Client]:
+        """Libraries' own messages are left out, since they can quote a URL or a header."""
+        settings = self._settings
+        try:
+            authority = settings.ca_file and (self._workspace / settings.ca_file).expanduser()
+            trust = ssl.create_default_context(cafile=authority) if authority else True
+        except OSError:
+            raise self._problem("registry_error", "has a ca_file that cannot be read as PEM") from None
+        try:
+            with httpx.Client(verify=trust, timeout=settings.timeout_seconds, max_redirects=5) as http:
+                yield http
+        except httpx.TimeoutException:
+            late = f"did not answer within {settings.timeout_seconds:g} s"
+            raise self._problem("registry_unreachable", late) from None
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            cause = ": no trusted TLS connection could be made" if "SSL" in str(error) else ""
+            raise self._problem("registry_unreachable", f"cannot be reached{cause}") from None
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise self._problem("registry_error", "gave an answer that is not an OCI registry's") from None
+
+    def _fetch(self, http: httpx.Client, method: str, path: str) -> bytes | None:
+        def ask() -> tuple[httpx.Response, bytes]:
+            # httpx drops the Authorization header when a redirect leaves the registry's origin.
+            headers = {"Accept": _ACCEPT, **self._authorization}
+            return _send(
+                http, method, f"{self._base}/{path}", headers=headers, follow_redirects=method == "GET"
+            )
+
+        response, body = ask()
+        if response.status_code == 401:
+            self._authorization = self._log_in(http, response.headers.get("WWW-Authenticate", ""))
+            response, body = ask()
+        if response.status_code == 404:
+            return None
+        self._check(response)
+        return body
+
+    def _log_in(self, http: httpx.Client, challenge: str) -> dict[str, str]:
+        login = httpx.BasicAuth(self._settings.username, self.password) if self._settings.username else None
+        scheme, _, rest = challenge.partition(" ")
+        if scheme.lower() != "bearer":
+            signed = next(login.auth_flow(httpx.Request("GET", self._base))) if login else None
+            return {"Authorization": signed.headers["Authorization"]} if signed else {}
+        asked = {name.lower(): value for name, value in re.findall(r'(\w+)="([^"]*)"', rest)}
+        realm = httpx.URL(asked["realm"])
+        if realm.scheme != "https" and not self._settings.plain_http:
+            raise self._problem("registry_login", "sends its clients to a token service without TLS")
+        query = {"service": asked.get("service", ""), "scope": f"repository:{self._repository}:pull"}
+        response, body = _send(http, "GET", realm.copy_merge_params(query), auth=login)
+        self._check(response)
+        answer = json.loads(body)
+        return {"Authorization": f"Bearer {answer.get('token') or answer['access_token']}"}
+
+    def _check(self, response: httpx.Response) -> None:
+        if response.status_code in (401, 403):
+            who = "this login" if self._settings.username else "anyone without a login"
+            raise self._problem("registry_login", f"does not let {who} read {self._repository}")
+        if response.is_error:
+            raise self._problem("registry_error", f"answered with status {response.status_code}")
+
+    def _problem(self, code: str, what: str) -> Unavailable:
+        hint = f'Check it, and [deploy.registries."{self._host}"] in paraph.toml. Trying again is safe.'
+        return Unavailable(code, f"The registry {self._host} {what}.", hint)
+
+
+def _send(
+    http: httpx.Client, method: str, url: httpx.URL | str, **options: Any
+) -> tuple[httpx.Response, bytes]:
+    body = bytearray()
+    with http.stream(method, url, **options) as response:
+        for chunk in response.iter_bytes():
+            body += chunk
+            if len(body) > _LARGEST_ANSWER:
+                raise ValueError("too large for a manifest")
+    return response, bytes(body)
+
+
+def _digest(manifest: bytes) -> str:
+    """Of the bytes themselves, not taken from the registry's header."""
+    return "sha256:" + hashlib.sha256(manifest).hexdigest()
+
+
+def _parts(manifest: bytes) -> set[tuple[str, str]]:
+    fields = json.loads(manifest)
+    if "manifests" in fields:
+        parts = {("manifests", each["digest"]) for each in fields["manifests"]}
+    else:
+        # A layer with `urls` is served from elsewhere.
+        blobs = [fields["config"], *(each for each in fields["layers"] if not each.get("urls"))]
+        parts = {("blobs", each["digest"]) for each in blobs}
+    if not all(re.fullmatch(DIGEST, digest) for _, digest in parts):
+        raise ValueError("not a SHA-256 digest")
+    return parts
