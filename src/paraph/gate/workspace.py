@@ -12,7 +12,7 @@ from typing import Any
 from sqlalchemy import inspect
 
 from paraph.domain.errors import Conflict, Invalid, NotFound
-from paraph.gate import location
+from paraph.gate import location, observe
 from paraph.gate.catalog import POLICIES, Catalog
 from paraph.gate.core import Core
 from paraph.gate.location import DatabaseSettings, open_database
@@ -46,12 +46,19 @@ def new_folder(path: Path) -> Iterator[None]:
         raise Invalid(
             "invalid_folder", f"{path} cannot be used: {error.strerror}.", "Name another folder."
         ) from None
+    with discarded_on_error(path, keep_folder=existed):
+        yield
+
+
+@contextmanager
+def discarded_on_error(path: Path, *, keep_folder: bool = True) -> Iterator[None]:
+    """Only for a workspace that this process is still making."""
     try:
         yield
     except BaseException:
         for made in path.iterdir():
             shutil.rmtree(made) if made.is_dir() else made.unlink()
-        if not existed:
+        if not keep_folder:
             path.rmdir()
         raise
 
@@ -91,6 +98,7 @@ def open_core(path: Path, clock: Clock, database: Database | None = None) -> Cor
         migrate(database, "gate", GATE_MIGRATIONS)
         database.prepare()
         database.queues = Queues(settings.section("database", DatabaseSettings).queues)
+        observe.start_tracing(database, settings)
         return Core(id, path, settings, database, Catalog(database, path, settings.zone))
     except BaseException:
         database.close()

@@ -10,7 +10,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -37,6 +37,10 @@ class Observer:
 
     def committed(self, tx: Transaction, waited: float, held: float) -> None:
         """`waited` and `held` are the seconds before and after it had the write lock."""
+
+    def working_on(self, run: str) -> AbstractContextManager[object]:
+        """Surrounds background work on a run."""
+        return nullcontext()
 
 
 class Database:
@@ -75,7 +79,7 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Transaction]:
         """A consistent snapshot, which holds up no writer. It is not for writing."""
-        with self._translated(), self._reading() as db:
+        with self.translated(), self._reading() as db:
             yield Transaction(db, self.clock())
 
     @contextmanager
@@ -85,7 +89,7 @@ class Database:
         if not self._writer.acquire(timeout=WAIT_SECONDS):
             raise self.unavailable(f"another write in this process held it for {WAIT_SECONDS} seconds")
         try:
-            with self._translated(), self._writing() as db:
+            with self.translated(), self._writing() as db:
                 began = time.monotonic()
                 tx = Transaction(db, self.clock())
                 yield tx
@@ -119,7 +123,7 @@ class Database:
         tx.db.commit()
 
     @contextmanager
-    def _translated(self) -> Iterator[None]:
+    def translated(self) -> Iterator[None]:
         try:
             yield
         except IntegrityError as error:

@@ -5,12 +5,20 @@ from typing import Any
 
 from sqlalchemy import JSON, Column, Connection, MetaData, Select, Table, func, inspect, select
 
+from paraph.domain.errors import Conflict
+
 _BATCH_ROWS = 1000
 _BATCH_BYTES = 8 * 2**20
 
 
 def copy_rows(source: Connection, target: Connection) -> dict[str, int]:
     """Replace the rows of `target`, which has been migrated as far as `source`. Counts each table's rows."""
+    if differing := dict(_revisions(source).items() ^ _revisions(target).items()):
+        raise Conflict(
+            "pack_missing",
+            f"The tables of {', '.join(sorted(differing))} cannot be made as they are in the source.",
+            "List each pack that has tables in `packs` in paraph.toml, at the version that made them.",
+        )
     theirs, ours = _reflect(source), _reflect(target)
     for table in reversed(ours.sorted_tables):
         if target.scalar(select(1).select_from(table).limit(1)):
@@ -25,7 +33,7 @@ def copy_rows(source: Connection, target: Connection) -> dict[str, int]:
     }
 
 
-def revisions(db: Connection) -> dict[str, str]:
+def _revisions(db: Connection) -> dict[str, str]:
     """The revision of the gate's tables and of each pack's, by owner."""
     names = [name for name in inspect(db).get_table_names() if name.startswith("schema_")]
     quote = db.dialect.identifier_preparer.quote
