@@ -31,6 +31,7 @@ def move(gate: Gate, url: str) -> dict[str, int]:
             "This workspace is on PostgreSQL already.",
             "To change servers, use `paraph db backup` and `paraph db restore`.",
         )
+    gate.audit.seal()
     counts: dict[str, int] = {}
     with closing(location.connect(url, source.clock)) as target:
         with source.read() as tx:

@@ -1,6 +1,7 @@
 """Making a workspace."""
 
 import shlex
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -20,9 +21,13 @@ def init(
     pack: Annotated[list[str] | None, typer.Option(help="An installed pack. May be repeated.")] = None,
     admin: Annotated[str | None, typer.Option(metavar="ID", help="The first admin. Default: admin.")] = None,
     origin: Annotated[str | None, typer.Option(metavar="URL", help="The server's public address.")] = None,
+    database: Annotated[
+        str | None, typer.Option(metavar="URL", help="An empty PostgreSQL database, or env:VARIABLE.")
+    ] = None,
 ) -> None:
     """Make a workspace: settings, policies, a database and the gate's key."""
     from paraph.cli.example import KEYS, make_example
+    from paraph.gate import location, moving, workspace
     from paraph.gate.gate import Gate
 
     out = terminal(context)
@@ -30,13 +35,20 @@ def init(
     paraph = f"paraph -w {shlex.quote(str(folder))}"
     if example and (pack or admin):
         raise Invalid("usage", "The example has its own packs and admin.", "Leave out --pack and --admin.")
+    if database:
+        with closing(location.connect(database, workspace.system_clock)) as target:
+            workspace.check_empty(target)
     if example:
         gate = make_example(folder, settings)
         steps = [f"Its accounts are synthetic, with keys in {folder / KEYS}.", f"Next: {paraph} people"]
     else:
         gate = Gate.create(folder, packs=pack or (), admin=admin or "admin", settings=settings)
         steps = [f"Next: {paraph} keys add {admin or 'admin'} ~/.ssh/id_ed25519.pub"]
-    out.cleanup.enter_context(gate)
+    with workspace.discarded_on_error(gate.workspace), gate:
+        if database:
+            moving.move(gate, database)
+    if database:
+        (gate.workspace / location.DATABASE).unlink()
     if origin:
         steps.insert(0, "Passkeys are bound to the origin's host name: changing it later voids them all.")
     out.answer({"workspace": str(gate.workspace)}, f"Made the workspace {folder}.", *steps)
