@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from webauthn.helpers import bytes_to_base64url as encode
 
 from paraph.domain.people import PublicKey, Signature
+from paraph.gate import roster
 
 PRESENT, VERIFIED, ATTESTED = 0x01, 0x04, 0x40
 
@@ -60,11 +61,9 @@ class Passkey:
         return {"id": encode(self._id), "rawId": encode(self._id), "type": "public-key", "response": response}
 
 
-def enrol(gate, person):
+def enrol(gate, person, origin=None):
     """Give a person a passkey, as the operator."""
-    from paraph.gate import roster
-
-    passkey = Passkey(gate.settings.origin)
+    passkey = Passkey(origin or gate.settings.origin)
     with gate.transaction(write=True) as tx:
         roster.enrol(tx, None, person, passkey.public_key, "test passkey", tx.now)
     return passkey

@@ -42,8 +42,8 @@ def test_a_weak_or_foreign_assertion_is_refused(options, cause):
 def test_another_port_of_the_host_passes_offline_and_not_at_the_gate():
     signature = KEY.sign(b"statement", origin=f"{ORIGIN}:8443")
     signing.verify(KEY.public_key, b"statement", signature)
-    with pytest.raises(Refused, match="another site"):
-        signing.verify(KEY.public_key, b"statement", signature, ORIGIN)
+    with pytest.raises(Refused, match="not made on this site"):
+        passkey.check_origin(signature, ORIGIN)
 
 
 @pytest.mark.parametrize(

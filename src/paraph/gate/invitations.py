@@ -14,6 +14,7 @@ from paraph.domain.people import Key, Signature
 from paraph.gate import challenges, logins, roster
 from paraph.gate.gate import Gate
 from paraph.gate.roster import OPERATOR
+from paraph.signing import passkey
 from paraph.store import people
 from paraph.store.identity import invitations
 from paraph.store.transaction import Transaction
@@ -55,17 +56,23 @@ def is_local_path(path: str) -> bool:
 
 
 def invite(
-    gate: Gate, person: str, *, by: str | None = None, hours: float = HOURS, next: str = "/"
+    gate: Gate,
+    person: str,
+    *,
+    by: str | None = None,
+    hours: float = HOURS,
+    next: str = "/",
+    origin: str | None = None,
 ) -> Invited:
     """A link that enrols one passkey and then opens `next`. The key signs runs proposed from now on."""
     secret = secrets.token_urlsafe(24)
     with gate.people.change(by) as tx:
         expires_at = issue(tx, by, person=person, digest=sha256(secret.encode()), hours=hours, next=next)
-    return Invited(person, link(gate, secret), expires_at)
+    return Invited(person, link(origin or gate.settings.origin, secret), expires_at)
 
 
-def link(gate: Gate, secret: str) -> str:
-    return f"{gate.settings.origin}/invite/{secret}"
+def link(origin: str, secret: str) -> str:
+    return f"{origin.rstrip('/')}/invite/{secret}"
 
 
 def issue(
@@ -108,11 +115,11 @@ def vouching(person: str) -> str:
     return f"vouch {person}"
 
 
-def vouch(gate: Gate, person: str, challenge: str, signature: Signature) -> Invited:
+def vouch(gate: Gate, origin: str, person: str, challenge: str, signature: Signature) -> Invited:
     """An invitation that a person gives themselves, with a passkey that they already have."""
     secret = secrets.token_urlsafe(24)
     with gate.core.refusals(person, "enrolment"), gate.core.database.write() as tx:
-        key = logins.answering_key(gate.core, tx, challenge, signature)
+        key = logins.answering_key(tx, origin, challenge, signature)
         if key.person != person:
             raise Refused("wrong_key", f"That key is not an active key of {person}.", "Use your own.")
         challenges.spend(tx, vouching(person), challenge)
@@ -120,7 +127,7 @@ def vouch(gate: Gate, person: str, challenge: str, signature: Signature) -> Invi
         expires_at = issue(
             tx, person, person=person, digest=digest, hours=_VOUCHED_HOURS, next="/me", vouched_by=key.id
         )
-    return Invited(person, link(gate, secret), expires_at)
+    return Invited(person, link(origin, secret), expires_at)
 
 
 def pending(tx: Transaction, *conditions: ColumnElement[bool]) -> list[Invitation]:
@@ -151,17 +158,15 @@ def find(tx: Transaction, secret: str) -> tuple[Invitation, datetime]:
 
 
 def accept(
-    gate: Gate, secret: str, challenge: str, credential: dict[str, Any], label: str
+    gate: Gate, origin: str, secret: str, challenge: str, credential: dict[str, Any], label: str
 ) -> tuple[Key, str]:
     """Enrol the passkey that a browser made, and log its person in. Gives the key and the login's secret."""
-    from paraph.signing import passkey
-
     with gate.core.database.read() as tx:
         found, _ = find(tx, secret)
     with gate.core.refusals(found.person, "enrolment"), gate.core.database.write() as tx:
         found, valid_from = find(tx, secret)
         challenges.spend(tx, found.digest, challenge)
-        public = passkey.register(credential, challenges.message(challenge), gate.settings.origin)
+        public = passkey.register(credential, challenges.message(challenge), origin)
         key = roster.enrol(tx, found.issued_by, found.person, public, label, valid_from)
         tx.db.execute(invitations.update().where(invitations.c.digest == found.digest).values(used_at=tx.now))
         tx.log("invitation.accepted", found.person, subject=found.person, invitation=found.id, key=key.id)

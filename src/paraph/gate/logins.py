@@ -5,12 +5,12 @@ from datetime import timedelta
 
 from sqlalchemy import bindparam, select
 
-from paraph import signing
 from paraph.domain.canonical import sha256
 from paraph.domain.errors import Refused
 from paraph.domain.people import Key, Principal, Signature
 from paraph.gate import challenges, statements
 from paraph.gate.core import Core
+from paraph.signing import passkey
 from paraph.store import people
 from paraph.store.identity import logins
 from paraph.store.tables import keys
@@ -51,21 +51,22 @@ def end(tx: Transaction, secret: str) -> None:
     tx.db.execute(logins.delete().where(logins.c.digest == sha256(secret.encode())))
 
 
-def answering_key(core: Core, tx: Transaction, challenge: str, signature: Signature) -> Key:
+def answering_key(tx: Transaction, origin: str, challenge: str, signature: Signature) -> Key:
     """The active passkey that answered a challenge. The caller spends the challenge."""
     key = people.key(tx, signature.key) if signature.key.isprintable() else None
     if key is None or key.kind != "passkey" or key.revoked_at:
         raise Refused(
             "unknown_passkey", "That passkey is not enrolled here.", "Ask an admin for an invitation."
         )
-    signing.verify(key, challenges.message(challenge), signature, core.settings.origin)
+    passkey.check_origin(signature, origin)
+    passkey.verify(key, challenges.message(challenge), signature)
     return key
 
 
-def with_passkey(core: Core, challenge: str, signature: Signature) -> str:
+def with_passkey(core: Core, origin: str, challenge: str, signature: Signature) -> str:
     # Checked before the write, and not logged, so that a stranger can neither hold the lock nor fill the log.
     with core.database.read() as tx:
-        key = answering_key(core, tx, challenge, signature)
+        key = answering_key(tx, origin, challenge, signature)
     with core.refusals(key.person, "login"), core.database.write() as tx:
         challenges.spend(tx, PURPOSE, challenge)
         return begin(tx, key.person, key.id)

@@ -5,17 +5,14 @@ from paraph.domain.people import PublicKey, Signature
 from paraph.signing import sshsig
 
 
-def verify(key: PublicKey, message: bytes, signature: Signature, origin: str | None = None) -> None:
-    """Raises a `ParaphError` unless `key` signed `message`. Says nothing of whose key it is.
-
-    A passkey must have signed on `origin`, where one is given, and otherwise on its own host.
-    """
+def verify(key: PublicKey, message: bytes, signature: Signature) -> None:
+    """Raises a `ParaphError` unless `key` signed `message`. Says nothing of whose key it is."""
     if signature.key != key.id:
         raise Refused("bad_signature", "The signature was made with another key.", "Sign again.")
     if key.kind == "passkey":
         from paraph.signing import passkey  # Slow to import, and most commands never meet a passkey.
 
-        passkey.verify(key, message, signature, origin)
+        passkey.verify(key, message, signature)
     elif signature.authenticator_data is not None or signature.client_data is not None:
         raise Refused("bad_signature", "An SSH signature has no passkey fields.", "Sign again.")
     else:

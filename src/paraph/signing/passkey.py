@@ -34,15 +34,15 @@ def relying_party(origin: str) -> str:
     return urlsplit(origin).hostname or ""
 
 
-def verify(key: PublicKey, message: bytes, signature: Signature, origin: str | None = None) -> None:
-    """Check an assertion, with user verification, made on `origin` or else on any page of the key's host.
+def verify(key: PublicKey, message: bytes, signature: Signature) -> None:
+    """Check an assertion, with user verification, made on a page of the key's host.
 
     The signature counter is not checked: synced passkeys keep none, and each message carries its own nonce.
     """
     try:
         client_data = _decode(signature.client_data)
         signed_on = _origin(client_data)
-        if origin not in (None, signed_on) or not _belongs(signed_on, key.relying_party):
+        if not _belongs(signed_on, key.relying_party):
             raise ValueError("it was made on another site")
         verify_authentication_response(
             credential=AuthenticationCredential(
@@ -65,6 +65,16 @@ def verify(key: PublicKey, message: bytes, signature: Signature, origin: str | N
         raise Refused(
             "bad_signature", f"The signature is not valid: {_cause(error)}.", "Sign again."
         ) from None
+
+
+def check_origin(signature: Signature, origin: str) -> None:
+    """What a server adds to the gate's own check: another port of its host is another site."""
+    try:
+        here = _origin(_decode(signature.client_data)) == origin
+    except (ValueError, LookupError, AttributeError, RecursionError):
+        here = False
+    if not here:
+        raise Refused("bad_signature", "The signature was not made on this site.", "Sign again.")
 
 
 def register(credential: dict[str, Any], message: bytes, origin: str) -> PublicKey:

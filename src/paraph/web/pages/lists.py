@@ -1,0 +1,141 @@
+"""The inbox, a person's own requests, and the searchable history."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Annotated, Any
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel, Field
+from sqlalchemy import ColumnElement, exists, select
+
+from paraph.domain import card
+from paraph.domain.moments import start_of
+from paraph.domain.states import State
+from paraph.domain.text import visible
+from paraph.gate import decide
+from paraph.gate.visibility import listed_for
+from paraph.store import asks, runs, tables
+from paraph.store.record import Record
+from paraph.web.pages.language import N_
+from paraph.web.pages.site import Link, Pages
+from paraph.web.pages.visit import Member, Visit
+
+router = APIRouter()
+pages = Pages(
+    router,
+    navigation=[
+        Link(N_("Inbox"), "/inbox", order=0),
+        Link(N_("My requests"), "/requests", order=10),
+        Link(N_("History"), "/history", order=60),
+    ],
+)
+PAGE = 25
+Before = Annotated[int | None, Field(ge=0, lt=2**63)]
+
+
+def title(run: Record) -> tuple[str, bool]:
+    """What to call a run in a list, and whether those are the proposer's own words."""
+    brief = run.view().brief
+    what = brief and brief.rows["what"]
+    if not what or not what.text:
+        return run.action, False
+    return card.excerpt(what.text, 80), what.provenance == "claimed"
+
+
+@router.get("/")
+def home(visit: Visit) -> Response:
+    return visit.redirect("/inbox")
+
+
+@router.get("/inbox")
+def inbox(visit: Visit, after: str = "") -> Response:
+    """`after` names the last run of the page before. If that has been decided, the list starts again."""
+    order = tables.asks.c.rank, tables.asks.c.deadline, tables.asks.c.run
+    with visit.gate.transaction() as tx:
+        last = (
+            tx.db.execute(select(*order).where(tables.asks.c.run == visible(after))).first()
+            if after
+            else None
+        )
+        places = asks.inbox(tx, visit.person, PAGE + 1, last and (last.rank, last.deadline, last.run))
+        found = [runs.load(tx, id) for _, _, id in places[:PAGE]]
+        waiting = [(run, choices) for run in found if (choices := decide.choices(tx, run, visit.person))]
+    return visit.render(
+        "inbox.html",
+        waiting=waiting,
+        title=title,
+        more=found[-1].id if places[PAGE:] else None,
+        first=last is None,
+        now=tx.now,
+    )
+
+
+def _listing(visit: Member, before: int | None, *conditions: ColumnElement[bool]) -> dict[str, Any]:
+    older = [tables.runs.c.seq < before] if before else []
+    with visit.gate.transaction() as tx:
+        found = runs.find(tx, *conditions, *older, limit=PAGE + 1)
+    following = (
+        urlencode({**visit.request.query_params, "before": found[PAGE - 1].seq}) if found[PAGE:] else None
+    )
+    return {"runs": found[:PAGE], "title": title, "older": following}
+
+
+@router.get("/requests")
+def requests(visit: Visit, before: Before = None) -> Response:
+    return visit.render(
+        "requests.html", **_listing(visit, before, tables.runs.c.requester == visit.person.id)
+    )
+
+
+class Search(BaseModel):
+    words: str = Field("", max_length=200)
+    person: str = Field("", max_length=200)
+    action: str = Field("", max_length=200)
+    target: str = Field("", max_length=200)
+    artifact: str = Field("", max_length=200)
+    state: str = Field("", max_length=200)
+    since: str = ""
+    until: str = ""
+    before: Before = None
+
+    def conditions(self, zone: str) -> Iterator[ColumnElement[bool]]:
+        run, decision = tables.runs.c, tables.decisions.c
+        words, person, action, target, artifact, state = (
+            visible(text.strip())
+            for text in (self.words, self.person, self.action, self.target, self.artifact, self.state)
+        )
+        # A denied run's title, target and artifact are facts, which a search must not give away.
+        told = run.state != State.DENIED.value
+        for word in words.split()[:8]:
+            yield (told & run.title.icontains(word, autoescape=True)) | (run.id == word)
+        if person:
+            decided = exists().where(decision.run == run.id, decision.person == person)
+            yield (run.requester == person) | (run.proposer == person) | decided
+        if action:
+            yield run.action == action
+        if target:
+            yield told & run.target.icontains(target, autoescape=True)
+        if artifact:
+            yield told & run.artifact.icontains(artifact.rstrip("…"), autoescape=True)
+        if state:
+            yield run.state == state
+        if self.since:
+            yield run.proposed_at >= start_of(self.since, zone)
+        if self.until:
+            yield run.proposed_at < start_of(self.until, zone, later=timedelta(days=1))
+
+
+@router.get("/history")
+def history(visit: Visit, search: Annotated[Search, Query()]) -> Response:
+    conditions = list(search.conditions(visit.zone))
+    with visit.gate.transaction() as tx:
+        actions = list(tx.db.scalars(select(tables.actions.c.name).order_by("name").limit(300)))
+    return visit.render(
+        "history.html",
+        search=search,
+        searching=bool(conditions),
+        actions=actions,
+        states=[each for each in State if each is not State.NEW],
+        **_listing(visit, search.before, listed_for(visit.person), *conditions),
+    )

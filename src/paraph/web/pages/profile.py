@@ -1,0 +1,76 @@
+"""A person's own page: their language and zone, their keys, and the agents and tokens that act as them."""
+
+from typing import Annotated, Any
+from zoneinfo import available_timezones
+
+from fastapi import APIRouter, Form, Response
+
+from paraph.domain.errors import Conflict
+from paraph.domain.moments import start_of
+from paraph.domain.people import Signature
+from paraph.gate import invitations, tokens
+from paraph.web.pages.language import NAMES
+from paraph.web.pages.login import Field, challenge_for, passkeys
+from paraph.web.pages.visit import Visit
+
+router = APIRouter()
+Text = Annotated[str, Form()]
+ZONES = sorted(name for name in available_timezones() if "/" in name and not name.startswith("Etc/"))
+
+
+@router.get("/me")
+def profile(visit: Visit) -> Response:
+    people, id, now = visit.gate.people, visit.person.id, visit.gate.now()
+    return visit.render(
+        "profile.html",
+        keys=people.keys(id),
+        can_vouch=bool(passkeys(visit, id)),
+        agents=[
+            each.id for each in people.everyone() if not each.is_person and id in people.acts_for(each.id)
+        ],
+        tokens=[each for each in tokens.listed(visit.gate, id) if each.status(now) == "active"],
+        away=visit.person.away_until if (visit.person.away_until or now) > now else None,
+        names=NAMES,
+        zones=["UTC", *ZONES],
+    )
+
+
+@router.post("/me")
+def save_profile(visit: Visit, language: Text, zone: Text = "", away_until: Text = "") -> Response:
+    person = visit.person
+    away = start_of(away_until, zone or visit.gate.settings.zone) if away_until else None
+    wanted: dict[str, Any] = {"language": language, "zone": zone or None, "away_until": away}
+    changed = {name: value for name, value in wanted.items() if value != getattr(person, name)}
+    visit.gate.people.update(person.id, by=person.id, **changed)
+    return visit.redirect("/me?saved")
+
+
+@router.post("/me/keys/challenge")
+def vouching_challenge(visit: Visit) -> dict[str, Any]:
+    if not (keys := passkeys(visit, visit.person.id)):
+        raise Conflict("passkey_needed", "You have no passkey here.", "Ask an admin for an invitation.")
+    return challenge_for(visit, invitations.vouching(visit.person.id), keys)
+
+
+@router.post("/me/keys")
+def vouch(visit: Visit, challenge: Field, signature: Signature) -> dict[str, str]:
+    invited = invitations.vouch(visit.gate, visit.origin, visit.person.id, challenge, signature)
+    return {"html": bytes(visit.render("vouched.html", invited=invited).body).decode()}
+
+
+@router.post("/me/keys/revoke")
+def revoke_own_key(visit: Visit, key: Text) -> Response:
+    visit.gate.people.revoke_key(key, by=visit.person.id)
+    return visit.redirect("/me?saved")
+
+
+@router.post("/me/tokens/revoke")
+def revoke_own_token(visit: Visit, token: Text) -> Response:
+    tokens.revoke(visit.gate, token, by=visit.person.id)
+    return visit.redirect("/me?saved")
+
+
+@router.post("/me/agents/unlink")
+def unlink_own_agent(visit: Visit, agent: Text) -> Response:
+    visit.gate.people.unlink(agent, visit.person.id, by=visit.person.id)
+    return visit.redirect("/me?saved")

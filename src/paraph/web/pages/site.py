@@ -1,0 +1,94 @@
+"""What modules and packs bring to the site, and the templates made from it."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+from fastapi import APIRouter
+from markupsafe import Markup
+
+from paraph.domain.run import Run
+from paraph.domain.text import visible
+from paraph.web.pages.language import language
+
+if TYPE_CHECKING:
+    from paraph.web.pages.visit import Visit
+
+OWN = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Link:
+    label: str
+    """In English. It is translated when shown: mark it with `N_`."""
+    href: str
+    roles: tuple[str, ...] = ()
+    """Shown only to holders of one of these, or to everyone if there is none. The page checks for itself."""
+    order: int = 50
+
+
+@dataclass(frozen=True)
+class Pages:
+    router: APIRouter
+    folder: Path | None = None
+    """A pack's folder with any of `templates/`, `static/` and `locale/`."""
+    navigation: Sequence[Link] = ()
+    admin: Sequence[Link] = ()
+    """Tabs of the admin pages."""
+    run_links: Callable[["Visit", Run], Iterable[Link]] | None = None
+    """Links to show on a run's card."""
+
+
+class Site:
+    def __init__(self, parts: Sequence[Pages], folders: Mapping[str, Path]) -> None:
+        """`folders` gives each pack's folder, by the pack's name."""
+        self.parts = parts
+        self.folders = (OWN, *folders.values())
+        self.files = _files(OWN, "")
+        for name, folder in folders.items():
+            self.files |= _files(folder, f"{name}/")
+
+    def static(self, name: str) -> str:
+        """The address of a static file. It changes with the file, so browsers may keep it for ever."""
+        return f"/static/{name}?v={self.files[name][1]}"
+
+    def templates(self, tag: str) -> jinja2.Environment:
+        return _templates(self.folders, tag)
+
+
+def _files(folder: Path, prefix: str) -> dict[str, tuple[bytes, str]]:
+    found = {path.name: path.read_bytes() for path in folder.glob("static/*") if path.is_file()}
+    return {prefix + name: (data, hashlib.sha256(data).hexdigest()[:10]) for name, data in found.items()}
+
+
+def isolated(text: object) -> Markup:
+    """Someone's text on one line, with hidden characters shown, unable to reorder what stands beside it."""
+    return Markup("<bdi>{}</bdi>").format(visible(str(text)))
+
+
+def _shown(value: Any) -> Any:
+    if type(value) is str:
+        return visible(value, keep="\n")
+    return "" if value is None else value
+
+
+@cache
+def _templates(folders: tuple[Path, ...], tag: str) -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([folder / "templates" for folder in folders]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+        extensions=["jinja2.ext.i18n"],
+    )
+    spoken = language(folders, tag)
+    environment.install_gettext_translations(spoken.catalogue, newstyle=True)  # type: ignore[attr-defined]
+    environment.filters |= {"text": isolated, "number": spoken.number, "size": spoken.size}
+    return environment

@@ -1,0 +1,3 @@
+from tests.web.pages.browsing import browse, chromium, client
+
+__all__ = ["browse", "chromium", "client"]
