@@ -4,7 +4,7 @@ It starts for every tool call, so it imports little, and only from the standard 
 tool run after any failure but exit status 2, so every failure here is status 2.
 """
 
-# ruff: noqa: PTH
+# ruff: noqa: PTH100, PTH103, PTH108, PTH111, PTH118, PTH123
 
 import json
 import os

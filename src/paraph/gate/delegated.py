@@ -32,7 +32,7 @@ class Delegated:
     _core: Core
 
     def has_a_say(self, action: str, fields: Mapping[str, Any], proposer: str) -> bool:
-        """Whether policy would deny this proposal or ask someone. Nothing is stored, and nothing is granted."""
+        """Whether policy would deny this proposal or ask someone. It stores and grants nothing."""
         core = self._core
         held, policy = core.catalog.action(action), core.catalog.policy()
         sent = Proposal(action=action, fields=fields, proposer=proposer)

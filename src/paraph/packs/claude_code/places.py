@@ -10,13 +10,14 @@ from paraph.packs.claude_code.programs import Kind
 from paraph.packs.claude_code.shell import UNKNOWN
 
 _LONGEST_PATH = 4096
+_DEEPEST_PATH = 64
 _SETTINGS = re.compile(r"(?i)(^|/)\.claude/settings(\.local)?\.json$")
 
 
 def resolved(directory: str, path: str) -> set[str]:
     """The absolute path as written, and where its links lead as far as this account can see."""
     whole = posixpath.join(directory, path).replace(UNKNOWN, "?")
-    if len(whole) > _LONGEST_PATH:
+    if len(whole) > _LONGEST_PATH or whole.count("/") > _DEEPEST_PATH:
         return {posixpath.normpath(whole)}
     return {posixpath.normpath(whole), os.path.realpath(whole)}
 

@@ -18,6 +18,11 @@ Kind = Literal[
     "hook_settings",
 ]
 
+
+def names(listed: str) -> frozenset[str]:
+    return frozenset(listed.split())
+
+
 # (kind, programs, the arguments of which one makes it so; none means always)
 _DOINGS: tuple[tuple[Kind, str, str], ...] = (
     ("publish", "npm pnpm yarn bun lerna", "publish unpublish deprecate dist-tag"),
@@ -48,12 +53,17 @@ _CLOUDS = {"aws", "gcloud", "gsutil", "az", "eksctl", "doctl"}
 _CLOUD_READS = re.compile(r"(describe|list|get|show)(-.*)?|ls|help|version")
 _FORGE_PUBLISHES = {("release", "create"), ("release", "upload"), ("release", "edit"), ("pr", "merge")}
 
-GIT_STEADY = frozenset(
-    ["add", "blame", "cat-file", "check-ignore", "describe", "diff", "diff-tree", "for-each-ref", "grep", "help", "log", "ls-files", "ls-remote", "ls-tree", "merge-base", "name-rev", "range-diff", "rev-list", "rev-parse", "shortlog", "show", "show-ref", "status", "version"]
+GIT_STEADY = names(
+    "add blame cat-file check-ignore describe diff diff-tree for-each-ref grep help log ls-files "
+    "ls-remote ls-tree merge-base name-rev range-diff rev-list rev-parse shortlog show show-ref status "
+    "version"
 )
 """Git's commands that move no ref and change no setting."""
-_GIT_OTHERS = frozenset(
-    ["am", "apply", "archive", "bisect", "branch", "bundle", "checkout", "cherry", "cherry-pick", "clean", "clone", "commit", "config", "count-objects", "fetch", "format-patch", "fsck", "gc", "hash-object", "init", "lfs", "maintenance", "merge", "mv", "notes", "pull", "push", "rebase", "reflog", "remote", "reset", "restore", "revert", "rm", "sparse-checkout", "stash", "submodule", "subtree", "switch", "symbolic-ref", "tag", "update-index", "update-ref", "verify-commit", "verify-tag", "worktree"]
+_GIT_OTHERS = names(
+    "am apply archive bisect branch bundle checkout cherry cherry-pick clean clone commit config "
+    "count-objects fetch format-patch fsck gc hash-object init lfs maintenance merge mv notes pull push "
+    "rebase reflog remote reset restore revert rm sparse-checkout stash submodule subtree switch "
+    "symbolic-ref tag update-index update-ref verify-commit verify-tag worktree"
 )
 _GIT_DELETES = {
     "clean": r".*",
@@ -67,7 +77,7 @@ _GIT_DELETES = {
 _BY_PROGRAM: dict[str, list[tuple[Kind, frozenset[str]]]] = {}
 for _kind, _programs, _marks in _DOINGS:
     for _program in _programs.split():
-        _BY_PROGRAM.setdefault(_program, []).append((_kind, frozenset(_marks.split())))
+        _BY_PROGRAM.setdefault(_program, []).append((_kind, names(_marks)))
 
 KNOWN = frozenset({*_BY_PROGRAM, *_CLOUDS, "git", "paraph", "paraph-hook"})
 

@@ -5,15 +5,16 @@ import re
 from dataclasses import dataclass, field, replace
 
 from paraph.domain.value import Value
-from paraph.packs.claude_code.programs import GIT_STEADY, KNOWN, Kind, kinds_of, kinds_of_git
+from paraph.packs.claude_code.programs import GIT_STEADY, KNOWN, Kind, kinds_of, kinds_of_git, names
 from paraph.packs.claude_code.shell import DEEPEST, UNKNOWN, Step, split
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
-_PATTERN = re.compile(r"[*?\0]|\[.+\]|\{.*[,.].*\}")
+_PATTERN = re.compile(r"[*?\0]|\[[^\[\]]++\]|\{[^{},.]*+[,.][^{}]*+\}")
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "su"}
 _SCRIPTS = {"eval", "watch", "trap"}
-_WRAPPERS = frozenset(
-    ["sudo", "doas", "env", "command", "builtin", "exec", "nohup", "nice", "ionice", "time", "timeout", "stdbuf", "setsid", "caffeinate", "xargs", "parallel", "busybox", "npx", "pnpx", "bunx", "uvx"]
+_WRAPPERS = names(
+    "sudo doas env command builtin exec nohup nice ionice time timeout stdbuf setsid caffeinate xargs "
+    "parallel busybox npx pnpx bunx uvx"
 )
 _RUNNERS = {
     "uv",
@@ -30,6 +31,7 @@ _RUNNERS = {
     "mise",
 }
 _ELSEWHERE = {"sudo", "doas", "xargs", "parallel", "find", "ssh", "su", "watch", "trap"}
+_NOTABLE = KNOWN | _SHELLS | _SCRIPTS | _WRAPPERS | _RUNNERS | {"python", "ssh"}
 _GIT_VALUES = {"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env"}
 _GIT_PLACES = re.compile(r"(GIT_(?!TRACE|TERMINAL_PROMPT|PAGER)\w+|HOME|XDG_CONFIG_HOME|PATH|CDPATH)\+?=")
 _MOST_PUSHES = 8
@@ -64,6 +66,7 @@ class Reading:
     """Some program that could move a branch runs before a push."""
     _moved: str | None = None
     _busy: bool = False
+    _overtakable: bool = False
 
     def line(self, line: str, place: _Place, depth: int) -> None:
         steps, whole = split(line, self.home) if depth < DEEPEST else ([], False)
@@ -106,6 +109,7 @@ class Reading:
             here = replace(here, sure=False)
         if program == "git":
             self._git(arguments, here)
+            self._overtakable |= "push" in arguments and (step.before == "&" or step.after == "?")
             return
         self.kinds.update(kinds_of(program, arguments))
         if (script := _script(program, arguments, step)) is not None:
@@ -115,7 +119,7 @@ class Reading:
                 self._run(each, step, here, depth + 1)
         else:
             self._busy |= program not in ("echo", "ls", "pwd", "true", "set", "test", "[", "[[")
-        if program in ("eval", "source", ".") or {"cd", "pushd"} & {program}:
+        if program in ("eval", "source", ".", "cd", "pushd"):
             self._moved = f"`{program}` may change the directory first"
 
     def _git(self, arguments: list[str], here: _Place) -> None:
@@ -134,7 +138,8 @@ class Reading:
             return
         self.kinds.update(kinds_of_git(verb, rest))
         if verb not in GIT_STEADY and (verb, *rest) not in (("branch", "--show-current"), ("remote", "-v")):
-            self._moved = f"`git {verb[:40]}` runs first and may change what is pushed"
+            self._moved = f"`git {verb[:40]}` may first change what is pushed"
+            self.unbound = self._moved if self._overtakable else self.unbound
 
     def _push(self, arguments: list[str], here: _Place) -> None:
         self.kinds.add("push")
@@ -215,14 +220,13 @@ def _inner(program: str, arguments: list[str]) -> list[list[str]]:
 
 def _after_options(arguments: list[str]) -> list[list[str]]:
     """A word after an option may be its value or the command: one that matters is taken as the command."""
-    doubt = None
+    doubts: list[list[str]] = []
     for at, word in enumerate(arguments):
         if word.startswith("-") or _ASSIGNMENT.match(word) or re.fullmatch(r"[\d.]+[smhd]?", word):
             continue
-        valued = at > 0 and re.fullmatch(r"-\w|--[\w-]+", arguments[at - 1])
-        if _name(word) in KNOWN | _SHELLS | _WRAPPERS:
-            return [arguments[at:]]
-        if not valued:
-            return [arguments[at if doubt is None else doubt :]]
-        doubt = at
-    return [] if doubt is None else [arguments[doubt:]]
+        valued = at > 0 and re.fullmatch(r"-[A-Za-z]|--[\w-]+", arguments[at - 1])
+        if not valued or _name(word) in _NOTABLE:
+            return [*doubts, arguments[at:]]
+        if not _PATTERN.search(word):
+            doubts.append([word])
+    return doubts
