@@ -16,6 +16,7 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
+from paraph.domain.canonical import MAX_INTEGER, plain
 from paraph.domain.contract import Problem, invalid_intent
 from paraph.domain.errors import Invalid
 
@@ -27,8 +28,8 @@ class SchemaContract:
     """Its intents are plain dicts. Raises `Invalid` for a schema that cannot be checked offline."""
 
     def __init__(self, schema: Schema) -> None:
-        self.schema = schema
         try:
+            schema = self.schema = plain(_within_range(schema))
             dialect = validators.validator_for(schema, default=Draft202012Validator)
             dialect.check_schema(schema)
             resource = Resource.from_contents(schema, DRAFT202012)
@@ -40,6 +41,8 @@ class SchemaContract:
             raise _unusable(f"at {error.json_path[:80]}, {error.message[:200]}") from None
         except Unresolvable as error:
             raise _unusable(f"it refers to {error.ref[:200]!r}, which is not inside it") from None
+        except Invalid as error:
+            raise _unusable(error.message.rstrip(".")) from None
         except (RecursionError, TypeError, ValueError, AttributeError):
             raise _unusable("it is not a JSON Schema that can be read") from None
         checker = validators.extend(dialect, {"uniqueItems": _unique_items})  # type: ignore[no-untyped-call]
@@ -145,6 +148,16 @@ def _other_fields(nodes: list[Schema], *, top: bool, names_some: bool) -> list[A
     if stated:
         return [each for each in stated if each is not False]
     return [] if top or names_some else [True]
+
+
+def _within_range(node: Any, key: str = "") -> Any:
+    """Bounds such as that of a 64-bit integer, brought in to what a proposal can hold."""
+    if isinstance(node, dict):
+        return {name: _within_range(child, name) for name, child in node.items()}
+    if isinstance(node, list):
+        return [_within_range(child) for child in node]
+    bound = isinstance(node, int | float) and key.startswith(("min", "max", "exclusiveM"))
+    return max(-MAX_INTEGER, min(node, MAX_INTEGER)) if bound else node
 
 
 def _references(resource: Resource[Any]) -> Iterator[str]:

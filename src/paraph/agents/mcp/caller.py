@@ -1,0 +1,33 @@
+"""Who calls, and what must hold before a gateway can serve them. This loads no MCP library."""
+
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+from paraph.domain.errors import Refused, Unavailable
+from paraph.gate.core import authenticated
+from paraph.gate.gate import Gate
+
+
+@dataclass(frozen=True)
+class Caller:
+    agent: str
+    requester: str | None = None
+
+
+def agent_only(gate: Gate, id: str) -> str:
+    """Policy trusts what a person typed, so a model must not propose under a person's name."""
+    with gate.core.refusals(id, "mcp"), gate.core.database.read() as tx:
+        if authenticated(tx, id).is_person:
+            raise Refused(
+                "agent_needed",
+                f"{id} is a person, and MCP calls come from a model.",
+                "Use an agent that acts for them: see `paraph agents add --help`.",
+            )
+    return id
+
+
+def needs_extra() -> None:
+    if not (find_spec("mcp") and find_spec("tomlkit")):
+        raise Unavailable(
+            "extra_needed", "The MCP gateway is not installed.", "Install Paraph with its extra `mcp`."
+        )

@@ -1,0 +1,75 @@
+"""One tool call: propose it, see it through if it may run, and wait a little if it needs people."""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable
+from concurrent.futures import Executor
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from paraph.agents.mcp.caller import Caller
+from paraph.agents.mcp.toolbox import Toolbox
+from paraph.domain.errors import Conflict, ParaphError
+from paraph.domain.run import Run
+from paraph.domain.states import ASKING, State
+from paraph.gate.gate import Gate
+
+T = TypeVar("T")
+# The TypeScript client gives up after a minute, and would not hear that it can collect the outcome later.
+_PATIENCE_SECONDS = 50
+
+
+@dataclass(frozen=True)
+class Calls:
+    gate: Gate
+    toolbox: Toolbox
+    threads: Executor
+    """For whatever waits on an upstream. Waiting for people takes no thread."""
+
+    async def on_thread(self, work: Callable[..., T], *arguments: Any) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self.threads, work, *arguments)
+
+    def begin(self, caller: Caller, tool: str, arguments: dict[str, Any]) -> Run:
+        """With no key, an identical call joins the run that waits, or collects its outcome."""
+        action = self.toolbox.action(tool)
+        run = self.gate.propose(action.name, arguments, proposer=caller.agent, requester=caller.requester)
+        if run.state is State.READY and not run.decisions:
+            # Executing here saves an unasked call a round of waiting. `follow` meets any error again.
+            with suppress(ParaphError):
+                return self._execute(run)
+        return run
+
+    def _execute(self, run: Run) -> Run:
+        run = self.gate.execute(run.id)
+        if run.state is State.READY and not run.decisions:
+            # Nobody could collect its outcome, so it must not start after its caller has been answered.
+            with suppress(Conflict):
+                return self.gate.cancel(run.id, run.proposer).model_copy(update={"progress": run.progress})
+            return self.gate.get(run.id)
+        return run
+
+    async def follow(self, run: Run, wait: float) -> Run:
+        """The run once there is something to tell: its end, or that it still waits or executes."""
+        began, pause = time.monotonic(), 0.01
+        attempt: asyncio.Future[Run] | None = None
+        while run.state in (*ASKING, State.READY, State.EXECUTING):
+            # The outcome of a call that nobody signed is not kept for a retry, so that one is waited for.
+            patience = max(wait, _PATIENCE_SECONDS) if run.decisions else math.inf
+            if (left := began + (wait if run.state in ASKING else patience) - time.monotonic()) <= 0:
+                return run
+            if run.state is State.READY and attempt is None:
+                attempt = asyncio.wrap_future(self.threads.submit(self._execute, run))
+            if attempt and not attempt.done():
+                await asyncio.wait([attempt], timeout=min(left, 1))
+            else:
+                await asyncio.sleep(min(pause, left))
+            if attempt and attempt.done() and attempt.result().state in (State.READY, State.CANCELLED):
+                return attempt.result()
+            pause = min(pause * 2, 0.25)
+            run = await asyncio.to_thread(self.gate.get, run.id)
+            if run.state.finished:
+                # Only now does the outcome count as collected: a caller who gave up has not seen it.
+                return await asyncio.to_thread(self.gate.wait, run.id, 0)
+        return run

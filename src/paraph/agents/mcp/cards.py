@@ -1,0 +1,59 @@
+"""The rows that an operator wrote for a tool. Arguments that they leave out are added to them."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from paraph.agents import compact
+from paraph.agents.mcp.settings import CardRow, Labelled
+from paraph.domain.brief import Row
+
+Card = Mapping[CardRow, str | Labelled]
+_PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+_SPARE: tuple[CardRow, ...] = ("impact", "artifact", "why", "target")
+
+
+def arguments_in(card: Card) -> set[str]:
+    return {name for row in card.values() for name in _PLACEHOLDER.findall(_labelled(row).text)}
+
+
+def fill(card: Card, schema: Mapping[str, Any], intent: Mapping[str, Any]) -> dict[str, Row]:
+    given = {name: intent[name] for name in compact.stated(schema, intent)}
+    rows: dict[str, Row] = {name: row for name, each in card.items() if (row := _row(_labelled(each), given))}
+    shown = arguments_in(card)
+    if rest := {name: value for name, value in given.items() if name not in shown}:
+        if spare := next((name for name in _SPARE if name not in rows), None):
+            rows[spare] = compact.quoted(rest)
+        else:
+            last = rows["impact"]
+            rows["impact"] = Row.claimed(f"{last.text} · {compact.listed(rest)}", last.label)
+    return rows
+
+
+def suggest(schema: Mapping[str, Any]) -> dict[str, Labelled]:
+    """The rows of the compact card that hold one argument each, for an operator to start from."""
+    plain = [name for name in schema.get("properties", {}) if compact.label(name)]
+    return {
+        row: Labelled(label=compact.label(names[0]), text=f"{{{names[0]}}}")
+        for row, names in compact.placed(plain).items()
+        if len(names) == 1
+    }
+
+
+def _labelled(row: str | Labelled) -> Labelled:
+    return Labelled(label="", text=row) if isinstance(row, str) else row
+
+
+def _row(row: Labelled, given: Mapping[str, Any]) -> Row | None:
+    """A row that repeats an argument is claimed. One whose arguments were all left out does not apply."""
+    names = _PLACEHOLDER.findall(row.text)
+    if not names:
+        return Row(text=row.text, label=row.label)
+    if not given.keys() & names:
+        return None
+    if _PLACEHOLDER.fullmatch(row.text):
+        return Row.claimed(compact.alone(given[names[0]]), row.label)
+    # Among other words a value is in quotes, so that it cannot pass for them.
+    return Row.claimed(
+        _PLACEHOLDER.sub(lambda found: compact.as_json(given.get(found[1])), row.text), row.label
+    )

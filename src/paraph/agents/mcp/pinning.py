@@ -1,0 +1,93 @@
+"""Writing an upstream's tools into paraph.toml, and accepting them. What the operator wrote there is kept."""
+
+import os
+import shutil
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+import tomlkit
+from mcp import types
+
+from paraph.agents.mcp import cards
+from paraph.agents.mcp.settings import McpSettings, Question, UpstreamSettings
+from paraph.agents.mcp.upstream import Listed
+from paraph.domain.errors import NotFound
+from paraph.gate.settings import FILE
+
+Status = Literal["new", "changed", "pinned", "accepted"]
+
+
+def status(upstream: UpstreamSettings, listed: Listed) -> Status:
+    entry = upstream.tools.get(listed.tool.name)
+    if entry is None:
+        return "new"
+    return "changed" if entry.pin != listed.pin else "accepted" if entry.accepted else "pinned"
+
+
+def suggested_answers(tool: types.Tool) -> list[Question]:
+    """The questions to answer with yes if the server's hints are true. A missing hint counts as the worst."""
+    hints = tool.annotations or types.ToolAnnotations()
+    writes = not hints.read_only_hint
+    destroys = writes and hints.destructive_hint is not False
+    answers: dict[Question, bool] = {
+        "hard_to_undo": destroys,
+        "sensitive": hints.open_world_hint is not False,
+        "unsafe_to_repeat": writes and not hints.idempotent_hint,
+        "needs_consistency": writes,
+        "needs_recovery": destroys,
+    }
+    return [question for question, yes in answers.items() if yes]
+
+
+def pin(workspace: Path, name: str, upstream: UpstreamSettings, listing: Mapping[str, Listed]) -> None:
+    """Record the upstream and pin each tool. A new or changed one is not accepted."""
+    with _upstreams(workspace) as upstreams:
+        table = upstreams.setdefault(name, tomlkit.table())
+        for key, value in upstream.model_dump(mode="json", exclude={"tools"}, exclude_defaults=True).items():
+            if table.get(key) != value:
+                table[key] = value
+        tools = table.setdefault("tools", tomlkit.table(is_super_table=True))
+        for tool, listed in listing.items():
+            if tool not in tools:
+                tools[tool] = _entry(listed)
+            elif tools[tool]["pin"] != listed.pin:
+                tools[tool].update(pin=listed.pin, accepted=False)
+
+
+def _entry(listed: Listed) -> Any:
+    entry = tomlkit.table()
+    entry.update(pin=listed.pin, accepted=False, yes=suggested_answers(listed.tool))
+    for row, shown in cards.suggest(listed.tool.input_schema).items():
+        inline = tomlkit.inline_table()
+        inline.update(shown.model_dump())
+        entry.add(tomlkit.key(["card", row]), inline)
+    return entry
+
+
+def accept(workspace: Path, settings: McpSettings, name: str, tools: Collection[str]) -> list[str]:
+    """Accept these tools as they were pinned, or all of the upstream's if none is named."""
+    if name not in settings.upstreams:
+        known = ", ".join(settings.upstreams) or "none yet; add one with `paraph mcp-init`"
+        raise NotFound("unknown_upstream", f"There is no upstream {name[:80]!r}.", f"The upstreams: {known}.")
+    pinned = settings.upstreams[name].tools
+    for tool in (tool for tool in tools if tool not in pinned):
+        hint = f"`paraph mcp-init --name {name}` lists and pins its tools."
+        raise NotFound("unknown_tool", f"{name} has no pinned tool {tool[:80]!r}.", hint)
+    with _upstreams(workspace) as upstreams:
+        for tool in tools or pinned:
+            upstreams[name]["tools"][tool]["accepted"] = True
+    return list(tools or pinned)
+
+
+@contextmanager
+def _upstreams(workspace: Path) -> Iterator[Any]:
+    path = (workspace / FILE).resolve()
+    document: Any = tomlkit.parse(path.read_text(encoding="utf-8-sig"))
+    section = document.setdefault("mcp", tomlkit.table(is_super_table=True))
+    yield section.setdefault("upstreams", tomlkit.table(is_super_table=True))
+    draft = path.with_name(f".{FILE}.{os.getpid()}")
+    draft.write_text(tomlkit.dumps(document), encoding="utf-8")
+    shutil.copymode(path, draft)
+    draft.replace(path)

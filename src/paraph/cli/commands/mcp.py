@@ -1,0 +1,170 @@
+"""The MCP gateway on standard input and output, and setting up the servers that it fronts."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from paraph.domain.errors import Conflict, Invalid
+from paraph.terminal import terminal
+
+if TYPE_CHECKING:
+    from paraph.agents.mcp.settings import McpSettings, UpstreamSettings
+
+app = typer.Typer()
+
+Command = Annotated[
+    list[str] | None, typer.Argument(metavar="[-- COMMAND…]", help="What starts the MCP server.")
+]
+Timeout = Annotated[
+    float | None, typer.Option(metavar="SECONDS", help="How long the server has to answer. Default: 45.")
+]
+
+
+@app.command()
+def mcp(
+    context: typer.Context,
+    agent: Annotated[str, typer.Option("--as", metavar="AGENT", help="The agent that makes the calls.")],
+    command: Command = None,
+    requester: Annotated[
+        str | None, typer.Option("--for", metavar="PERSON", help="Needed if it acts for several people.")
+    ] = None,
+    wait: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="How long a call waits for people. Default: 15.")
+    ] = None,
+    timeout: Timeout = None,
+) -> None:
+    """Front an MCP server, or with no command those in paraph.toml, on standard input and output."""
+    from paraph.agents.mcp.caller import Caller, agent_only, needs_extra
+
+    needs_extra()
+    from paraph.agents.mcp.server import open_server, serve_stdio
+    from paraph.agents.mcp.settings import McpSettings
+    from paraph.agents.mcp.toolbox import open_toolbox
+    from paraph.cli.companion import accompany
+    from paraph.gate.core import identify
+    from paraph.gate.gate import Gate
+
+    out = terminal(context)
+    gate = out.cleanup.enter_context(Gate.open(out.workspace, inline=False))
+    caller = Caller(agent_only(gate, agent), requester)
+    with gate.transaction() as tx:
+        identify(tx, agent, requester)
+    settings = _with(gate.settings.section("mcp", McpSettings), wait=wait)
+    fronted = dict([settings.fronting(command)]) if command else settings.upstreams
+    upstreams = {name: _with(each, timeout=timeout) for name, each in fronted.items()}
+    toolbox = out.cleanup.enter_context(open_toolbox(gate, upstreams, inherit=bool(command)))
+    if command:
+        toolbox.refresh(*upstreams)
+    else:
+        toolbox.refresh_all()
+    with (
+        accompany(gate) as companion,
+        open_server(gate, toolbox, lambda _: caller, companion.origin, settings.wait) as server,
+    ):
+        serve_stdio(server)
+
+
+@app.command("mcp-init")
+def mcp_init(
+    context: typer.Context,
+    command: Command = None,
+    name: Annotated[str | None, typer.Option(help="Its name in paraph.toml, policy and cards.")] = None,
+    url: Annotated[str | None, typer.Option(help="A streamable HTTP server, in place of a command.")] = None,
+    token_env: Annotated[
+        str | None, typer.Option(metavar="VARIABLE", help="Holds the bearer token for --url.")
+    ] = None,
+    env: Annotated[
+        list[str] | None, typer.Option(metavar="VARIABLE", help="Passed to the command. May be repeated.")
+    ] = None,
+    timeout: Timeout = None,
+    accept: Annotated[bool, typer.Option("--accept", help="Accept its tools as they are now.")] = False,
+) -> None:
+    """List an MCP server's tools, pin them in paraph.toml, and write a starting policy."""
+    from paraph.agents.mcp.caller import needs_extra
+
+    needs_extra()
+    from paraph.agents.mcp.onboarding import onboard
+    from paraph.agents.mcp.settings import McpSettings
+
+    out = terminal(context)
+    name, upstream = _chosen(out.gate.settings.section("mcp", McpSettings), name, command, url)
+    upstream = _with(upstream, token_env=token_env, env=env, timeout=timeout)
+    report = onboard(out.gate, name, upstream, accept=accept)
+    rows = [(each.name, each.status, ", ".join(each.yes) or "none", each.summary) for each in report.tools]
+    out.table(report, ("tool", "status", "yes to", "description"), rows, f"{name} has no tools.")
+    out.say(
+        "",
+        *(line for each in report.tools if each.status == "changed" for line in each.in_full()),
+        *(f"{tool} is not offered. {why}" for tool, why in report.withheld.items()),
+        f"Pins, answers and card rows: [mcp.upstreams.{name}] in paraph.toml. Policy: {report.policy}.",
+    )
+    if any(each.status != "accepted" for each in report.tools):
+        out.say(
+            "The answers come from the server's own hints. Check them; until a tool is accepted, "
+            "the requester signs every call.",
+            f"Then: paraph mcp-accept {name} [TOOL…]",
+        )
+
+
+@app.command("mcp-accept")
+def mcp_accept(
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(metavar="UPSTREAM")],
+    tools: Annotated[list[str] | None, typer.Argument(metavar="[TOOL…]", help="Default: all.")] = None,
+) -> None:
+    """Accept tools as `mcp-init` pinned them, so that policy alone decides who signs their calls."""
+    from paraph.agents.mcp.caller import needs_extra
+
+    needs_extra()
+    from paraph.agents.mcp import pinning
+    from paraph.agents.mcp.settings import McpSettings
+
+    out = terminal(context)
+    settings = out.gate.settings.section("mcp", McpSettings)
+    accepted = pinning.accept(out.gate.workspace, settings, name, tools or ())
+    out.answer(
+        {"upstream": name, "accepted": accepted},
+        f"Accepted on {name}: {', '.join(accepted) or 'nothing'}.",
+        "A gateway or server that is running takes this up when it is started again.",
+    )
+
+
+def _chosen(
+    settings: "McpSettings", name: str | None, command: list[str] | None, url: str | None
+) -> "tuple[str, UpstreamSettings]":
+    """The upstream that these options mean: one that is in the settings, or a new one."""
+    from pathlib import Path
+    from urllib.parse import urlsplit
+
+    from paraph.agents.mcp.settings import NAME, UpstreamSettings, short_name
+
+    known = settings.upstreams
+    if name in known and not command and not url:
+        return name, known[name]
+    if bool(command) == bool(url):
+        raise Invalid(
+            "usage", "Name one server.", "Give `-- COMMAND…` or --url, or the --name of a known one."
+        )
+    address: dict[str, Any] = {"command": tuple(command), "cwd": str(Path.cwd())} if command else {"url": url}
+    new = _with(UpstreamSettings.model_construct(), **address)
+    same = settings.running(command) if command else next((n for n in known if known[n].url == url), None)
+    name = name or same or short_name(command or [urlsplit(url or "").hostname or ""])
+    if not NAME.fullmatch(name):
+        raise Invalid("usage", f"{name[:80]!r} cannot be a name.", "Use up to 40 of a-z, 0-9 and -.")
+    if name in known and (known[name].command, known[name].url) != (new.command, new.url):
+        hint = "Give this one another with --name, or change the address in paraph.toml."
+        raise Conflict("name_taken", f"Another server is named {name}.", hint)
+    return name, known.get(name, new)
+
+
+def _with(settings: Any, **options: Any) -> Any:
+    """Settings with the options that were given in place of their own values."""
+    from pydantic import ValidationError
+
+    from paraph.domain.value import describe
+
+    given = {name: value for name, value in options.items() if value is not None}
+    try:
+        return settings.model_validate(dict(settings) | given)
+    except ValidationError as error:
+        raise Invalid("usage", f"An option is not valid: {describe(error)}.", "See --help.") from None

@@ -1,0 +1,115 @@
+"""`/mcp`: the workspace's upstreams and its own actions, for agents that hold nothing but a token."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from typing import Any
+
+from fastapi import FastAPI, Request
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from paraph.agents.mcp.caller import Caller, agent_only, needs_extra
+from paraph.agents.mcp.settings import McpSettings
+from paraph.domain.errors import ParaphError, Refused
+from paraph.gate.gate import Gate
+from paraph.web.bearer import bearer
+from paraph.web.problems import problem
+
+_CALLER = "paraph.mcp_caller"
+_RETRY_SECONDS = 30
+
+
+class _Endpoint:
+    """The MCP library takes a second to load, so a workspace with no upstream loads it on first use."""
+
+    def __init__(self, app: FastAPI) -> None:
+        self._app = app
+        self._gate: Gate = app.state.gate
+        self.settings = self._gate.settings.section("mcp", McpSettings)
+        self.wanted = asyncio.Event()
+        self._handler: asyncio.Future[ASGIApp] | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            scope[_CALLER] = await asyncio.to_thread(self._caller, Request(scope))
+            self.wanted.set()
+            assert self._handler is not None
+            handler = await asyncio.shield(self._handler)
+        except ParaphError as error:
+            handler = problem(error)
+        await handler(scope, receive, send)
+
+    def _caller(self, request: Request) -> Caller:
+        if request.headers.get("origin", self._app.state.origin) != self._app.state.origin:
+            raise Refused("foreign_origin", "Other sites' pages may not call /mcp.", "Use an MCP client.")
+        principal, _ = bearer(request, "propose")
+        return Caller(agent_only(self._gate, principal.id), request.query_params.get("for"))
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        handler = self._handler = asyncio.get_running_loop().create_future()
+        task = asyncio.create_task(self._serve(handler))
+        try:
+            yield
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+
+    async def _serve(self, handler: "asyncio.Future[ASGIApp]") -> None:
+        await self.wanted.wait()
+        held = ExitStack()
+        async with AsyncExitStack() as stack:
+            # Closing waits for the calls that have begun, so it must not block the loop.
+            stack.push_async_callback(asyncio.to_thread, held.close)
+            try:
+                sessions, toolbox = await asyncio.to_thread(self._open, held)
+            except Exception as error:
+                handler.set_exception(error)
+                return
+            await stack.enter_async_context(sessions.run())
+            handler.set_result(sessions.handle_request)
+            # Runs that were signed while this server was down execute once their tools are registered.
+            while await asyncio.to_thread(toolbox.refresh_all):
+                await asyncio.sleep(_RETRY_SECONDS)
+            await asyncio.Event().wait()
+
+    def _open(self, held: ExitStack) -> tuple[Any, Any]:
+        needs_extra()
+        from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+
+        from paraph.agents.mcp.server import open_server
+        from paraph.agents.mcp.toolbox import open_toolbox
+
+        toolbox = held.enter_context(open_toolbox(self._gate, self.settings.upstreams))
+        server = held.enter_context(
+            open_server(
+                self._gate,
+                toolbox,
+                lambda request: request.request.scope[_CALLER],  # type: ignore[union-attr]
+                lambda: self._app.state.origin,
+                self.settings.wait,
+            )
+        )
+        # With no sessions, each request stands on its own token, and any of several servers can answer it.
+        sessions = StreamableHTTPSessionManager(
+            server,
+            stateless=True,
+            json_response=True,
+            json_cancel_on_disconnect=True,
+            max_request_body_size=2 * self._gate.settings.limits.proposal_bytes + 2**20,
+        )
+        return sessions, toolbox
+
+
+def install(app: FastAPI) -> None:
+    endpoint = app.state.mcp = _Endpoint(app)
+    app.add_route("/mcp", endpoint, include_in_schema=False)  # type: ignore[arg-type]
+    if endpoint.settings.upstreams:
+        needs_extra()
+        endpoint.wanted.set()
+
+
+@asynccontextmanager
+async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+    async with app.state.mcp.running():
+        yield
