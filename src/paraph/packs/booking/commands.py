@@ -1,11 +1,12 @@
 """The pack's commands."""
 
-from typing import TYPE_CHECKING
+import sys
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from paraph.domain.errors import Invalid
-from paraph.terminal import Terminal, terminal
+from paraph.terminal import As, Terminal, terminal
 
 if TYPE_CHECKING:
     from paraph import Gate
@@ -16,8 +17,13 @@ resources = typer.Typer(help="What can be booked.")
 app.add_typer(bookings, name="bookings")
 app.add_typer(resources, name="resources")
 
+File = Annotated[str, typer.Argument(metavar="FILE|-", help="A CSV file.")]
+Encoding = Annotated[str, typer.Option(help="The file's encoding, such as big5 or cp1252.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")]
+Resource = Annotated[str | None, typer.Option(metavar="ID", help="One resource.")]
 
-def _gate(out: Terminal) -> "Gate":
+
+def booking_gate(out: Terminal) -> "Gate":
     if "booking" not in out.gate.settings.packs:
         raise Invalid(
             "pack_off", "This workspace has no bookings.", 'Add "booking" to `packs` in paraph.toml.'
@@ -25,14 +31,27 @@ def _gate(out: Terminal) -> "Gate":
     return out.gate
 
 
+def _emit(out: Terminal, data: bytes) -> None:
+    if out.json:
+        out.answer(data.decode("utf-8-sig"))
+    else:
+        sys.stdout.buffer.write(data)
+
+
 @bookings.command("list")
-def list_bookings(context: typer.Context) -> None:
+def list_bookings(
+    context: typer.Context,
+    owner: Annotated[str | None, typer.Option(metavar="ID", help="One person's.")] = None,
+    resource: Resource = None,
+) -> None:
     """List bookings by their start."""
+    from paraph.packs.booking import tables
     from paraph.packs.booking.bookings import find
 
     out = terminal(context)
-    with _gate(out).transaction() as tx:
-        found = find(tx.db)
+    asked = {"owner": owner, "resource": resource}
+    with booking_gate(out).transaction() as tx:
+        found = find(tx.db, *(tables.bookings.c[name] == each for name, each in asked.items() if each))
     rows = [
         (
             each.id,
@@ -47,13 +66,42 @@ def list_bookings(context: typer.Context) -> None:
     out.table(found, ("id", "resource", "start (UTC)", "end", "status", "owner"), rows, "Nothing is booked.")
 
 
+@bookings.command()
+def ics(context: typer.Context, booking: Annotated[str, typer.Argument(help="A booking's id.")]) -> None:
+    """Print a booking as an iCalendar file."""
+    from paraph.packs.booking.ical import booking_file
+
+    out = terminal(context)
+    _emit(out, booking_file(booking_gate(out), booking))
+
+
+@bookings.command()
+def feed(
+    context: typer.Context,
+    actor: As,
+    resource: Resource = None,
+    revoke: Annotated[bool, typer.Option("--revoke", help="End the feed.")] = False,
+) -> None:
+    """Make a private calendar link to a person's bookings or a resource's. It replaces the earlier one."""
+    from paraph.packs.booking.ical import new_feed, revoke_feed
+
+    out = terminal(context)
+    gate = booking_gate(out)
+    if revoke:
+        revoke_feed(gate, actor, resource)
+        out.answer({"url": None}, "The link no longer works.")
+    else:
+        url = gate.settings.origin + new_feed(gate, actor, resource)
+        out.answer({"url": url}, url, "Whoever has this link can read the calendar. It is shown only once.")
+
+
 @resources.command("list")
 def list_resources(context: typer.Context) -> None:
     """List resources."""
     from paraph.packs.booking.resources import all_resources
 
     out = terminal(context)
-    with _gate(out).transaction() as tx:
+    with booking_gate(out).transaction() as tx:
         found = all_resources(tx.db)
     rows = [
         (
@@ -62,10 +110,57 @@ def list_resources(context: typer.Context) -> None:
             each.capacity,
             ", ".join(each.features),
             each.timezone,
-            f"{each.opens}–{each.closes}",
+            each.hours if each.active else "out of use",
         )
         for each in found
     ]
-    out.table(
-        found, ("id", "type", "capacity", "features", "timezone", "open"), rows, "There is no resource."
-    )
+    empty = "There is no resource. Add some with `paraph resources import FILE`."
+    out.table(found, ("id", "type", "capacity", "features", "timezone", "open"), rows, empty)
+
+
+@resources.command("import")
+def import_resources(
+    context: typer.Context, file: File, dry_run: DryRun = False, encoding: Encoding = "utf-8"
+) -> None:
+    """Add or update resources from CSV: id, type, capacity, features, timezone and optional columns."""
+    from paraph.packs.booking import catalogue
+
+    out = terminal(context)
+    data = out.read(file, booking_gate(out).settings.limits.attachment_bytes, "attachment_bytes")
+    done = catalogue.import_resources(out.gate, data, encoding=encoding, dry_run=dry_run)
+    out.answer(done, *done.lines())
+
+
+@resources.command("export")
+def export_resources(context: typer.Context) -> None:
+    """Print the resources as CSV."""
+    from paraph.packs.booking import catalogue
+
+    out = terminal(context)
+    _emit(out, catalogue.export_resources(booking_gate(out)))
+
+
+def import_people(
+    context: typer.Context,
+    file: File,
+    dry_run: DryRun = False,
+    encoding: Encoding = "utf-8",
+    invite: Annotated[bool, typer.Option("--invite", help="Invite those who have no key yet.")] = False,
+) -> None:
+    """Add or update people from CSV: id, and any of name, email, timezone, language and roles."""
+    from paraph.packs.booking import staff
+
+    out = terminal(context)
+    data = out.read(file, out.gate.settings.limits.attachment_bytes, "attachment_bytes")
+    done = staff.import_people(out.gate, data, encoding=encoding, dry_run=dry_run)
+    invited = staff.invite(out.gate, done) if invite and not dry_run else []
+    links = (f"{each.person}: {'invitation sent' if each.sent else each.url}" for each in invited)
+    out.answer(vars(done) | {"invitations": invited}, *done.lines(), *links)
+
+
+def export_people(context: typer.Context) -> None:
+    """Print the people as CSV."""
+    from paraph.packs.booking import staff
+
+    out = terminal(context)
+    _emit(out, staff.export_people(out.gate))

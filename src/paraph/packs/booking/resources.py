@@ -18,10 +18,14 @@ from paraph.packs.booking.contracts import Name, ResourceType, as_a_set
 from paraph.packs.booking.spans import Span, quarter_hour, without
 
 
+def tidied(label: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(label.split()))
+
+
 def _plain(text: str) -> str:
     if visible(text) != text:
         raise ValueError("has a line break or a hidden character")
-    return unicodedata.normalize("NFC", " ".join(text.split()))
+    return tidied(text)
 
 
 def _a_period(text: str) -> str:

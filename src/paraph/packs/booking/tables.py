@@ -55,6 +55,7 @@ bookings = Table(
     Column("sequence", Integer, nullable=False, default=0),
     Column("changed_at", Instant),
     Index("bookings_live", "resource", "clear", sqlite_where=LIVE, postgresql_where=LIVE),
+    Index("bookings_by_resource", "resource", "starts"),
     Index("bookings_by_owner", "owner", "starts"),
     Index("bookings_by_run", "run"),
 )

@@ -71,6 +71,7 @@ def upgrade() -> None:
     op.create_index(
         "bookings_live", "bookings", ["resource", "clear"], sqlite_where=live, postgresql_where=live
     )
+    op.create_index("bookings_by_resource", "bookings", ["resource", "starts"])
     op.create_index("bookings_by_owner", "bookings", ["owner", "starts"])
     op.create_index("bookings_by_run", "bookings", ["run"])
     op.create_table(

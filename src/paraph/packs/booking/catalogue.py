@@ -1,0 +1,88 @@
+"""Adding, changing, importing and exporting resources. It is administration, and each change is an event."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from paraph import Gate, Invalid
+from paraph.gate.roster import OPERATOR
+from paraph.packs.booking import sheets, tables
+from paraph.packs.booking.resources import Resource, all_resources, tidied
+from paraph.packs.booking.sheets import Imported
+from paraph.store.transaction import Transaction
+
+COLUMNS = tuple(Resource.model_fields)
+_REQUIRED = ("id", "type", "capacity", "features", "timezone")
+
+
+def parsed(cells: Mapping[str, str], old: Resource | None) -> Resource:
+    """A column that is absent keeps its old value, and an empty cell means the default."""
+    kept = old.model_dump(exclude=set(cells) - {"id"}) if old else {}
+    try:
+        return Resource(**({name: cell for name, cell in cells.items() if cell} | kept))
+    except ValidationError as error:
+        causes = [_cause(found["loc"], found["msg"], cells) for found in error.errors()]
+        raise Invalid("invalid_resource", "; ".join(causes) + ".", "Correct it and try again.") from None
+
+
+def _cause(place: tuple[int | str, ...], message: str, cells: Mapping[str, str]) -> str:
+    message = message.removeprefix("Value error, ").removeprefix("Input ")
+    if not place:
+        return message
+    cell = cells.get(str(place[0]))
+    return f"{place[0]} {cell[:40]!r} {message}" if cell else f"{place[0]} is empty"
+
+
+def save(tx: Transaction, by: str | None, *, resources: list[dict[str, Any]]) -> None:
+    """Add these resources, or replace those with their ids. Bookings that were made already stand."""
+    known = {each.id for each in all_resources(tx.db)}
+    for each in map(Resource.model_validate, resources):
+        if each.id in known:
+            tx.db.execute(
+                tables.resources.update().where(tables.resources.c.id == each.id), each.model_dump()
+            )
+        else:
+            tx.db.execute(tables.resources.insert(), each.model_dump())
+        event = "resource.changed" if each.id in known else "resource.added"
+        tx.log(event, by or OPERATOR, subject=each.id, resource=each.model_dump(mode="json"))
+
+
+def store(gate: Gate, resources: list[Resource], by: str | None) -> None:
+    with gate.people.change(by) as tx:
+        save(tx, by, resources=[each.model_dump(mode="json") for each in resources])
+
+
+def import_resources(
+    gate: Gate, data: bytes, *, encoding: str = "utf-8", dry_run: bool = False, by: str | None = None
+) -> Imported:
+    """All of the file or none of it. Resources that it does not name stay as they are."""
+    sheet = sheets.read(data, encoding, COLUMNS, _REQUIRED)
+    with gate.transaction() as tx:
+        known = {each.id.casefold(): each for each in all_resources(tx.db)}
+    done, new = Imported([], [], [], sheet.ignored, dry_run), []
+    problems, rows = [], dict[str, int]()
+    for number, cells in sheet.rows.items():
+        id = tidied(cells["id"]).casefold()
+        try:
+            each = parsed(cells, known.get(id))
+        except Invalid as error:
+            problems.append((number, error.message.removesuffix(".")))
+            continue
+        if rows.setdefault(id, number) != number:
+            problems.append((number, f"the id {each.id} is also in row {rows[id]}"))
+        elif id in known and known[id].model_dump() == each.model_dump():
+            done.unchanged.append(each.id)
+        else:
+            (done.changed if id in known else done.added).append(each.id)
+            new.append(each)
+    if problems:
+        raise sheets.refusal(problems)
+    if new and not dry_run:
+        store(gate, new, by)
+    return done
+
+
+def export_resources(gate: Gate) -> bytes:
+    with gate.transaction() as tx:
+        return sheets.write(COLUMNS, (each.model_dump() for each in all_resources(tx.db)))

@@ -1,0 +1,102 @@
+"""Importing and exporting the people of an office."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from paraph import Conflict, Gate, Invalid
+from paraph.domain.people import Principal
+from paraph.domain.statement import MEANINGS
+from paraph.gate import invitations, roster
+from paraph.packs.booking import cells, sheets
+from paraph.packs.booking.sheets import Imported
+from paraph.store import people as stored
+from paraph.store.transaction import Transaction
+
+COLUMNS = ("id", "name", "email", "timezone", "language", "roles")
+_DETAILS = {"name": "name", "email": "email", "timezone": "zone", "language": "language"}
+_DEFAULT_ROLES = ("member",)
+_LANGUAGES = {tag.casefold(): tag for tag in MEANINGS} | {"zh-tw": "zh-Hant"}
+
+
+def save(tx: Transaction, by: str | None, *, people: list[dict[str, Any]]) -> None:
+    """Add people, or update their details. Roles are granted and never taken away."""
+    for each in people:
+        id, roles, details = each["id"], each["roles"], each["details"]
+        if stored.principal(tx, id) is None:
+            roster.add(tx, by, "person", id, roles, {"name": id} | details)
+        else:
+            roster.update(tx, by, id, details)
+            for role in roles:
+                roster.grant(tx, by, id, role, None)
+
+
+def _change(row: Mapping[str, str], old: Principal | None) -> dict[str, Any]:
+    """What a row adds to the person as they are. An empty cell changes nothing."""
+    if not row["id"]:
+        raise Invalid("invalid_person", "id is empty")
+    if old and not old.is_person:
+        raise Conflict("id_taken", f"{old.id} is an agent")
+    given = {detail: row[column] for column, detail in _DETAILS.items() if row.get(column)}
+    if language := given.get("language"):
+        given["language"] = _LANGUAGES.get(language.casefold().replace("_", "-"), language)
+    details = roster._checked(given)
+    roles = cells.listed(row["roles"]) if "roles" in row else () if old else _DEFAULT_ROLES
+    return {
+        "id": old.id if old else roster.checked_name(row["id"], "person"),
+        "roles": [roster.checked_name(role, "role") for role in roles if not (old and role in old.roles)],
+        "details": {name: value for name, value in details.items() if not old or getattr(old, name) != value},
+    }
+
+
+def import_people(
+    gate: Gate, data: bytes, *, encoding: str = "utf-8", dry_run: bool = False, by: str | None = None
+) -> Imported:
+    """All of the file or none of it. With no `roles` column, new people are members."""
+    sheet = sheets.read(data, encoding, COLUMNS, ("id",))
+    known = {each.id.casefold(): each for each in gate.people.everyone()}
+    done, changes = Imported([], [], [], sheet.ignored, dry_run), []
+    problems, rows = [], dict[str, int]()
+    for number, row in sheet.rows.items():
+        id = row["id"].casefold()
+        try:
+            change = _change(row, known.get(id))
+        except (Invalid, Conflict) as error:
+            problems.append((number, error.message[0].lower() + error.message[1:].removesuffix(".")))
+            continue
+        if rows.setdefault(id, number) != number:
+            problems.append((number, f"the id {change['id']} is also in row {rows[id]}"))
+        elif id in known and not (change["roles"] or change["details"]):
+            done.unchanged.append(change["id"])
+        else:
+            (done.changed if id in known else done.added).append(change["id"])
+            changes.append(change)
+    if problems:
+        raise sheets.refusal(problems)
+    if changes and not dry_run:
+        with gate.people.change(by) as tx:
+            save(tx, by, people=changes)
+    return done
+
+
+@dataclass(frozen=True)
+class Invitation:
+    person: str
+    url: str
+    sent: bool
+
+
+def invite(gate: Gate, imported: Imported) -> list[Invitation]:
+    """Invite each imported person who has no key yet."""
+    enrolled = {key.person for key in gate.people.keys() if key.revoked_at is None}  # noqa: SIM118
+    listed = {*imported.added, *imported.changed, *imported.unchanged} - enrolled
+    return [
+        Invitation(each.id, invitations.invite(gate, each.id).url, False)
+        for each in gate.people.everyone()
+        if each.id in listed and each.active
+    ]
+
+
+def export_people(gate: Gate) -> bytes:
+    people = (each for each in gate.people.everyone() if each.is_person and each.active)
+    return sheets.write(COLUMNS, (each.model_dump() | {"timezone": each.zone} for each in people))
