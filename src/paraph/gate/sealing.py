@@ -100,7 +100,6 @@ class Sealer:
         sealed, batch = 0, tree.BATCH
         while batch == tree.BATCH:
             with self._core.database.write() as tx:
-                tree.lock(tx.db)
                 note, last = tree.latest(tx.db), self._last
                 if last and last[0] == note:
                     frontier, signer = Frontier(last[1].size, last[1].hashes), last[2]
@@ -117,7 +116,6 @@ class Sealer:
     def rotate(self, tx: Transaction, by: str, *, lost: bool) -> GateKey:
         """Log a new key and seal with it. Call `settle` once `tx` has committed."""
         core = self._core
-        tree.lock(tx.db)
         old = logged_keys(tx.db, core.id)[-1]
         signers = [each for each in self.held() if each.key == old] if lost else [self.signer(tx.db)]
         frontier = _resume(tx.db, tree.latest(tx.db), old)
@@ -138,7 +136,6 @@ class Sealer:
 
     def settle(self, tx: Transaction) -> None:
         """Put a key whose rotation has committed in the place of the old one."""
-        tree.lock(tx.db)
         folder, pending = self._core.workspace, self._read(_NEXT_KEY)
         if pending and pending.key == logged_keys(tx.db, self._core.id)[-1]:
             (folder / _NEXT_KEY).replace(folder / KEY)

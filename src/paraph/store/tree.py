@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import BigInteger, Column, Connection, LargeBinary, Row, Table, Text, bindparam, select
 
 from paraph.store.instant import Instant
-from paraph.store.tables import Serial, events, meta, metadata, required
+from paraph.store.tables import Serial, events, metadata, required
 from paraph.store.transaction import Transaction
 
 # `hashes` joins those of the perfect subtrees that end with this leaf, from its own upwards.
@@ -35,7 +35,6 @@ _UNSEALED = (
     .order_by(events.c.leaf, events.c.id)
     .limit(BATCH)
 )
-_LOCK = select(meta.c.name).where(meta.c.name == "gate").with_for_update()
 _LATEST = select(checkpoints.c.note).order_by(checkpoints.c.size.desc()).limit(1)
 _HASHES = select(leaves.c.leaf, leaves.c.hashes).where(leaves.c.leaf.in_(bindparam("wanted", expanding=True)))
 _PLACE = events.update().where(events.c.id == bindparam("event")).values(leaf=bindparam("place"))
@@ -45,12 +44,6 @@ _INSERT_CHECKPOINT = checkpoints.insert().inline()
 
 def any_unsealed(db: Connection) -> bool:
     return db.scalar(_ANY_UNSEALED) is not None
-
-
-def lock(db: Connection) -> None:
-    """Make other sealers, and no other writer, wait for this transaction. SQLite has one writer anyway."""
-    if db.dialect.name != "sqlite":
-        db.execute(_LOCK)
 
 
 def unsealed(db: Connection) -> list[Row[Any]]:

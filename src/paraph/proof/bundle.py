@@ -1,0 +1,189 @@
+"""An export: a ZIP file of a period's log, and checking offline that nothing was left out of it."""
+
+import hashlib
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import IO, Literal
+from zipfile import BadZipFile, ZipFile
+
+from pydantic import AwareDatetime, NonNegativeInt, PositiveInt
+
+from paraph.domain.canonical import sha256
+from paraph.domain.errors import Invalid, Refused
+from paraph.domain.run import Event
+from paraph.domain.value import Value
+from paraph.proof import envelope, merkle, verifier
+from paraph.proof.history import ERASED, UNDECIDED, need, parse_event, refused
+from paraph.proof.keys import decode
+from paraph.proof.log import Log
+from paraph.proof.period import Period
+from paraph.proof.receipt import LARGEST_RECEIPT, Entry, InToto
+from paraph.proof.trust import Trust
+
+MANIFEST, EVENTS, CHECKPOINTS = "manifest.json", "events.jsonl", "checkpoints.jsonl"
+
+
+class Extent(Value):
+    gate: str
+    period: Period
+    made_at: AwareDatetime
+    checkpoint: str
+    first: NonNegativeInt
+    count: PositiveInt
+    before: tuple[str, ...]
+    """The hashes of the perfect subtrees that hold the leaves before `first`."""
+    after: tuple[str, ...]
+    """A consistency proof from the last event's tree to the checkpoint."""
+
+
+class Manifest(InToto):
+    predicateType: Literal["urn:paraph:export:v1"]
+    predicate: Extent
+
+
+class Erasure(Value):
+    """Stands for a receipt: the run's erasure, or its claim under a parent and then that one's."""
+
+    events: tuple[Entry, ...]
+
+
+class Note(Value):
+    note: str
+
+
+class Exported(Value):
+    gate: str
+    period: Period
+    made_at: AwareDatetime
+    events: int
+    receipts: int
+    erased: tuple[str, ...]
+    policies: int
+
+
+@dataclass
+class Due:
+    """What a period's events oblige an export to hold."""
+
+    period: Period
+    events: int = 0
+    runs: dict[str, set[str]] = field(default_factory=dict)
+    """Each run that was decided or moved on, with the digests of its statements."""
+    policies: set[str] = field(default_factory=set)
+
+    def add(self, event: Event) -> None:
+        if event.at not in self.period:
+            return
+        self.events += 1
+        if event.type == "policy.changed":
+            self.policies.add(str(event.subject))
+        if event.run and event.type.startswith("run.") and "state" in event.data:
+            self.policies.update([event.data["policy"]] if "policy" in event.data else [])
+            if event.data["state"] not in UNDECIDED:
+                statements = self.runs.setdefault(event.run, set())
+                statements.update([event.data["statement"]] if "statement" in event.data else [])
+
+
+def verify_export(file: IO[bytes], trust: Trust) -> Exported:
+    try:
+        with ZipFile(file) as bundle:
+            return _check(bundle, trust)
+    except (BadZipFile, EOFError, RuntimeError, OSError, ValueError, zlib.error) as error:
+        raise Invalid(
+            "malformed_export", f"This is not a whole export: {error}.", "Give the file as Paraph wrote it."
+        ) from None
+
+
+def _check(bundle: ZipFile, trust: Trust) -> Exported:
+    manifest = Manifest.from_bytes(envelope.unwrap(_read(bundle, MANIFEST), trust.keys, "manifest"))
+    extent = manifest.predicate
+    log = Log.open(extent.gate, extent.checkpoint, trust)
+    due = _check_events(bundle, manifest, log, trust)
+    erased = []
+    for run, statements in due.runs.items():
+        if f"erased/{run}.json" in bundle.NameToInfo:
+            _check_erasure(run, Erasure.from_bytes(_read(bundle, f"erased/{run}.json")), log)
+            erased.append(run)
+            continue
+        receipt = _read(bundle, name := f"receipts/{run}.json")
+        try:
+            verified = verifier.check(receipt, trust)
+        except (Refused, Invalid) as error:
+            raise Refused(error.code, f"{name}: {error.message}", error.hint) from None
+        recent = verified.log_size >= log.checkpoint.size
+        whole = verified.run == run and recent and statements <= {each.digest for each in verified.decisions}
+        need(whole, "incomplete_export", f"{name} is of another run, or older than the export.")
+        due.policies.add(verified.policy)
+    for digest in due.policies:
+        text = _read(bundle, f"policies/{digest}.json")
+        need(sha256(text) == digest, "incomplete_export", f"The text of the policy {digest} was changed.")
+    return Exported(
+        gate=extent.gate,
+        period=extent.period,
+        made_at=extent.made_at,
+        events=due.events,
+        receipts=len(due.runs) - len(erased),
+        erased=tuple(erased),
+        policies=len(due.policies),
+    )
+
+
+def _check_events(bundle: ZipFile, manifest: Manifest, log: Log, trust: Trust) -> Due:
+    """The events are one unbroken stretch of the log, which reaches past both ends of the period."""
+    extent, signed = manifest.predicate, log.checkpoint
+    changed = "An event of the export was changed, removed, added or moved."
+    need(len(extent.before) == extent.first.bit_count(), "incomplete_export", changed)
+    tree = merkle.Frontier(extent.first, map(decode, extent.before))
+    due, digest, period = Due(extent.period), hashlib.sha256(), extent.period
+    notes = (Log.open(trust.gate, Note.from_bytes(line).note, trust) for line in _lines(bundle, CHECKPOINTS))
+    note, times = next(notes, None), []
+    for line in _lines(bundle, EVENTS):
+        digest.update(line)
+        tree.append(body := line.removesuffix(b"\n"))
+        try:
+            due.add(event := parse_event(tree.size - 1, body))
+        except (ValueError, TypeError):
+            raise refused("incomplete_export", changed) from None
+        times[1:] = [event.at]
+        if note and note.checkpoint.size == tree.size:
+            need(note.checkpoint.root == tree.root, "incomplete_export", changed)
+            note = next(notes, None)
+    need(
+        note is None
+        and tree.size == extent.first + extent.count
+        and manifest.subject[0].digest == {"sha256": digest.hexdigest()}
+        and merkle.extends(signed.root, signed.size, tree.root, tree.size, [*map(decode, extent.after)]),
+        "incomplete_export",
+        changed,
+    )
+    starts_before = extent.first == 0 or (period.start and times[0] < period.start)
+    ends_after = tree.size == signed.size or (period.end and times[-1] >= period.end)
+    need(starts_before and ends_after, "incomplete_export", "The events do not span the whole period.")
+    return due
+
+
+def _check_erasure(run: str, erasure: Erasure, log: Log) -> None:
+    whose: object = run
+    for event in map(log.event, erasure.events):
+        if (event.run, event.type) == (whose, ERASED):
+            return
+        whose = event.data.get("parent") if (event.run, event.type) == (whose, "run.claimed") else False
+    raise refused("incomplete_export", f"{run} has no receipt, and its erasure is not proved.")
+
+
+def _open(bundle: ZipFile, name: str) -> IO[bytes]:
+    need(name in bundle.NameToInfo, "incomplete_export", f"The export lacks {name}.")
+    return bundle.open(name)
+
+
+def _read(bundle: ZipFile, name: str) -> bytes:
+    with _open(bundle, name) as member:
+        if bundle.getinfo(name).file_size > LARGEST_RECEIPT:
+            raise ValueError(f"{name} is larger than {LARGEST_RECEIPT:,} bytes")
+        return member.read()
+
+
+def _lines(bundle: ZipFile, name: str) -> Iterator[bytes]:
+    with _open(bundle, name) as member:
+        yield from iter(lambda: member.readline(LARGEST_RECEIPT), b"")

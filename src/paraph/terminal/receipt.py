@@ -1,0 +1,50 @@
+"""A verified receipt in a terminal: the card, who said what, and what came of it."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from paraph.domain.card import excerpt
+from paraph.proof import wording
+from paraph.proof.verified import Verified
+from paraph.terminal import card
+from paraph.terminal.console import Terminal
+
+if TYPE_CHECKING:
+    from paraph.gate.asking import Answer
+
+_NONE = "No run matches."
+
+
+def show(out: Terminal, verified: Verified) -> None:
+    if verified.brief:
+        card.draw(out, verified.brief, verified.brief_digest, verified.state, verified.decisions)
+        card.open_cut_values(out, verified.brief)
+    else:
+        out.say(f"{verified.action}, proposed by {verified.proposer} for {verified.requester}")
+    for decision in verified.decisions:
+        said = decision.statement
+        roles = f" ({', '.join(decision.roles)})" if decision.roles else ""
+        out.say(f"{wording.DID[said.decision]} by {said.signer}{roles}, {wording.when(said.at)}")
+        comment = [f"Comment: “{said.comment}”"] if said.comment else []
+        out.say(*(f"  {line}" for line in (*comment, *wording.backing(decision))))
+    out.say("", *(f"{label:10}{excerpt(text, 2200)}" for label, text in wording.standing(verified)), "")
+    if verified.parent:
+        out.say(f"Its parent, {verified.parent.run}:")
+        show(out, verified.parent)
+
+
+def list_answers(out: Terminal, answers: Sequence["Answer"]) -> None:
+    out.answer(answers, *(line for each in answers for line in _answer(each)), *([] if answers else [_NONE]))
+
+
+def _answer(run: "Answer") -> Iterator[str]:
+    yield f"{run.id}  {run.state}  {excerpt(run.title, 100)}"
+    if run.artifact:
+        yield f"  {run.artifact} to {run.target}"
+    behalf = f" for {run.requester}" if run.requester != run.proposer else ""
+    yield f"  {wording.when(run.proposed_at)}  Proposed by {run.proposer}{behalf}"
+    for each in run.deciders:
+        notes = ("" if each.signed else ", unsigned") + ("" if each.run == run.id else f", in {each.run}")
+        yield f"  {wording.when(each.at)}  {wording.DID[each.decision]} by {each.person}{notes}"
+    if run.authority == "policy":
+        yield "  Policy alone allowed it: nobody was asked"
