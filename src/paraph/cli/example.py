@@ -45,4 +45,5 @@ def make_example(
     for pack in gate.packs:
         if pack.example_data:
             pack.example_data(gate)
+    gate.core.catalog.policy()
     return gate

@@ -30,7 +30,7 @@ OUTCOMES = frozenset({State.SUCCEEDED, State.FAILED, State.ROLLED_BACK})
 _DROPPED = frozenset({State.REJECTED, State.CANCELLED, State.EXPIRED, State.STALE})
 
 TRANSITIONS: dict[State, frozenset[State]] = {
-    State.NEW: WAITING | {State.DENIED},
+    State.NEW: WAITING | {State.DENIED, State.CANCELLED},
     State.AWAIT_CONFIRMATION: _DROPPED | {State.AWAIT_APPROVAL, State.READY},
     State.AWAIT_APPROVAL: _DROPPED | {State.READY},
     State.READY: _DROPPED | {State.EXECUTING},

@@ -30,6 +30,8 @@ class Requirement(Value):
     including_requester: bool = False
     assurance: Assurance = "software"
     expires_seconds: int
+    standing_seconds: int = 0
+    """For how long a standing approval may meet it. 0 means that none can."""
 
     def asks(self, person: str, roles: Iterable[str], requester: str) -> bool:
         """Whether this person is among those asked, whatever keys they have."""

@@ -13,7 +13,6 @@ from typing import Any, Generic, TypeVar, get_args
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
-from paraph.domain.brief import Brief
 from paraph.domain.contract import Contract, ModelContract
 from paraph.domain.definition import Definition, Risk, ToolKind
 from paraph.domain.errors import Invalid, Refused
@@ -142,9 +141,14 @@ class Action(Generic[IntentT]):
             always_ask=self.always_ask,
         )
 
-    def values(self, brief: Brief) -> tuple[IntentT, Any]:
+    @property
+    def looks_outside(self) -> bool:
+        """Whether its gatherer reads more than the gate's database."""
+        return self.gather is not None and self.kind != "transactional"
+
+    def values(self, intent: dict[str, Any], facts: dict[str, Any]) -> tuple[IntentT, Any]:
         """A brief's intent and facts, typed."""
-        return self.parser.restore(brief.intent), self.facts_parser and self.facts_parser.restore(brief.facts)
+        return self.parser.restore(intent), self.facts_parser and self.facts_parser.restore(facts)
 
     def __call__(self, grant: Any = None, *_: Any, **__: Any) -> Any:
         """Run the tool, spending the grant that the gate issued for it."""

@@ -10,6 +10,7 @@ from paraph.domain.canonical import canonical
 from paraph.domain.definition import Definition
 from paraph.domain.errors import Invalid, NotFound
 from paraph.gate.action import Action
+from paraph.gate.builtin import BuiltIn
 from paraph.policy.policy import Policy
 from paraph.policy.rules import Fault, invalid_policy
 from paraph.store import texts
@@ -31,13 +32,13 @@ class Catalog:
         """Hold these actions. Their definitions are stored, so that any process can load policy."""
         named: dict[str, Action[Any]] = {}
         for action in actions:
-            if named.setdefault(action.name, action) is not action:
+            if named.setdefault(action.name, action) is not action or isinstance(
+                self.actions.get(action.name), BuiltIn
+            ):
                 raise Invalid("invalid_action", f"Two actions are named {action.name}.", "Rename one.")
         with self._database.read() as tx:
             stored = texts.definition_digests(tx.db)
-        if changed := [
-            each.definition for name, each in named.items() if stored.get(name) != each.definition.digest
-        ]:
+        if changed := [each for each in _definitions(named) if stored.get(each.name) != each.digest]:
             with self._database.write() as tx:
                 for definition in changed:
                     texts.define(tx.db, definition)
@@ -57,7 +58,7 @@ class Catalog:
         """Every action that any process has registered in this workspace."""
         with self._database.read() as tx:
             stored = {definition.name: definition for definition in texts.definitions(tx.db)}
-        return list((stored | {name: action.definition for name, action in self.actions.items()}).values())
+        return list((stored | {each.name: each for each in _definitions(self.actions)}).values())
 
     def draft(self, folder: Path) -> Policy:
         """The policy in `folder`, checked but not put in force."""
@@ -78,6 +79,11 @@ class Catalog:
             if (previous := texts.value(tx.db, "policy")) != policy.digest:
                 texts.set_value(tx.db, "policy", texts.keep(tx.db, canonical(policy.files)))
                 tx.log("policy.changed", None, subject=policy.digest, previous=previous)
+
+
+def _definitions(actions: dict[str, Action[Any]]) -> list[Definition]:
+    """Cedar knows nothing of the built-in actions, so a rule for every action never meets them."""
+    return [action.definition for action in actions.values() if not isinstance(action, BuiltIn)]
 
 
 def _policy_files(folder: Path) -> list[Path]:

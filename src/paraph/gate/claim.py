@@ -7,20 +7,22 @@ from datetime import timedelta
 from typing import Any
 
 from paraph import signing
+from paraph.domain.authority import PLAN, STANDING, Steps, as_standing, covers
 from paraph.domain.brief import Brief
 from paraph.domain.canonical import plain
 from paraph.domain.errors import Conflict, Invalid, ParaphError, Refused
-from paraph.domain.people import Principal
 from paraph.domain.statement import Decision
 from paraph.domain.states import State
 from paraph.domain.verdict import Verdict, of_kind
 from paraph.gate import moves, quorum, repeats
 from paraph.gate.action import Action, Context, resolve
-from paraph.gate.core import Core, identify
+from paraph.gate.builtin import verdict_on
+from paraph.gate.core import Core, authenticated, identify
 from paraph.gate.guard import guarded
+from paraph.gate.proposal import requester_for
 from paraph.policy.policy import Policy
 from paraph.policy.request import Request
-from paraph.store import people, runs, targets
+from paraph.store import people, runs, standing, targets
 from paraph.store.record import Record
 from paraph.store.transaction import Transaction
 
@@ -82,7 +84,7 @@ def world_changed(
 
 def _observe(tx: Transaction, run: Record, brief: Brief, action: Action[Any]) -> Mapping[str, Any]:
     context = Context(run.id, tx.now, *identify(tx, run.proposer, run.requester), tx.db)
-    intent, facts = action.values(brief)
+    intent, facts = action.values(brief.intent, brief.facts)
     with guarded(action, "precondition"):
         if action.observe:
             return dict(resolve(action.observe(intent, facts, context)))
@@ -103,7 +105,8 @@ def start(
         brief = _untouched(core, tx, run)
         if brief.definition != action.definition.digest:
             raise Stale("action_changed", f"The definition of {run.action} has changed.")
-        verdict = _still_allowed(tx, policy, run, brief)
+        signed = _signed_for(core, tx, run, brief)
+        verdict = _still_allowed(tx, policy, action, brief, signed)
         if changed:
             raise Stale("precondition_failed", changed)
     except Stale as stale:
@@ -116,11 +119,13 @@ def start(
         attempt=secrets.token_hex(16),
         claimed_at=tx.now,
         due=tx.now + lease(core, action),
-        authority="statements" if run.decisions else "policy",
+        authority="parent" if run.parent else "statements" if run.decisions else "policy",
         progress=None,
     )
     data: dict[str, Any] = {"authority": claimed.authority, "kind": brief.kind, "policy": policy.digest}
-    if voices := quorum.valid_voices(tx, run, "approve"):
+    if run.parent:
+        data |= {"parent": signed.id, "parent_brief": signed.brief_digest}
+    if voices := quorum.valid_voices(tx, signed, "approve"):
         data["roles"] = {voice.person: voice.roles for voice, _ in voices}
     if verdict.requirements != brief.requirements:
         data["requirements"] = [each.model_dump(mode="json") for each in verdict.requirements]
@@ -141,7 +146,7 @@ def _untouched(core: Core, tx: Transaction, run: Record) -> Brief:
         or run.lost_decisions
         or (brief.gate, brief.run, brief.action, brief.proposer, brief.requester, brief.target)
         != (core.id, run.id, run.action, run.proposer, run.requester, run.target)
-        or run.due != brief.deadline
+        or (run.state is State.READY and run.due != brief.deadline)
         or not all(_genuine(tx, run, decision) for decision in run.decisions)
     ):
         raise Stale("tampered", "What is stored is no longer what was proposed and signed.")
@@ -164,30 +169,41 @@ def _genuine(tx: Transaction, run: Record, decision: Decision) -> bool:
     return True
 
 
-def request_of(brief: Brief, proposer: Principal, requester: Principal, tx: Transaction) -> Request:
-    return Request(
-        action=brief.action,
-        proposer=proposer,
-        requester=requester,
-        intent=brief.intent,
-        facts=brief.facts,
-        target=brief.target,
-        typed=brief.typed,
-        flagged=brief.flagged,
-        now=tx.now,
-    )
+def _signed_for(core: Core, tx: Transaction, run: Record, brief: Brief) -> Record:
+    """The run whose signatures count: this one, its plan, or its standing approval."""
+    if run.parent is None:
+        return run
+    parent = runs.load(tx, run.parent)
+    if parent.action == STANDING and not (parent.brief and standing.live(tx, run=parent.id)):
+        raise Stale("standing_ended", f"The standing approval {parent.id} has ended.")
+    signed = _untouched(core, tx, parent)
+    in_turn = True
+    if parent.action == PLAN:
+        done = set(runs.children(tx, parent.id, State.SUCCEEDED))
+        turn = next((step.run for step in Steps(**signed.facts).steps if step.run not in done), None)
+        in_turn = parent.state is State.EXECUTING and turn == run.id
+    if not in_turn or not covers(signed, brief, run.brief_digest):
+        raise Stale("tampered", f"{parent.id} does not authorise this run.")
+    return parent
 
 
-def _still_allowed(tx: Transaction, policy: Policy, run: Record, brief: Brief) -> Verdict:
+def _still_allowed(
+    tx: Transaction, policy: Policy, action: Action[Any], brief: Brief, signed: Record
+) -> Verdict:
     try:
-        proposer, requester = identify(tx, run.proposer, run.requester)
-    except Refused as refusal:
+        proposer = authenticated(tx, brief.proposer)
+        requester = requester_for(tx, action, proposer, brief.requester, brief.intent)
+        verdict = verdict_on(action, tx, policy, Request.of(brief, proposer, requester, tx.now))
+    except (Refused, Conflict) as refusal:
         raise Stale("authority_lost", refusal.message) from None
-    verdict = policy.decide(request_of(brief, proposer, requester, tx))
     if verdict.denial:
         raise Stale("now_denied", f"Policy now denies it. {verdict.denial.message}")
-    today = verdict.requirements
-    unmet = quorum.unmet(tx, run, today, "confirm") + quorum.unmet(tx, run, today, "approve")
+    today = (
+        as_standing(verdict.requirements)
+        if signed.action == STANDING != brief.action
+        else verdict.requirements
+    )
+    unmet = quorum.unmet(tx, signed, today, "confirm") + quorum.unmet(tx, signed, today, "approve")
     if not of_kind(brief.requirements, "review"):
         unmet += of_kind(today, "review")
     if unmet:

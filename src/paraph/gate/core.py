@@ -72,6 +72,10 @@ def authenticated(tx: Transaction, id: str) -> Principal:
 def identify(tx: Transaction, proposer_id: str, requester_id: str | None) -> tuple[Principal, Principal]:
     """The proposer, and the person whom the run is for."""
     proposer = authenticated(tx, proposer_id)
+    return proposer, acted_for(tx, proposer, requester_id)
+
+
+def acted_for(tx: Transaction, proposer: Principal, requester_id: str | None) -> Principal:
     allowed = [proposer.id] if proposer.is_person else people.acts_for(tx, proposer.id)
     if requester_id is None and len(allowed) == 1:
         [requester_id] = allowed
@@ -83,4 +87,4 @@ def identify(tx: Transaction, proposer_id: str, requester_id: str | None) -> tup
             f"{proposer.id} may not act for {visible((requester_id or 'anyone')[:64])}.",
             "An admin links an agent to a person with `paraph agents link`.",
         )
-    return proposer, proposer if proposer.is_person else authenticated(tx, requester_id)
+    return proposer if proposer.is_person else authenticated(tx, requester_id)

@@ -60,9 +60,9 @@ def submit(
             if run is before:
                 person = statements.person(tx, statement.signer)
                 statements.check_wording(core, tx, run, person, statement)
-                key = statements.check_signature(tx, run, statement, data, signature)
+                key = statements.check_signature(core, tx, run, statement, data, signature)
                 _check_voice(tx, run, person, choice, key)
-                _check_typed(run, choice, typed)
+                check_typed(run, choice, typed)
                 decision = Decision(
                     digest=tx.put(run.id, "statement", data, salted=False),
                     statement=statement,
@@ -141,7 +141,7 @@ def _check_voice(tx: Transaction, run: Record, person: Principal, choice: Choice
             )
 
 
-def _check_typed(run: Record, choice: Choice, typed: str | None) -> None:
+def check_typed(run: Record, choice: Choice, typed: str | None) -> None:
     decisive = moves.brief_of(run).decisive if choice == "approve" else None
     if decisive and visible((typed or "").strip()) != visible(decisive.value.strip()):
         raise Invalid(

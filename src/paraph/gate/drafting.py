@@ -4,12 +4,13 @@ import json
 import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from paraph.domain.brief import ROWS, Brief, Cited, Decisive, Previous, Row, RowName
 from paraph.domain.canonical import plain, too_large
 from paraph.domain.contract import dump
+from paraph.domain.definition import Risk
 from paraph.domain.facts import Attachment, Facts
 from paraph.domain.states import State
 from paraph.domain.text import visible
@@ -33,6 +34,9 @@ class Gathered:
     @property
     def target(self) -> str | None:
         return self.facts.target_id and visible(self.facts.target_id)
+
+    def same_as(self, brief: Brief) -> bool:
+        return (brief.facts, brief.precondition) == (self.values, self.precondition)
 
 
 NOTHING = Gathered(Facts(), {}, None)
@@ -66,12 +70,13 @@ def draft(
     gathered: Gathered,
     requirements: tuple[Requirement, ...],
     previous: Record | None,
+    until: datetime | None = None,
+    risk: Risk | None = None,
 ) -> Brief:
+    """A plan gives its steps its own deadline as `until`, and takes its `risk` from them."""
     action, facts = asked.action, gathered.facts
     rows = _rows(asked, facts)
-    waits = of_kind(requirements, "approve") or of_kind(requirements, "confirm")
-    lifetime = min((timedelta(seconds=each.expires_seconds) for each in waits), default=_UNASKED_START_WITHIN)
-    deadline = tx.now + lifetime
+    until = until or deadline(tx.now, requirements)
     return Brief(
         salt=secrets.token_hex(16),
         gate=core.id,
@@ -79,7 +84,7 @@ def draft(
         action=action.name,
         definition=action.definition.digest,
         kind=action.kind,
-        risk=action.risk,
+        risk=risk or action.risk,
         proposer=asked.proposer.id,
         requester=asked.requester.id,
         typed=asked.typed,
@@ -95,7 +100,14 @@ def draft(
         requirements=requirements,
         supersedes=_changes(previous, rows, asked.intent) if previous else None,
         proposed_at=tx.now,
-        deadline=min(deadline, facts.deadline or deadline).astimezone(UTC),
+        deadline=min(until, facts.deadline or until).astimezone(UTC),
+    )
+
+
+def deadline(now: datetime, requirements: tuple[Requirement, ...]) -> datetime:
+    waits = of_kind(requirements, "approve") or of_kind(requirements, "confirm")
+    return now + min(
+        (timedelta(seconds=each.expires_seconds) for each in waits), default=_UNASKED_START_WITHIN
     )
 
 

@@ -19,6 +19,7 @@ from paraph.domain.text import visible
 from paraph.domain.verdict import Reason
 from paraph.gate import claim, drafting, moves
 from paraph.gate.action import Action, Grant, resolve
+from paraph.gate.builtin import BuiltIn
 from paraph.gate.core import Core, crash_point
 from paraph.gate.guard import crashed
 from paraph.store import runs
@@ -58,6 +59,8 @@ def _transactional(core: Core, id: str, action: Action[Any]) -> Record:
         if run.state is not State.EXECUTING:
             return run
         crash_point("after_claim")
+        if isinstance(action, BuiltIn):
+            return action.tool(tx, run)
         grant = _grant(core, run, action, tx.db)
         with tx.db.begin_nested() as savepoint:
             state, outcome = _call(action, grant)
@@ -83,7 +86,7 @@ def _external(core: Core, id: str, action: Action[Any]) -> Record:
 
 def _grant(core: Core, run: Record, action: Action[Any], db: Connection | None = None) -> Grant[Any]:
     brief = moves.brief_of(run)
-    intent, facts = action.values(brief)
+    intent, facts = action.values(brief.intent, brief.facts)
 
     def progress(text: str) -> None:
         if db is None:

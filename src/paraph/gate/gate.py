@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
+from paraph.domain.authority import PLAN
 from paraph.domain.errors import Conflict, NotFound, ParaphError
 from paraph.domain.people import ADMIN, Signature
 from paraph.domain.run import Event, Run
@@ -23,8 +24,11 @@ from paraph.gate.core import Core, authenticated
 from paraph.gate.delegated import Delegated
 from paraph.gate.directory import Directory
 from paraph.gate.packs import load_pack
+from paraph.gate.plans import plan_action
 from paraph.gate.proposal import Proposal
 from paraph.gate.propose import propose
+from paraph.gate.standing import Standing
+from paraph.gate.standing_action import standing_action
 from paraph.signing.signers import Signer
 from paraph.store import asks, log, runs
 from paraph.store.database import Clock, Database
@@ -49,8 +53,10 @@ class Gate:
         self.settings = core.settings
         self.people = Directory(core)
         self.audit = Audit(core)
+        self.standing = Standing(core)
         self.delegated = Delegated(core)
         self.packs = tuple(load_pack(name, core.workspace) for name in core.settings.packs)
+        self.register(plan_action(core), standing_action(core))
         held = []
         for pack in self.packs:
             if pack.migrations:
@@ -207,6 +213,17 @@ class Gate:
         return (self._advance(run) if self._inline and run.state is State.READY else run).view()
 
     def _advance(self, run: Record) -> Record:
+        run = self._advance_one(run)
+        while run.action == PLAN and run.state is State.EXECUTING:
+            with self.core.database.read() as tx:
+                turn = [runs.load(tx, id) for id in runs.children(tx, run.id, State.READY)]
+            stuck = not turn or not self._advance_one(turn[0]).state.finished
+            run = moves.current(self.core, run.id)
+            if stuck:
+                break
+        return run
+
+    def _advance_one(self, run: Record) -> Record:
         action = self.actions.get(run.action)
         if action and run.state is State.UNKNOWN:
             return execute.reconcile(self.core, run, action)
@@ -228,7 +245,7 @@ class Gate:
         until, pause = time.monotonic() + timeout, 0.01
         while True:
             found = moves.current(self.core, run)
-            if self._inline and found.state is State.READY:
+            if self._inline and (found.state is State.READY or found.action == PLAN):
                 found = self._advance(found)
             if found.at_rest or (left := until - time.monotonic()) <= 0:
                 return repeats.collected(self.core, found).view()

@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
+from paraph.domain.authority import PLAN
 from paraph.domain.brief import Brief
 from paraph.domain.errors import Conflict
 from paraph.domain.run import Outcome
@@ -49,7 +50,54 @@ def move(
     ask(tx, after)
     if to.finished and not run.state.finished:
         _let_go(core, tx, after)
+        if run.action == PLAN:
+            _drop_steps(core, tx, run)
+        elif run.parent and run.state is not State.NEW:
+            plan = runs.load(tx, run.parent)
+            if plan.state is State.EXECUTING:
+                next_step(core, tx, plan, after)
     return after
+
+
+def next_step(core: Core, tx: Transaction, plan: Record, last: Record | None = None) -> Record:
+    """Give a plan's next step its turn, or end the plan. This commits with the end of the step before."""
+    waiting = runs.children(tx, plan.id, State.NEW)
+    if waiting and (last is None or last.state is State.SUCCEEDED):
+        move(core, tx, runs.load(tx, waiting[0]), State.READY, None)
+        count = len(runs.children(tx, plan.id))
+        # No process attends to the plan itself, so it has no lease to lapse.
+        plan = replace(
+            plan, due=None, updated_at=tx.now, progress=f"Step {count - len(waiting) + 1} of {count}"
+        )
+        runs.update(tx, plan, expected=State.EXECUTING)
+        return plan
+    _drop_steps(core, tx, plan)
+    steps = [runs.load(tx, id).view() for id in runs.children(tx, plan.id)]
+    result = {
+        "steps": [step.model_dump(mode="json", include={"id", "action", "state", "result"}) for step in steps]
+    }
+    done = sum(step.state is State.SUCCEEDED for step in steps)
+    if done == len(steps):
+        return move(core, tx, plan, State.SUCCEEDED, None, outcome=Outcome(result=result))
+    failed = steps[done]
+    why = (
+        f"Step {done + 1} of {len(steps)} is {failed.state}: {failed.reason.message if failed.reason else ''}"
+    )
+    reason = Reason(code="step_failed", message=f"{why} Done before it: {done}. Not started: {len(waiting)}.")
+    return move(core, tx, plan, State.FAILED, None, outcome=Outcome(result=result, reason=reason))
+
+
+def _drop_steps(core: Core, tx: Transaction, plan: Record) -> None:
+    for id in runs.children(tx, plan.id, State.NEW):
+        end(
+            core,
+            tx,
+            runs.load(tx, id),
+            State.CANCELLED,
+            None,
+            "plan_ended",
+            "Its plan ended before its turn.",
+        )
 
 
 def end(
@@ -119,10 +167,13 @@ def current(core: Core, id: str) -> Record:
     """A run as it stands now."""
     with core.database.read() as tx:
         run = runs.load(tx, id)
-    if run.due is None or tx.now < run.due:
-        return run
-    with core.database.write() as tx:
-        return lapse(core, tx, runs.load(tx, id))
+    # A plan ends when its step expires, and a step when its plan does.
+    linked = run.state is State.NEW or (run.action == PLAN and run.state is State.EXECUTING)
+    if linked or (run.due and run.due <= tx.now):
+        catch_up(core)
+        with core.database.read() as tx:
+            return runs.load(tx, id)
+    return run
 
 
 def brief_of(run: Record) -> Brief:

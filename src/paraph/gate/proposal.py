@@ -9,7 +9,8 @@ from paraph.domain.canonical import canonical, plain, sha256, too_large
 from paraph.domain.errors import Invalid, Unavailable
 from paraph.domain.people import Principal
 from paraph.gate.action import Action
-from paraph.gate.core import Core, identify
+from paraph.gate.builtin import BuiltIn
+from paraph.gate.core import Core, acted_for, authenticated
 from paraph.gate.guard import guarded
 from paraph.gate.settings import Limits
 from paraph.policy import screen
@@ -46,6 +47,7 @@ class Understood:
     flagged: bool
     raw_request: str | None
     reader: str | None
+    keyed: bool
     same_key: Record | None
 
 
@@ -67,11 +69,12 @@ def within_limits(limits: Limits, proposal: Proposal, action: Action[Any]) -> di
 def understand(
     core: Core, tx: Transaction, proposal: Proposal, action: Action[Any], fields: dict[str, Any]
 ) -> Understood:
-    proposer, requester = identify(tx, proposal.proposer, proposal.requester)
+    proposer = authenticated(tx, proposal.proposer)
     same_key = runs.by_key(tx, proposer.id, proposal.key) if proposal.key else None
     with guarded(action, "contract"):
         # A retry is read as of its first try, or it would be refused once its start had passed.
         intent = action.parser.parse(fields, same_key.proposed_at if same_key else tx.now)
+    requester = requester_for(tx, action, proposer, proposal.requester, intent)
     raw = proposal.raw_request
     return Understood(
         run=f"run_{secrets.token_hex(8)}",
@@ -79,13 +82,26 @@ def understand(
         intent=intent,
         proposer=proposer,
         requester=requester,
-        fingerprint=sha256(canonical([proposer.id, requester.id, action.name, intent])),
+        fingerprint=fingerprint(proposer, requester, action.name, intent),
         typed=proposer.is_person and raw is None,
         flagged=bool(raw and core.settings.screen and screen.flags(raw)),
         raw_request=raw,
         reader=proposal.reader,
+        keyed=bool(proposal.key),
         same_key=same_key,
     )
+
+
+def requester_for(
+    tx: Transaction, action: Action[Any], proposer: Principal, named: str | None, intent: dict[str, Any]
+) -> Principal:
+    if isinstance(action, BuiltIn) and action.requester_of:
+        return authenticated(tx, action.requester_of(tx, proposer, intent))
+    return acted_for(tx, proposer, named)
+
+
+def fingerprint(proposer: Principal, requester: Principal, action: str, intent: dict[str, Any]) -> str:
+    return sha256(canonical([proposer.id, requester.id, action, intent]))
 
 
 def check_rate(limits: Limits, tx: Transaction, proposer: str) -> None:

@@ -1,12 +1,13 @@
 """Recognising a proposal that the gate has seen before, by its key or by its fingerprint."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
 
+from paraph.domain.brief import Brief
 from paraph.domain.errors import Conflict, Refused
 from paraph.domain.states import OUTCOMES, WAITING, State
 from paraph.gate.core import Core
-from paraph.gate.drafting import Gathered
 from paraph.gate.moves import end, not_now
 from paraph.gate.proposal import Understood
 from paraph.store import runs, targets
@@ -18,10 +19,10 @@ _REJECTION_STANDS_FOR = timedelta(hours=24)
 
 
 class Repeats:
-    def __init__(self, tx: Transaction, asked: Understood, keyed: bool) -> None:
+    def __init__(self, tx: Transaction, asked: Understood) -> None:
         self._tx = tx
         self._asked = asked
-        self._keyed = keyed
+        self._keyed = asked.keyed
         self._alike = runs.alike(tx, asked.fingerprint)
 
     def same_run(self) -> Record | None:
@@ -44,17 +45,28 @@ class Repeats:
                 return runs.load(self._tx, each.id)
         return None
 
-    def standing_rejection(self, gathered: Gathered) -> Record | None:
+    def standing_rejection(self, same_facts: Callable[[Brief], bool]) -> Record | None:
         """A recent "no" to the same intent on the same facts. The requester in person may ask again."""
         if self._asked.proposer.is_person:
             return None
         for each in self._alike:
             if each.state == State.REJECTED and self._tx.now < each.updated_at + _REJECTION_STANDS_FOR:
                 run = runs.load(self._tx, each.id)
-                seen = run.brief and (run.brief.facts, run.brief.precondition)
-                if seen is None or seen == (gathered.values, gathered.precondition):
+                if run.brief is None or same_facts(run.brief):
                     return run
         return None
+
+
+def revised(tx: Transaction, asked: Understood, target: str | None) -> Record | None:
+    """The run that went stale or was sent back, and that this proposal evidently takes up again."""
+    return runs.revisable(
+        tx,
+        proposer=asked.proposer.id,
+        requester=asked.requester.id,
+        action=asked.action.name,
+        fingerprint=asked.fingerprint,
+        target=target,
+    )
 
 
 def check_target(tx: Transaction, target: str | None) -> None:

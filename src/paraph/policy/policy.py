@@ -66,6 +66,7 @@ class Policy:
         self.digest = sha256(canonical(self.files))
         self._zone = ZoneInfo(zone)
         self._views = {definition.name: View(definition) for definition in definitions}
+        self.actions = self._views.keys()
         self.rules, faults = read_rules(files)
         if faults := faults + self._type_faults():
             raise invalid_policy(faults)
@@ -134,7 +135,12 @@ class Policy:
         if because := view.definition.always_ask:
             requirements.append(_requester_signs("paraph:always-ask", because))
         elif not requirements and view.definition.risk.score and not unattended:
-            requirements.append(_requester_signs("paraph:attended", "No rule lets this run unattended"))
+            standing = min(
+                max((rule.seconds("standing") for rule in each.matched), default=0) for each in permitted
+            )
+            requirements.append(
+                _requester_signs("paraph:attended", "No rule lets this run unattended", standing)
+            )
         return Verdict(requirements=tuple(requirements))
 
     def _rules_for(self, action: str) -> tuple[_RuleSet, _RuleSet]:
@@ -160,5 +166,11 @@ def _deny(code: str, message: str, rules: Iterable[Rule]) -> Verdict:
     return Verdict(denial=Reason(code=code, message=f"{message}.", rules=tuple(rule.id for rule in rules)))
 
 
-def _requester_signs(rule: str, because: str) -> Requirement:
-    return Requirement(rule=rule, because=because, kind="approve", expires_seconds=APPROVAL_SECONDS)
+def _requester_signs(rule: str, because: str, standing: int = 0) -> Requirement:
+    return Requirement(
+        rule=rule,
+        because=because,
+        kind="approve",
+        expires_seconds=APPROVAL_SECONDS,
+        standing_seconds=standing,
+    )

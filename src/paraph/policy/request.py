@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from paraph.domain.brief import Brief
 from paraph.domain.definition import Definition
 from paraph.domain.people import Principal
 from paraph.policy.rules import Path
@@ -23,6 +24,21 @@ class Request:
     typed: bool
     flagged: bool
     now: datetime
+
+    @classmethod
+    def of(cls, brief: Brief, proposer: Principal, requester: Principal, now: datetime) -> "Request":
+        """A stored run's request, with these people's roles and at this time."""
+        return cls(
+            brief.action,
+            proposer,
+            requester,
+            brief.intent,
+            brief.facts,
+            brief.target,
+            brief.typed,
+            brief.flagged,
+            now,
+        )
 
 
 class View:

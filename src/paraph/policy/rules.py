@@ -18,6 +18,7 @@ NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,63}")
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _ROLES = (rf"\s*{NAME.pattern}\s*(,\s*{NAME.pattern}\s*)*", 'roles, such as "manager" or "manager, admin"')
+_TIME = (r"[1-9][0-9]{0,4}[smhd]", 'a time, such as "4h"')
 _FLAG = ("", "no value")
 # name: (the effects that it may mark, the annotations of which it needs one, its form, that form in words)
 _ANNOTATIONS: dict[str, tuple[tuple[str, ...], tuple[str, ...], str, str]] = {
@@ -30,7 +31,8 @@ _ANNOTATIONS: dict[str, tuple[tuple[str, ...], tuple[str, ...], str, str]] = {
     "including_requester": (("forbid",), ("approvers",), *_FLAG),
     "assurance": (("forbid",), ("approvers",), "software|device", '"software" or "device"'),
     "countersign": (("forbid",), ("approvers",), *_ROLES),
-    "expires": (("forbid",), ("approvers", "confirm"), r"[1-9][0-9]{0,4}[smhd]", 'a time, such as "4h"'),
+    "expires": (("forbid",), ("approvers", "confirm"), *_TIME),
+    "standing": (("permit", "forbid"), (), *_TIME),
 }
 _TOKENS = re.compile(r'//[^\n]*|"(?:\\.|[^"\\])*"|;')
 
@@ -77,12 +79,17 @@ class Rule:
         named = scope.get("entities") or [scope.get("entity", {})]
         return scope["op"] == "All" or any(entity.get("id") == action for entity in named)
 
+    def seconds(self, mark: str) -> int:
+        """The time that an annotation gives, or 0 without it."""
+        time = self.marks.get(mark)
+        return int(time[:-1]) * _UNITS[time[-1]] if time else 0
+
     def requirements(self) -> Iterator[Requirement]:
         """What lifts this forbid. None at all means that nobody can."""
         marks = self.marks
-        expires = marks.get("expires")
-        seconds = int(expires[:-1]) * _UNITS[expires[-1]] if expires else None
+        seconds = self.seconds("expires")
         common: dict[str, Any] = {"rule": self.id, "because": self.because}
+        common["standing_seconds"] = self.seconds("standing")
         if "confirm" in marks:
             yield Requirement(**common, kind="confirm", expires_seconds=seconds or CONFIRMATION_SECONDS)
         common["expires_seconds"] = seconds or APPROVAL_SECONDS
@@ -180,4 +187,7 @@ def _read(file: str, text: str) -> Rule | None:
             raise ValueError(f"@{name} takes {in_words}")
     if _names(marks.get("approvers", "")) == (REQUESTER,) and marks.get("quorum", "1") != "1":
         raise ValueError("the requester is one person, so nobody can meet its quorum")
+    liftable = tree["effect"] == "permit" or marks.keys() & {"confirm", "approvers"}
+    if "standing" in marks and (not liftable or marks.keys() & {"countersign", "unattended"}):
+        raise ValueError("@standing belongs on a rule that asks someone, and asks for no countersignature")
     return Rule(marks["id"], file, text, tree, marks)

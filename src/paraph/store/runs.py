@@ -47,6 +47,7 @@ _REVISABLE = (
     )
     .order_by(runs.c.revisable_until.desc())
 )
+_CHILDREN = select(runs.c.id, runs.c.state).where(runs.c.parent == bindparam("parent")).order_by(runs.c.seq)
 _OPEN = select(func.count()).where(runs.c.proposer == bindparam("proposer"), runs.c.due > bindparam("now"))
 _OVERDUE = select(runs.c.id).where(runs.c.due <= bindparam("now"))
 _DECISIONS = (
@@ -144,6 +145,11 @@ def revisable(tx: Transaction, **like: str | None) -> Record | None:
     """The latest run of the same people and action that went stale or was sent back, and has no successor."""
     id = tx.db.scalar(_REVISABLE, like | {"now": tx.now})
     return load(tx, id) if id else None
+
+
+def children(tx: Transaction, parent: str, state: State | None = None) -> list[str]:
+    """The ids of a plan's steps in order, or of a standing approval's uses."""
+    return [row.id for row in tx.db.execute(_CHILDREN, {"parent": parent}) if state in (None, row.state)]
 
 
 def count_open(tx: Transaction, proposer: str) -> int:

@@ -1,0 +1,57 @@
+"""Facts and a verdict for a proposal that passed its contract."""
+
+from paraph.domain.errors import Conflict, Invalid, ParaphError, Refused
+from paraph.domain.verdict import Verdict
+from paraph.gate import drafting, quorum
+from paraph.gate.builtin import BuiltIn, verdict_on
+from paraph.gate.core import Core
+from paraph.gate.drafting import Gathered
+from paraph.gate.proposal import Understood, check_rate, check_waiting
+from paraph.policy.policy import Policy
+from paraph.policy.request import Request
+from paraph.store.transaction import Transaction
+
+
+def gather(core: Core, tx: Transaction, asked: Understood) -> Gathered | ParaphError:
+    """The facts, or the gatherer's refusal."""
+    check_rate(core.settings.limits, tx, asked.proposer.id)
+    try:
+        return drafting.gather(core, tx, asked)
+    except (Invalid, Conflict, Refused) as refusal:
+        return refusal
+
+
+def judge(
+    core: Core, tx: Transaction, policy: Policy, asked: Understood, found: Gathered | ParaphError | None
+) -> tuple[Gathered, Verdict]:
+    """`found` is what `gather` gave, if it was called before this transaction."""
+    found = found or gather(core, tx, asked)
+    if isinstance(found, Gathered):
+        return found, verdict_on(asked.action, tx, policy, request(tx, asked, found))
+    # A gatherer's refusal tells of the world ("that room is taken"), so policy speaks first where it can.
+    if isinstance(asked.action, BuiltIn) or not (verdict := policy.decide(request(tx, asked, None))).denial:
+        raise found
+    return drafting.NOTHING, verdict
+
+
+def request(tx: Transaction, asked: Understood, gathered: Gathered | None) -> Request:
+    return Request(
+        action=asked.action.name,
+        proposer=asked.proposer,
+        requester=asked.requester,
+        intent=asked.intent,
+        facts=gathered.values if gathered else None,
+        target=gathered.target if gathered else None,
+        typed=asked.typed,
+        flagged=asked.flagged,
+        now=tx.now,
+    )
+
+
+def askable(core: Core, tx: Transaction, asked: Understood, verdict: Verdict) -> Verdict:
+    """`verdict`, or a denial if there is no point in asking because too few people could sign."""
+    if not verdict.requirements:
+        return verdict
+    check_waiting(core.settings.limits, tx, asked.proposer.id)
+    hopeless = quorum.unmeetable(tx, verdict.requirements, asked.requester.id)
+    return Verdict(denial=hopeless) if hopeless else verdict
