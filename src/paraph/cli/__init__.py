@@ -28,16 +28,20 @@ def _version(asked: bool) -> None:
 def _root(
     context: typer.Context,
     workspace: Annotated[
-        Path,
+        Path | None,
         typer.Option("--workspace", "-w", metavar="DIR", envvar="PARAPH_WORKSPACE", help="The workspace."),
-    ] = Path(),
+    ] = None,
     _json: Annotated[
         bool, typer.Option("--json", help="Print one JSON value. Any command takes it.")
     ] = False,
     _: Annotated[bool, typer.Option("--version", callback=_version, help="Print the version.")] = False,
 ) -> None:
-    """Agents propose, people sign, and the effect happens once. Start with `paraph demo`."""
-    terminal(context).workspace = workspace
+    """Agents propose, people sign, and the effect happens once. Start with `paraph demo`.
+
+    With PARAPH_URL and PARAPH_TOKEN set, the commands that propose, read and decide runs use that server.
+    """
+    out = terminal(context)
+    out.workspace, out.workspace_named = workspace or Path(), workspace is not None
 
 
 def application() -> typer.Typer:

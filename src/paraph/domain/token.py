@@ -5,6 +5,7 @@ from typing import Literal, get_args
 
 from pydantic import AwareDatetime
 
+from paraph.domain.people import Principal
 from paraph.domain.value import Value
 
 Scope = Literal["read", "propose", "decide", "evidence", "metrics"]
@@ -24,3 +25,14 @@ class Token(Value):
 
     def status(self, now: datetime) -> Literal["active", "expired", "revoked"]:
         return "revoked" if self.revoked_at else "active" if now < self.expires_at else "expired"
+
+
+class Caller(Value):
+    """Whom a server takes a client for."""
+
+    principal: Principal
+    acts_for: tuple[str, ...]
+    token: Token
+    gate: str
+    origin: str
+    """The address that people open, which may not be the one that the client uses."""

@@ -2,7 +2,7 @@
 
 from sqlalchemy import ColumnElement, exists, true
 
-from paraph.domain.errors import NotFound
+from paraph.domain.errors import NotFound, Refused
 from paraph.domain.people import AUDITOR, Principal
 from paraph.domain.states import State
 from paraph.gate import moves, quorum
@@ -42,6 +42,16 @@ def visible_run(core: Core, id: str, viewer: Principal) -> Record:
         f"There is no run {id[:80]!r} that {viewer.id} may see.",
         "A run is shown to those who asked for it or decide it, and to auditors.",
     )
+
+
+def check_party(core: Core, id: str, caller: Principal, attempted: str) -> None:
+    """Refuse, and log, an attempt to act on a run that is out of sight, before any error can describe it."""
+    run = moves.current(core, id)
+    with core.refusals(caller.id, attempted, run.id), core.database.read() as tx:
+        if not may_see(tx, run, caller):
+            raise Refused(
+                "not_asked", f"{run.id} is someone else's run.", "Check the id, and whose token this is."
+            )
 
 
 def listed_for(viewer: Principal) -> ColumnElement[bool]:

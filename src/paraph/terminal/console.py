@@ -1,6 +1,7 @@
 """One invocation of `paraph`: its workspace, its input files and its output."""
 
 import json
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, nullcontext
@@ -15,9 +16,13 @@ from paraph.domain.errors import Invalid
 from paraph.domain.text import columns, visible
 
 if TYPE_CHECKING:
+    from paraph.agents.client import Client
     from paraph.gate.gate import Gate
 
 As = Annotated[str, typer.Option("--as", metavar="ID", help="The person or agent who acts.")]
+Who = Annotated[
+    str | None, typer.Option("--as", metavar="ID", help="Who acts. Against a server, the token says so.")
+]
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id.")]
 
 
@@ -25,13 +30,52 @@ RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id.")]
 class Terminal:
     json: bool = False
     workspace: Path = Path()
+    workspace_named: bool = False
     cleanup: ExitStack = field(default_factory=ExitStack)
+
+    @property
+    def remote(self) -> bool:
+        """Whether PARAPH_URL names a server. A command that can work against one then does."""
+        return bool(os.environ.get("PARAPH_URL", "").strip())
 
     @cached_property
     def gate(self) -> "Gate":
+        """The local workspace. While PARAPH_URL is set, it has to be named."""
         from paraph.gate.gate import Gate
 
+        if self.remote and not self.workspace_named:
+            raise Invalid(
+                "local_only",
+                "This command works only on a local workspace, and PARAPH_URL names a server.",
+                "Run it where the workspace is, with -w DIR.",
+            )
+        if self.remote:
+            note = f"This command is local: it works on {self.workspace}, not on the server in PARAPH_URL."
+            print(visible(note), file=sys.stderr)
         return self.cleanup.enter_context(Gate.open(self.workspace))
+
+    @cached_property
+    def client(self) -> "Client":
+        from paraph.agents.client import Client
+
+        return self.cleanup.enter_context(Client())
+
+    @property
+    def either(self) -> "Gate | Client":
+        return self.client if self.remote else self.gate
+
+    def acting(self, named: str | None) -> str:
+        """Who acts: the one named by `--as` in a local workspace, and the token's holder against a server."""
+        if self.remote and named is not None:
+            message = "--as works only on a local workspace. Against a server, the token is the identity."
+            raise Invalid("local_only", message, "Leave out --as, or unset PARAPH_URL.")
+        if self.remote:
+            return self.client.me().principal.id
+        if named is None:
+            raise Invalid(
+                "usage", "Missing option '--as'.", "Name who acts, or set PARAPH_URL and PARAPH_TOKEN."
+            )
+        return named
 
     @property
     def interactive(self) -> bool:

@@ -1,23 +1,30 @@
 """Showing a card and having a person say that they read it. There is no way to say so unseen."""
 
+import time
+
 import typer
 
 from paraph.domain.errors import Conflict, Invalid
 from paraph.domain.run import Run
-from paraph.domain.statement import Statement
+from paraph.domain.statement import Attention, Statement
 from paraph.domain.text import visible
 from paraph.terminal import card
 from paraph.terminal.console import Terminal
 
 _SHORTEST_DIGEST = 8
+_ON_THE_CARD = ("confirm", "approve", "countersign")
+
+
+def check_same_brief(read: Run, statement: Statement) -> None:
+    if statement.brief != read.brief_digest or (read.brief is None and statement.decision in _ON_THE_CARD):
+        raise Conflict("brief_mismatch", "The statement is not for the brief shown.", "Nothing was signed.")
 
 
 def read_and_agree(
     out: Terminal, run: Run, statement: Statement, digest: str | None, typed: str | None
-) -> str | None:
-    """Returns the decisive value as it was typed. Raises unless the person agreed to this very brief."""
-    if statement.brief != run.brief_digest:
-        raise Conflict("brief_mismatch", "The statement is for another brief.", "Nothing was signed.")
+) -> tuple[str | None, Attention | None]:
+    """The decisive value as typed, and how the card was read. Raises unless this very brief was agreed."""
+    check_same_brief(run, statement)
     if digest is not None:
         named = digest.strip().lower().removeprefix("sha256:")
         if len(named) < _SHORTEST_DIGEST or not run.brief_digest.startswith(named):
@@ -26,8 +33,9 @@ def read_and_agree(
                 f"That is not the digest of the brief of {run.id}.",
                 f"Read it with `paraph show {run.id} --full`, and give {_SHORTEST_DIGEST} or more digits.",
             )
-        return typed
+        return typed, None
     card.show(out, run)
+    shown_at, opened = time.monotonic(), False
     if not out.interactive:
         raise Invalid(
             "digest_needed",
@@ -36,8 +44,8 @@ def read_and_agree(
         )
     brief = run.brief
     if brief and statement.decision not in ("reject", "request_changes"):
-        card.open_cut_values(out, brief)
+        opened = card.open_cut_values(out, brief)
     if brief and brief.decisive and statement.decision == "approve" and typed is None:
         typed = typer.prompt(f"Type the {visible(brief.decisive.label)} to continue", err=True)
     typer.confirm(visible(f"{statement.name}: “{statement.meaning}”"), default=False, abort=True, err=True)
-    return typed
+    return typed, Attention(seconds=time.monotonic() - shown_at, opened_details=opened)

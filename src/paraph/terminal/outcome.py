@@ -11,25 +11,47 @@ from paraph.domain.states import State
 from paraph.terminal.console import Terminal
 
 
-def standing(run: Run) -> Iterator[str]:
-    yield f"{run.id}  {run.state}" + (f"  {run.progress}" if run.progress else "")
+def standing(out: Terminal, run: Run) -> Iterator[str]:
+    more = _who_can(out, run) if run.state in (State.AWAIT_APPROVAL, State.UNKNOWN) else run.progress
+    yield f"{run.id}  {run.state}" + (f"  {more}" if more else "")
     if run.reason:
         yield run.reason.message
     if run.result is not None:
         yield "Result: " + excerpt(json.dumps(run.result, ensure_ascii=False), 600)
     if run.attachments:
         yield "Output: " + ", ".join(each.name for each in run.attachments)
+    signing = "--ssh-key FILE" if out.remote else "--as ID --ssh-key FILE"
+    confirming = signing if out.remote else f"--as {run.requester}"
     steps = {
-        State.AWAIT_CONFIRMATION: f"paraph confirm {run.id} --as {run.requester}",
-        State.AWAIT_APPROVAL: f"paraph approve {run.id} --as ID --ssh-key FILE",
-        State.UNKNOWN: f"check, then paraph settle {run.id} done|not-done --as ID --ssh-key FILE",
+        State.AWAIT_CONFIRMATION: f"paraph confirm {run.id} {confirming}",
+        State.AWAIT_APPROVAL: f"paraph approve {run.id} {signing}",
+        State.UNKNOWN: f"check, then paraph settle {run.id} done|not-done {signing}",
     }
     if run.state in steps:
         yield f"Next: {steps[run.state]}"
+        if out.remote:
+            yield f"Or open {out.client.link(run.id)}"
+
+
+def _who_can(out: Terminal, run: Run) -> str:
+    if out.remote:
+        awaited = out.client.awaiting(run.id)
+    else:
+        from paraph.gate.awaiting import awaiting
+        from paraph.store import runs
+
+        with out.gate.core.database.read() as tx:
+            awaited = awaiting(tx, runs.load(tx, run.id))
+    people = {id + " (away)" * (id in each.away) for each in awaited for id in each.people}
+    return f"{excerpt(', '.join(sorted(people)), 200) or 'nobody'} can sign"
+
+
+def describe(out: Terminal, run: Run) -> None:
+    out.answer(run, *(() if out.json else standing(out, run)))
 
 
 def report(out: Terminal, run: Run, *wanted: State) -> None:
     """Print the run. The exit status is 1 unless it is done, waits, or is in a state that was `wanted`."""
-    out.answer(run, *standing(run))
+    describe(out, run)
     if (run.state.finished or run.state is State.UNKNOWN) and run.state not in (State.SUCCEEDED, *wanted):
         raise typer.Exit(1)

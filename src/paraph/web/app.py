@@ -7,13 +7,14 @@ from importlib import import_module
 from importlib.metadata import version
 from importlib.util import find_spec
 from types import ModuleType
+from typing import Any
 from urllib.parse import urlsplit
 
 from fastapi import FastAPI
 from starlette.types import ASGIApp
 
 from paraph.gate.gate import Gate
-from paraph.web import api, problems, services
+from paraph.web import api, bodies, problems, services
 from paraph.web.changes import Changes
 from paraph.web.guard import Guard
 from paraph.web.settings import WebSettings
@@ -22,6 +23,23 @@ API = "/api/v1"
 
 
 class _Application(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """Every error is a problem document, and not the validation error that FastAPI would describe."""
+        document = super().openapi()
+        schemas = document["components"]["schemas"]
+        for name in ("HTTPValidationError", "ValidationError"):
+            schemas.pop(name, None)
+        for name, schema in (bodies.SCHEMAS | {"Problem": problems.Problem.model_json_schema()}).items():
+            schemas.setdefault(name, schema)
+        paths = document["paths"] = {
+            path: each for path, each in document["paths"].items() if path.startswith(API)
+        }
+        content = {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+        for operation in (operation for path in paths.values() for operation in path.values()):
+            operation["responses"].pop("422", None)
+            operation["responses"]["default"] = {"description": "An error", "content": content}
+        return document
+
     def build_middleware_stack(self) -> ASGIApp:
         """The guard goes outside everything, so that the answer to a crash has its headers too."""
         settings, origin = self.state.gate.settings, urlsplit(self.state.origin)

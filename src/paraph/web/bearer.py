@@ -12,7 +12,10 @@ from paraph.domain.token import Scope, Token
 from paraph.gate import tokens
 from paraph.gate.gate import Gate
 
-_SCHEME = HTTPBearer(scheme_name="token", auto_error=False, description="From `paraph tokens create ID`.")
+SCHEME = Depends(
+    HTTPBearer(scheme_name="token", auto_error=False, description="From `paraph tokens create ID`.")
+)
+"""Documents that a route takes a token."""
 
 
 async def _gate(request: Request) -> Gate:
@@ -37,7 +40,7 @@ def bearer(request: Request, scope: Scope | None) -> tuple[Principal, Token]:
 def needs(scope: Scope | None) -> Any:
     """The dependency for a `Principal` whose token has this scope."""
 
-    def caller(request: Request, _: Annotated[object, Depends(_SCHEME)]) -> Principal:
+    def caller(request: Request, _: Annotated[object, SCHEME]) -> Principal:
         return bearer(request, scope)[0]
 
     return Depends(caller)

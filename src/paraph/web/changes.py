@@ -19,10 +19,7 @@ from paraph.store.tables import events, runs
 _POLL_SECONDS = 0.25
 _REST_SECONDS = 0.01
 _BATCH = 500
-# Ids may commit out of order, so a new event need not raise the highest one. It does raise the count.
-_LOG = select(func.max(events.c.id), func.count()).where(
-    events.c.id > select(func.max(events.c.id)).correlate(None).scalar_subquery() - 1000
-)
+_LOG = select(func.max(events.c.id))
 _RUNS = select(runs.c.id, runs.c.state, runs.c.updated_at, runs.c.progress)
 _PROGRESS = _RUNS.where(runs.c.state == State.EXECUTING.value).order_by(runs.c.seq)
 

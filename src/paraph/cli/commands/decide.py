@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from paraph.domain.errors import Refused
 from paraph.domain.states import State
-from paraph.terminal import As, RunId, terminal
+from paraph.terminal import RunId, Who, terminal
 
 if TYPE_CHECKING:
     from paraph.domain.statement import Choice
@@ -30,7 +31,7 @@ class Finding(StrEnum):
 def _decide(
     context: typer.Context,
     id: str,
-    person: str,
+    actor: str | None,
     choice: "Choice",
     key: Path | None,
     digest: str | None,
@@ -38,27 +39,36 @@ def _decide(
     typed: str | None = None,
 ) -> None:
     from paraph.signing.signers import ssh_signer
-    from paraph.terminal import deciding, outcome
+    from paraph.terminal import deciding, following, outcome
 
     out = terminal(context)
 
     def passphrase() -> str:
         return str(typer.prompt("Passphrase of the key", hide_input=True, err=True))
 
-    statement = out.gate.statement(id, person, choice, comment=comment)
+    person, gate = out.acting(actor), out.either
+    statement = gate.statement(id, person, choice, comment=comment)
     signer = ssh_signer(key, passphrase if out.interactive else None) if key else None
-    typed = deciding.read_and_agree(out, out.gate.get(id), statement, digest, typed)
+    if out.remote and signer is None:
+        hint = f"Add --ssh-key FILE, or log in at {out.client.link(id)}"
+        raise Refused("signature_needed", "A token alone decides nothing.", hint)
+    read = gate.get(id)
+    typed, attention = deciding.read_and_agree(out, read, statement, digest, typed)
     if digest is None:
         # A statement is good for ten minutes, and reading may have taken longer.
-        statement = out.gate.statement(id, person, choice, comment=comment)
-    run = out.gate.submit(statement, signer.sign(statement.to_bytes()) if signer else None, typed=typed)
+        statement = gate.statement(id, person, choice, comment=comment)
+        deciding.check_same_brief(read, statement)
+    signature = signer.sign(statement.to_bytes()) if signer else None
+    with following.live(out):
+        run = gate.submit(statement, signature, typed=typed, attention=attention)
+    run = following.while_it_runs(out, run)
     meant = {"reject": State.REJECTED, "request_changes": State.CANCELLED, "settle_failed": State.FAILED}
     outcome.report(out, run, run.state if choice == "countersign" else meant.get(choice, State.SUCCEEDED))
 
 
 @app.command()
 def confirm(
-    context: typer.Context, run: RunId, actor: As, key: OptionalKey = None, digest: Digest = None
+    context: typer.Context, run: RunId, actor: Who = None, key: OptionalKey = None, digest: Digest = None
 ) -> None:
     """Say that a run proposed for you is what you meant."""
     _decide(context, run, actor, "confirm", key, digest)
@@ -68,8 +78,8 @@ def confirm(
 def approve(
     context: typer.Context,
     run: RunId,
-    actor: As,
     key: Key,
+    actor: Who = None,
     digest: Digest = None,
     typed: Annotated[str | None, typer.Option("--type", metavar="VALUE", help="The decisive value.")] = None,
     comment: Comment = "",
@@ -82,8 +92,8 @@ def approve(
 def reject(
     context: typer.Context,
     run: RunId,
-    actor: As,
     reason: Reason,
+    actor: Who = None,
     key: OptionalKey = None,
     digest: Digest = None,
 ) -> None:
@@ -95,8 +105,8 @@ def reject(
 def send_back(
     context: typer.Context,
     run: RunId,
-    actor: As,
     reason: Reason,
+    actor: Who = None,
     key: OptionalKey = None,
     digest: Digest = None,
 ) -> None:
@@ -106,7 +116,12 @@ def send_back(
 
 @app.command()
 def countersign(
-    context: typer.Context, run: RunId, actor: As, key: Key, digest: Digest = None, comment: Comment = ""
+    context: typer.Context,
+    run: RunId,
+    key: Key,
+    actor: Who = None,
+    digest: Digest = None,
+    comment: Comment = "",
 ) -> None:
     """Sign, after its effect, a run that policy wants reviewed."""
     _decide(context, run, actor, "countersign", key, digest, comment)
@@ -117,8 +132,8 @@ def settle(
     context: typer.Context,
     run: RunId,
     finding: Finding,
-    actor: As,
     key: Key,
+    actor: Who = None,
     digest: Digest = None,
     comment: Comment = "",
 ) -> None:

@@ -8,51 +8,74 @@ from typing import Annotated
 import typer
 
 from paraph.domain.errors import NotFound
-from paraph.domain.states import State
+from paraph.domain.states import ASKING, State
 from paraph.domain.text import span
-from paraph.terminal import As, RunId, terminal
+from paraph.terminal import RunId, Who, terminal
 
 app = typer.Typer()
+
+_LARGEST_UPLOAD = 32 * 2**20  # The server has its own limit. This one only keeps a wrong file out of memory.
 
 
 @app.command()
 def propose(
     context: typer.Context,
     action: str,
-    actor: As,
     input: Annotated[str, typer.Option(metavar="FILE|-", help="The proposal, as a JSON object.")],
+    actor: Who = None,
     key: Annotated[str | None, typer.Option(help="An idempotency key, scoped to the proposer.")] = None,
     raw_request: Annotated[str | None, typer.Option(help="The words that led to the proposal.")] = None,
     requester: Annotated[str | None, typer.Option("--for", metavar="ID", help="Whom it is for.")] = None,
     supersedes: Annotated[str | None, typer.Option(metavar="RUN", help="The run that it replaces.")] = None,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Follow it to its end. Exit 0 only if it succeeds.")
+    ] = False,
+    timeout: Annotated[
+        int | None, typer.Option(min=0, metavar="SECONDS", help="Wait no longer than this. The run goes on.")
+    ] = None,
 ) -> None:
     """Send a proposal through contract and policy."""
     from paraph.domain.canonical import parse_json
-    from paraph.terminal import card, outcome
+    from paraph.terminal import card, following, outcome
 
     out = terminal(context)
-    fields = parse_json(out.read(input, out.gate.settings.limits.proposal_bytes, "proposal_bytes"))
-    run = out.gate.propose(
-        action,
-        fields,
-        proposer=actor,
-        requester=requester,
-        key=key,
-        raw_request=raw_request,
-        supersedes=supersedes,
-    )
+    proposer = out.acting(actor)
+    limit = _LARGEST_UPLOAD if out.remote else out.gate.settings.limits.proposal_bytes
+    fields = parse_json(out.read(input, limit, "proposal_bytes"))
+    with following.live(out):
+        run = out.either.propose(
+            action,
+            fields,
+            proposer=proposer,
+            requester=requester,
+            key=key,
+            raw_request=raw_request,
+            supersedes=supersedes,
+        )
     if not out.json:
         card.show(out, run)
-    outcome.report(out, run)
+    if not wait and timeout is None:
+        outcome.report(out, following.while_it_runs(out, run))
+        return
+    if run.state in ASKING:
+        out.say(*outcome.standing(out, run))
+    sys.stdout.flush()
+    run = following.to_the_end(out, run, timeout)
+    outcome.describe(out, run)
+    if run.state is not State.SUCCEEDED:
+        raise typer.Exit(1)
 
 
 @app.command()
-def inbox(context: typer.Context, actor: As, limit: Annotated[int, typer.Option(min=1)] = 1000) -> None:
+def inbox(
+    context: typer.Context, actor: Who = None, limit: Annotated[int, typer.Option(min=1)] = 1000
+) -> None:
     """List the runs that wait for a person, by risk and then deadline."""
     from paraph.domain.card import excerpt
 
     out = terminal(context)
-    runs, now = out.gate.inbox(actor, limit), datetime.now(UTC)
+    person = out.acting(actor)
+    runs, now = out.either.inbox(person, limit), datetime.now(UTC)
     rows = [
         (
             run.id,
@@ -62,7 +85,7 @@ def inbox(context: typer.Context, actor: As, limit: Annotated[int, typer.Option(
         )
         for run in runs
     ]
-    out.table(runs, ("run", "state", "expires", "what"), rows, f"Nothing waits for {actor}.")
+    out.table(runs, ("run", "state", "expires", "what"), rows, f"Nothing waits for {person}.")
 
 
 @app.command()
@@ -77,7 +100,7 @@ def show(
     from paraph.terminal import card, outcome
 
     out = terminal(context)
-    found = out.gate.get(run)
+    found = out.either.get(run)
     if attachment is not None:
         cited = {
             each.name: each
@@ -86,7 +109,7 @@ def show(
         if attachment not in cited:
             hint = f"Its attachments are: {', '.join(cited) or 'none'}."
             raise NotFound("unknown_attachment", f"{found.id} has no such attachment.", hint)
-        data = out.gate.attachment(found.id, cited[attachment].digest)
+        data = out.either.attachment(found.id, cited[attachment].digest)
         text = data.decode(errors="replace")
         if out.json:
             out.answer({"name": attachment, "text": text})
@@ -98,7 +121,7 @@ def show(
         if full and found.brief:
             card.open_cut_values(out, found.brief)
             out.say(*json.dumps(found.brief.intent, ensure_ascii=False, indent=2).split("\n"))
-    out.answer(found, *outcome.standing(found))
+    outcome.describe(out, found)
 
 
 @app.command()
@@ -107,13 +130,13 @@ def trace(context: typer.Context, run: RunId) -> None:
     from paraph.terminal.events import list_events
 
     out = terminal(context)
-    list_events(out, out.gate.events(run=run), with_run=False)
+    list_events(out, out.either.events(run=run), with_run=False)
 
 
 @app.command()
-def cancel(context: typer.Context, run: RunId, actor: As) -> None:
+def cancel(context: typer.Context, run: RunId, actor: Who = None) -> None:
     """Withdraw a run that has not started."""
     from paraph.terminal import outcome
 
     out = terminal(context)
-    outcome.report(out, out.gate.cancel(run, actor), State.CANCELLED)
+    outcome.report(out, out.either.cancel(run, out.acting(actor)), State.CANCELLED)

@@ -44,13 +44,14 @@ def create(
     scope: Annotated[list[str] | None, typer.Option(help=_SCOPE)] = None,
     days: Annotated[float, typer.Option(help="How long it lasts.")] = 90,
     label: Annotated[str, typer.Option(help="Where it is used.")] = "",
+    by: Annotated[str | None, typer.Option("--as", metavar="ID", help="The admin who makes it.")] = None,
 ) -> None:
     """Make a token. It is printed once, alone on standard output."""
     from paraph.gate import tokens
 
     out = terminal(context)
     scopes = [name for each in scope or () for name in each.replace(",", " ").split()]
-    secret, token = tokens.create(out.gate, holder, scopes=scopes, days=days, label=label)
+    secret, token = tokens.create(out.gate, holder, scopes=scopes, days=days, label=label, by=by)
     out.answer({"token": secret} | token.model_dump(), secret)
     if not out.json:
         about = (

@@ -1,0 +1,111 @@
+"""Showing a run's progress as it happens. The lines go to standard error, beside the command's answer."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from typing import Any
+
+from paraph.domain.awaited import at_rest
+from paraph.domain.errors import ParaphError, Unavailable
+from paraph.domain.run import Run
+from paraph.domain.states import ASKING, State
+from paraph.domain.text import span, visible
+from paraph.terminal.console import Terminal
+
+_LOOK_SECONDS = 0.2
+_PICK_UP_SECONDS = 10
+_RESTART_SECONDS = 120
+
+
+class Progress:
+    """Prints a line whenever a run stands otherwise than when it was last shown."""
+
+    def __init__(self) -> None:
+        self._began = time.monotonic()
+        self._shown: dict[str, str] = {}
+
+    def show(self, run: Run) -> None:
+        signed = [each.statement.signer for each in run.decisions if each.statement.decision == "approve"]
+        more = f"signed by {', '.join(signed)}" if signed and run.state in ASKING else run.progress
+        line = f"{run.state}  {more or ''}"
+        if not run.state.finished and self._shown.get(run.id) != line:
+            self._shown[run.id] = line
+            self.say(line)
+
+    def say(self, line: str) -> None:
+        since = span(timedelta(seconds=time.monotonic() - self._began))
+        print(visible(f"[{since:>9}] {line}".rstrip()), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def live(out: Terminal, progress: Progress | None = None) -> Iterator[None]:
+    """Show the progress of whatever tool this process runs inside the block."""
+    if out.remote:
+        yield
+        return
+    gate, shown, done = out.gate, progress or Progress(), threading.Event()
+    own = threading.current_thread()
+    claimed: list[str] = []
+
+    def hear(events: list[dict[str, Any]]) -> None:
+        if threading.current_thread() is own:  # Other processes' commits are told on another thread.
+            claimed.extend(event["run"] for event in events if event["type"] == "run.claimed")
+
+    def watch() -> None:
+        while not done.wait(_LOOK_SECONDS):
+            with suppress(ParaphError):
+                for id in claimed[-1:]:
+                    shown.show(gate.get(id))
+
+    thread = threading.Thread(target=watch, name="paraph-progress", daemon=True)
+    gate.core.database.listeners.append(hear)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+        gate.core.database.listeners.remove(hear)
+
+
+def to_the_end(out: Terminal, run: Run, seconds: float | None) -> Run:
+    """Follow a run through its decisions and its tool, for at most `seconds`."""
+    progress, end = Progress(), time.monotonic() + (float("inf") if seconds is None else seconds)
+    with live(out, progress):
+        while not at_rest(run) and (left := end - time.monotonic()) > 0:
+            progress.show(run)
+            run = _next(out, run, left, progress)
+    return run
+
+
+def while_it_runs(out: Terminal, run: Run) -> Run:
+    """Stay with a run that a server is executing, as a local command does by running the tool itself."""
+    progress, picked_up_by = Progress(), time.monotonic() + _PICK_UP_SECONDS
+    while out.remote and not at_rest(run):
+        left = picked_up_by - time.monotonic() if run.state is State.READY else 60
+        if run.state not in (State.READY, State.EXECUTING) or left <= 0:
+            break
+        progress.show(run)
+        run = _next(out, run, left, progress)
+    return run
+
+
+def _next(out: Terminal, run: Run, left: float, progress: Progress) -> Run:
+    if not out.remote:
+        return out.gate.wait(run.id, min(left, _LOOK_SECONDS))
+    # A deploy may well restart the server or its proxy, and the run goes on regardless.
+    end, lost_at = time.monotonic() + left, None
+    while True:
+        try:
+            return out.client.wait(run.id, min(end - time.monotonic(), 60), seen=run)
+        except Unavailable as error:
+            if lost_at is None:
+                lost_at = time.monotonic()
+                progress.say(f"{error.message} Trying again.")
+            if time.monotonic() >= min(end, lost_at + _RESTART_SECONDS):
+                hint = f"The run goes on. See where it stands with `paraph show {run.id}`."
+                raise Unavailable(error.code, error.message, hint, run=run.id) from None
+            time.sleep(1)

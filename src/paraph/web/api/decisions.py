@@ -1,0 +1,72 @@
+"""Deciding and cancelling. A token only carries a decision: a person's own key makes it."""
+
+from fastapi import APIRouter, Request
+from fastapi.concurrency import run_in_threadpool
+from pydantic import Field
+
+from paraph.domain.errors import Refused
+from paraph.domain.people import Principal, Signature
+from paraph.domain.run import Run
+from paraph.domain.statement import Attention, Choice, Statement
+from paraph.domain.value import Value
+from paraph.gate.gate import Gate
+from paraph.gate.visibility import check_party, may_see
+from paraph.store import runs
+from paraph.web import bodies
+from paraph.web.bearer import Decider, Proposer, TheGate
+from paraph.web.waiting import with_quick_outcome
+
+router = APIRouter(tags=["decisions"])
+
+
+class Wording(Value):
+    decision: Choice
+    comment: str = ""
+    language: str | None = None
+
+
+class SignedStatement(Value):
+    statement: Statement
+    signature: Signature | None = Field(
+        None, description="Over the statement's RFC 8785 bytes. Always needed."
+    )
+    typed: str | None = Field(None, description="The decisive value, as the approver typed it.")
+    attention: Attention | None = None
+
+
+@router.post("/runs/{id}/statement", openapi_extra=bodies.documented(Wording))
+async def word_statement(gate: TheGate, caller: Decider, request: Request, id: str) -> Statement:
+    """The statement for the caller to sign within ten minutes. Nothing is stored."""
+    sent = await bodies.read(request, Wording)
+    await run_in_threadpool(check_party, gate.core, id, caller, "decision")
+    return await run_in_threadpool(
+        gate.statement, id, caller.id, sent.decision, comment=sent.comment, language=sent.language
+    )
+
+
+@router.post("/runs/{id}/decisions", openapi_extra=bodies.documented(SignedStatement))
+async def decide(gate: TheGate, caller: Decider, request: Request, id: str) -> Run:
+    """Accept a signed statement. Even a confirmation or a rejection needs the signature here."""
+    sent = await bodies.read(request, SignedStatement)
+    return await with_quick_outcome(request, await run_in_threadpool(_submit, gate, caller, id, sent), caller)
+
+
+def _submit(gate: Gate, caller: Principal, id: str, sent: SignedStatement) -> Run:
+    check_party(gate.core, id, caller, "decision")
+    with gate.core.refusals(caller.id, "decision", id, decision=sent.statement.decision):
+        if (sent.statement.run, sent.statement.signer) != (id, caller.id):
+            message = f"That is not a statement of {caller.id} on {id}."
+            raise Refused("statement_mismatch", message, "Send each statement with its signer's token.")
+        if sent.signature is None:
+            hint = "Sign with your own key (--ssh-key FILE), or log in to the inbox."
+            raise Refused("signature_needed", "A token alone decides nothing.", hint)
+    return gate.submit(sent.statement, sent.signature, typed=sent.typed, attention=sent.attention)
+
+
+@router.post("/runs/{id}/cancel")
+def cancel_run(gate: TheGate, caller: Proposer, id: str) -> Run:
+    """Withdraw a run that has not started. An admin may cancel a run without being shown it."""
+    with gate.core.database.read() as tx:
+        shown = may_see(tx, runs.load(tx, id), caller)
+    run = gate.cancel(id, caller.id)
+    return run if shown else run.model_copy(update={"brief": None, "decisions": ()})

@@ -1,0 +1,94 @@
+"""Proposing."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import ConfigDict, Field
+
+from paraph.domain.errors import Invalid
+from paraph.domain.people import Principal
+from paraph.domain.run import Run
+from paraph.domain.value import Value
+from paraph.gate.gate import Gate
+from paraph.gate.proposal import check_rate
+from paraph.store import runs
+from paraph.web import bodies
+from paraph.web.bearer import Proposer, TheGate
+from paraph.web.guard import limit_body
+from paraph.web.waiting import with_quick_outcome
+
+router = APIRouter(tags=["runs"])
+
+_KEY = "Scoped to the proposer. The same key with the same intent gives the same run, for ever."
+Key = Annotated[str | None, Header(alias="Idempotency-Key", description=_KEY)]
+
+
+class BareProposal(Value):
+    """An action's name beside its own fields, whose schema is in `GET /actions`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    action: str
+
+
+class Proposal(Value):
+    action: str
+    proposal: dict[str, Any]
+    requester: str | None = Field(None, description="Whom it is for, if the agent acts for several people.")
+    raw_request: str | None = Field(None, description="The words that led to the proposal.")
+    supersedes: str | None = Field(None, description="The run that it replaces.")
+
+
+@router.post("/runs", status_code=201, openapi_extra=bodies.documented(BareProposal))
+async def propose(
+    gate: TheGate, caller: Proposer, request: Request, response: Response, key: Key = None
+) -> Run:
+    """Send a proposal through contract and policy. A denial is a run too, in the state DENIED."""
+    key = await run_in_threadpool(_admitted, gate, caller, key)
+    limit_body(request, gate.settings.limits.proposal_bytes, "proposal_bytes")
+    sent = await bodies.read(request, BareProposal)
+    whole = Proposal(action=sent.action, proposal=sent.model_extra or {})
+    return await _propose(request, response, caller, whole, key)
+
+
+@router.post("/proposals", status_code=201, openapi_extra=bodies.documented(Proposal))
+async def propose_with_context(
+    gate: TheGate, caller: Proposer, request: Request, response: Response, key: Key = None
+) -> Run:
+    """As `POST /runs`, with the action's fields kept apart from what is said about them."""
+    key = await run_in_threadpool(_admitted, gate, caller, key)
+    return await _propose(request, response, caller, await bodies.read(request, Proposal), key)
+
+
+def _admitted(gate: Gate, caller: Principal, header: str | None) -> str | None:
+    """The idempotency key, if the caller is within the rate limit. Asking again for an answer always is."""
+    try:
+        # Starlette reads headers as Latin-1, and the same key must name the same run on every way in.
+        key = header and header.encode("latin-1").decode()
+    except UnicodeError:
+        raise Invalid("invalid_key", "The idempotency key is not UTF-8.", "Use a UUID.") from None
+    with gate.core.database.read() as tx:
+        if not (key and key.isprintable() and runs.by_key(tx, caller.id, key)):
+            check_rate(gate.settings.limits, tx, caller.id)
+    return key
+
+
+async def _propose(
+    request: Request, response: Response, caller: Principal, sent: Proposal, key: str | None
+) -> Run:
+    run = await run_in_threadpool(
+        request.app.state.gate.propose,
+        sent.action,
+        sent.proposal,
+        proposer=caller.id,
+        requester=sent.requester,
+        key=key,
+        raw_request=sent.raw_request,
+        supersedes=sent.supersedes,
+    )
+    response.headers["Location"] = f"/api/v1/runs/{run.id}"
+    response.headers["Link"] = (
+        f'<{request.app.state.origin}/runs/{run.id}>; rel="alternate"; type="text/html"'
+    )
+    return await with_quick_outcome(request, run, caller)

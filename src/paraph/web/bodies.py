@@ -1,0 +1,38 @@
+"""JSON bodies, read only once the caller is known, and as strictly as a proposal from a file."""
+
+from typing import Any, TypeVar
+
+from fastapi import Request
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel, ValidationError
+
+from paraph.domain.canonical import parse_json, plain
+from paraph.domain.errors import Invalid
+from paraph.domain.value import describe
+
+ModelT = TypeVar("ModelT", bound=BaseModel)
+SCHEMAS: dict[str, Any] = {}
+"""Those of the documented bodies, for the OpenAPI document's components."""
+
+
+async def read(request: Request, model: type[ModelT], *, exact: bool = True) -> ModelT:
+    """With `exact`, it refuses what canonical JSON cannot hold: NaN, huge numbers and broken text."""
+    return await run_in_threadpool(_parse, await request.body(), model, exact)
+
+
+def _parse(data: bytes, model: type[ModelT], exact: bool) -> ModelT:
+    value = parse_json(data or b"{}")
+    try:
+        return model.model_validate(plain(value) if exact else value)
+    except ValidationError as error:
+        hint = "The fields are in /api/v1/openapi.json."
+        raise Invalid("invalid_request", f"The body is not valid: {describe(error)}.", hint) from None
+
+
+def documented(model: type[BaseModel]) -> dict[str, Any]:
+    """The `openapi_extra` of a route that calls `read`."""
+    schema = model.model_json_schema(ref_template="#/components/schemas/{model}")
+    SCHEMAS.update(schema.pop("$defs", {}))
+    return {
+        "requestBody": {"required": "required" in schema, "content": {"application/json": {"schema": schema}}}
+    }

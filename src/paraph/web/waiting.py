@@ -1,0 +1,43 @@
+"""Holding a request until a run gets somewhere."""
+
+import time
+from collections.abc import Callable
+
+from fastapi import Request
+from fastapi.concurrency import run_in_threadpool
+
+from paraph.domain.people import Principal
+from paraph.domain.run import Run
+from paraph.domain.states import State
+from paraph.gate import moves, repeats
+from paraph.store.record import Record
+from paraph.web.changes import Changes
+
+_QUICK_SECONDS = 2
+
+
+async def until(request: Request, id: str, enough: Callable[[Record], bool], seconds: float) -> Record:
+    """The run once it is at rest or `enough`, or as it is after `seconds`."""
+    changes: Changes = request.app.state.changes
+    end = time.monotonic() + seconds
+    with changes.watch(id) as watch:
+        while True:
+            run = await run_in_threadpool(moves.current, request.app.state.gate.core, id)
+            left = end - time.monotonic()
+            if run.at_rest or enough(run) or left <= 0 or changes.closed:
+                return run
+            await watch.changed(left)
+
+
+async def handed_over(request: Request, run: Record, caller: Principal) -> Run:
+    """An outcome counts as collected only if its proposer is still there to hear it."""
+    if run.state.finished and caller.id == run.proposer and not await request.is_disconnected():
+        run = await run_in_threadpool(repeats.collected, request.app.state.gate.core, run)
+    return run.view()
+
+
+async def with_quick_outcome(request: Request, run: Run, caller: Principal) -> Run:
+    """Most tools are quick, so the answer that starts one waits a moment and saves a second request."""
+    if run.state is not State.READY:
+        return run
+    return await handed_over(request, await until(request, run.id, lambda _: False, _QUICK_SECONDS), caller)
