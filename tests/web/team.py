@@ -43,7 +43,7 @@ def make_team(sandbox, settings="", policy=POLICY):
     def gather(intent, _):
         return Facts(
             what=f"Pay {intent.amount} to {intent.to}",
-            target=f"account-of-{len(intent.to)}",
+            target_id=f"account-of-{intent.amount}",
             attachments=(Attachment("in voice;é.html", b"<script>alert(1)</script>", "text/html"),),
         )
 
