@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from paraph.gate.action import Action, Context, Grant, action
     from paraph.gate.gate import Gate
     from paraph.gate.packs import Pack
+    from paraph.proof.verifier import verify_receipt
     from paraph.signing.signers import ssh_signer
 
 __all__ = [
@@ -39,6 +40,7 @@ __all__ = [
     "Unavailable",
     "action",
     "ssh_signer",
+    "verify_receipt",
 ]
 
 # Loaded on first use, so that `paraph --help` and the hook start without a database library.
@@ -53,6 +55,7 @@ _HOMES = {
     "gate.action": ["Action", "Context", "Grant", "action"],
     "gate.gate": ["Gate"],
     "gate.packs": ["Pack"],
+    "proof.verifier": ["verify_receipt"],
     "signing.signers": ["ssh_signer"],
 }
 

@@ -11,7 +11,7 @@ from paraph.store.database import Clock
 
 KEYS = "example-keys"
 ZONE = "Asia/Taipei"
-_PACKS = ("booking",)
+_PACKS = ("booking", "deploy")
 _ADMIN = "erin"
 _ROLES = {
     "alice": ("member", "developer"),

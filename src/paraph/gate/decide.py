@@ -60,7 +60,7 @@ def submit(
             if run is before:
                 person = statements.person(tx, statement.signer)
                 statements.check_wording(core, tx, run, person, statement)
-                key = statements.check_signature(core, tx, run, statement, data, signature)
+                key = statements.check_signature(tx, run, statement, data, signature)
                 _check_voice(tx, run, person, choice, key)
                 check_typed(run, choice, typed)
                 decision = Decision(

@@ -1,6 +1,7 @@
 """Running a tool once, and recording what came of it."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -80,7 +81,7 @@ def _external(core: Core, id: str, action: Action[Any]) -> Record:
     with _renewing(core, run):
         ending = _call(action, grant)
     crash_point("after_effect")
-    run = finish(core, run, ending, grant.attachments, None)
+    run = _finish_patiently(core, run, ending, grant.attachments)
     return reconcile(core, run, action) if run.state is State.UNKNOWN else run
 
 
@@ -149,6 +150,16 @@ def finish(
 ) -> Record:
     with core.database.write() as tx:
         return _record(core, tx, runs.load(tx, run.id), ending, attachments, actor)
+
+
+def _finish_patiently(core: Core, run: Record, ending: Ending, attachments: list[Attachment]) -> Record:
+    """Only this process knows the outcome, so it waits for a restarting database for one lease."""
+    until = time.monotonic() + core.settings.lease_seconds
+    while time.monotonic() < until:
+        with suppress(Unavailable):
+            return finish(core, run, ending, attachments, None)
+        time.sleep(0.5)
+    return finish(core, run, ending, attachments, None)
 
 
 def _record(

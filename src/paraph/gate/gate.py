@@ -224,7 +224,7 @@ class Gate:
         return run
 
     def _advance_one(self, run: Record) -> Record:
-        action = self.actions.get(run.action)
+        action = self.actions.get(run.action) if self.core.database.queues.serves(run.action) else None
         if action and run.state is State.UNKNOWN:
             return execute.reconcile(self.core, run, action)
         if action is None or action.kind == "delegated" or run.state is not State.READY:

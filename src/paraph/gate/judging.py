@@ -2,7 +2,7 @@
 
 from paraph.domain.errors import Conflict, Invalid, ParaphError, Refused
 from paraph.domain.verdict import Verdict
-from paraph.gate import drafting, quorum
+from paraph.gate import drafting, quarantine, quorum
 from paraph.gate.builtin import BuiltIn, verdict_on
 from paraph.gate.core import Core
 from paraph.gate.drafting import Gathered
@@ -27,7 +27,8 @@ def judge(
     """`found` is what `gather` gave, if it was called before this transaction."""
     found = found or gather(core, tx, asked)
     if isinstance(found, Gathered):
-        return found, verdict_on(asked.action, tx, policy, request(tx, asked, found))
+        verdict = verdict_on(asked.action, tx, policy, request(tx, asked, found))
+        return found, quarantine.wary(tx, asked.action.definition, verdict)
     # A gatherer's refusal tells of the world ("that room is taken"), so policy speaks first where it can.
     if isinstance(asked.action, BuiltIn) or not (verdict := policy.decide(request(tx, asked, None))).denial:
         raise found

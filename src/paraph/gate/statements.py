@@ -75,7 +75,7 @@ def check_wording(core: Core, tx: Transaction, run: Record, signer: Principal, s
 
 
 def check_signature(
-    core: Core, tx: Transaction, run: Record, statement: Statement, data: bytes, signature: Signature | None
+    tx: Transaction, run: Record, statement: Statement, data: bytes, signature: Signature | None
 ) -> Key | None:
     """The signer's own key that signed `data`, or None for a decision that may go unsigned and did."""
     if signature is None:
@@ -98,5 +98,5 @@ def check_signature(
             "That key was issued after this run was proposed.",
             "Sign with an older key, or have it proposed again.",
         )
-    signing.verify(key, data, signature, core.settings.origin)
+    signing.verify(key, data, signature)
     return key
