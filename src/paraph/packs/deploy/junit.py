@@ -42,6 +42,8 @@ class _Open:
     outcome: str = "passed"
     failures_owed: int = 0
     """For a suite: the count of failures that must be reached by its end, going by its own attributes."""
+    jest_total: int | None = None
+    """For the root of Jest's report: how many tests it says passed or were skipped."""
 
 
 @dataclass
@@ -63,6 +65,8 @@ class _Reader:
             element.name = attributes.get("name", "")
             declared = sum(_number(attributes.get(key, "")) for key in ("failures", "errors"))
             element.failures_owed = self.counts["failed"] + declared
+            if not self.open and element.name == "jest tests" and "tests" in attributes:
+                element.jest_total = _number(attributes["tests"]) - _number(attributes.get("failures", ""))
         elif outcome := _BY_ELEMENT.get(tag):
             parent = self.open[-1]
             if parent.tag == "testcase":
@@ -77,7 +81,13 @@ class _Reader:
             self._count(element.outcome, element.name)
         elif (unlisted := element.failures_owed - self.counts["failed"]) > 0:
             # A package that does not compile may show only in its suite's totals.
-            self._count("failed", f"{element.name} ({unlisted} not listed)", unlisted)
+            self._count("failed", f"{element.name or 'a suite'} ({unlisted} not listed)", unlisted)
+        if element.jest_total is not None:
+            # Jest writes a `test.todo` just as it writes a pass, and leaves it out of its total.
+            todo = self.counts["passed"] - max(0, element.jest_total - self.counts["skipped"])
+            if todo > 0:
+                self.counts["passed"] -= todo
+                self._count("skipped", f"{todo} marked todo", todo)
 
     def _count(self, outcome: str, name: str, number: int = 1) -> None:
         self.counts[outcome] += number
