@@ -14,7 +14,8 @@ pytestmark = pytest.mark.needs("git")
 @pytest.fixture
 def repository(tmp_path):
     made = Repository(tmp_path)
-    made.git("push", "-u", "origin", "main", "main:old")
+    made.git("push", "-u", "origin", "main:old")
+    made.git("push", "-u", "origin", "main")
     made.commit("Second")
     made.git("tag", "-a", "v1", "-m", "v1")
     made.git("tag", "light")

@@ -166,11 +166,10 @@ def _outcome(event: "Json") -> "Json":
     told = response if isinstance(response, dict) else {}
     failed = event["hook_event_name"] == "PostToolUseFailure"
     text = event.get("error", "") if failed else f"{told.get('stdout', '')}\n{told.get('stderr', '')}"
+    going_on = told.get("backgroundTaskId") or event["tool_name"] == "Monitor"
     return {
         "failed": failed,
-        "unfinished": bool(
-            event.get("is_interrupt") or told.get("interrupted") or told.get("backgroundTaskId")
-        ),
+        "unfinished": bool(event.get("is_interrupt") or told.get("interrupted") or going_on),
         "output": text.strip()[-_OUTPUT_KEPT:].encode(errors="replace").decode(),
     }
 

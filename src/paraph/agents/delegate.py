@@ -1,0 +1,247 @@
+"""What the framework adapters share: propose a call, spend its grant, and report. The gate decides."""
+
+import asyncio
+import json
+import logging
+import threading
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal, TypeVar
+
+from paraph.agents.calls import Arguments, Call, Tool, as_json
+from paraph.agents.client import Client
+from paraph.agents.compact import compact_card
+from paraph.agents.schema import SchemaContract
+from paraph.agents.wording import explain
+from paraph.domain.errors import Conflict, Failed, Invalid, ParaphError, RolledBack, Unavailable
+from paraph.domain.facts import Facts
+from paraph.domain.run import Run
+from paraph.domain.states import ASKING, State
+from paraph.gate.action import Action
+from paraph.gate.delegated import Claim
+from paraph.gate.gate import Gate
+
+T = TypeVar("T")
+Requester = str | Callable[[Any], str] | None
+Ending = Literal["SUCCEEDED", "FAILED", "ROLLED_BACK", "UNKNOWN"]
+
+logger = logging.getLogger("paraph")
+PACK = "agents"
+_BUSY_SECONDS = 30.0
+_REPORT_PAUSES = (0.2, 1.0, 3.0, 0.0)
+# A model can do nothing about these, so they are raised to its host. A paused call stays resumable.
+_FAULTS_OF_THE_HOST = {
+    "unknown_action",
+    "invalid_policy",
+    "unstable_contract",
+    "unknown_principal",
+    "requester_needed",
+    "not_delegated",
+    "wrong_identity",
+    "scope_needed",
+}
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """The framework should pause, and come back with the same call."""
+
+    run: str
+    state: str
+    link: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The tool is not to be called. This is its earlier result or, if not `ok`, what to tell the model."""
+
+    value: Any
+    ok: bool
+
+    @property
+    def text(self) -> str:
+        return self.value if isinstance(self.value, str) else json.dumps(self.value, ensure_ascii=False)
+
+
+class Delegate:
+    def __init__(self, gate: Gate | Client, agent: str, requester: Requester, wait: float) -> None:
+        self.gate = gate
+        self._agent = agent
+        self._requester = requester
+        self._wait = wait
+
+    def requester(self, context: Any) -> str | None:
+        return self._requester(context) if callable(self._requester) else self._requester
+
+    def declare(self, tools: Iterable[Tool]) -> None:
+        """Give an embedded gate an action for each tool that has none. A server's are its operator's."""
+        if not isinstance(self.gate, Gate):
+            return
+        held = self.gate.actions
+        new = {
+            tool.name: _action(tool)
+            for tool in tools
+            if (old := held.get(tool.name)) is None or (old.pack == PACK and old.parser.schema != tool.schema)
+        }
+        if new:
+            self.gate.register(*new.values())
+
+    def ask(self, call: Call, patient: bool = True) -> Run | Waiting | Answer:
+        """Propose the call, or find it again. A `Run` is ready to be claimed."""
+        try:
+            run = self.gate.propose(
+                call.tool, call.proposal(), proposer=self._agent, requester=call.requester, key=call.key
+            )
+        except ParaphError as error:
+            return _refusal(error)
+        if run.state in ASKING and self._wait and patient:
+            run = self.gate.wait(run.id, self._wait)
+        return self._standing(run)
+
+    def begin(self, call: Call) -> "Attempt | Waiting | Answer":
+        run = self.ask(call)
+        if not isinstance(run, Run):
+            return run
+        try:
+            claim = self.gate.delegated.claim(run.id, self._agent)
+        except Conflict as conflict:
+            # Another resume won, the run went stale, or its target is taken.
+            now = self._standing(self.gate.get(run.id))
+            return self._waiting(now, f"Not executed yet. {conflict}") if isinstance(now, Run) else now
+        return Attempt(self, claim, harmless=run.brief is not None and not run.brief.risk.score)
+
+    def _standing(self, run: Run) -> Run | Waiting | Answer:
+        delegated = run.brief is None or run.brief.kind == "delegated"
+        if run.state is State.EXECUTING or (run.state is State.READY and not delegated):
+            run = self.gate.wait(run.id, max(self._wait, _BUSY_SECONDS))
+        if run.state is State.READY and delegated:
+            return run
+        if run.state is State.SUCCEEDED and run.reason is None:
+            return Answer(run.result, ok=True)
+        if run.state.finished or run.state is State.UNKNOWN:
+            return Answer(self.explain(run), ok=run.state is State.SUCCEEDED)
+        return self._waiting(run, self.explain(run))
+
+    def _waiting(self, run: Run, message: str) -> Waiting:
+        return Waiting(run.id, run.state.value, self._link(run), message)
+
+    def explain(self, run: Run) -> str:
+        return explain(run, self._link(run))
+
+    def _link(self, run: Run) -> str:
+        gate = self.gate
+        return (
+            f"{gate.settings.origin.rstrip('/')}/runs/{run.id}"
+            if isinstance(gate, Gate)
+            else gate.link(run.id)
+        )
+
+
+def _refusal(error: ParaphError) -> Answer:
+    if isinstance(error, Unavailable) or error.code in _FAULTS_OF_THE_HOST or "token" in error.code:
+        raise error
+    if error.code == "key_conflict":
+        return Answer(
+            "Not executed: its arguments were changed after it was proposed. Make a new call.", False
+        )
+    return Answer(f"Not executed. {error}", ok=False)
+
+
+def _action(tool: Tool) -> Action[Any]:
+    card: Callable[[Arguments], Facts] = partial(compact_card, tool.name, tool.schema)
+    return Action(
+        tool.name,
+        SchemaContract(tool.schema),
+        kind="delegated",
+        description=tool.description,
+        gather=lambda intent, _: card(intent),
+        pack=PACK,
+    )
+
+
+class Attempt:
+    """A spent grant. `run` or `arun` calls the tool with the signed arguments, and reports."""
+
+    def __init__(self, delegate: Delegate, claim: Claim, harmless: bool) -> None:
+        self._delegate = delegate
+        self._claim = claim
+        self._harmless = harmless
+        self._over = threading.Event()
+
+    def run(self, tool: Callable[[Arguments], T], kept: Callable[[T], Any] = lambda it: it) -> T | Answer:
+        """`kept` gives what to record of the tool's result, or an exception if that stands for an error."""
+        self._keep_lease()
+        try:
+            result = tool(self._claim.intent)
+        except BaseException as error:
+            return self._raised(error)
+        self._returned(kept(result))
+        return result
+
+    async def arun(
+        self, tool: Callable[[Arguments], Awaitable[T]], kept: Callable[[T], Any] = lambda it: it
+    ) -> T | Answer:
+        self._keep_lease()
+        try:
+            result = await tool(self._claim.intent)
+        except BaseException as error:
+            return await asyncio.to_thread(self._raised, error)
+        finally:
+            self._over.set()
+        await asyncio.to_thread(self._returned, kept(result))
+        return result
+
+    def _keep_lease(self) -> None:
+        def renew() -> None:
+            while not self._over.wait(self._claim.lease_seconds / 3):
+                with suppress(ParaphError):
+                    self._delegate.gate.delegated.renew(self._claim.run, self._claim.attempt)
+
+        threading.Thread(target=renew, name=f"lease-{self._claim.run}", daemon=True).start()
+
+    def _returned(self, result: Any) -> None:
+        self._over.set()
+        if isinstance(result, Exception):
+            self._failed(result)
+            return
+        try:
+            self._report("SUCCEEDED", result=as_json(result))
+        except (Invalid, ValueError, RecursionError):
+            self._report(
+                "SUCCEEDED", result="It ran. Its result was too large, or not JSON, and was not kept."
+            )
+
+    def _raised(self, error: BaseException) -> Answer:
+        self._over.set()
+        run = self._failed(error)
+        if not isinstance(error, Failed | RolledBack):
+            raise error
+        return Answer(self._delegate.explain(run) if run else str(error), ok=False)
+
+    def _failed(self, error: BaseException) -> Run | None:
+        if isinstance(error, Failed | RolledBack):
+            return self._report("FAILED" if isinstance(error, Failed) else "ROLLED_BACK", message=str(error))
+        # Only its type is kept, because an exception's text may hold a credential.
+        why = f"The tool ended with {type(error).__name__}."
+        if self._harmless:
+            return self._report("FAILED", message=why)
+        return self._report("UNKNOWN", message=f"{why} It may or may not have acted.")
+
+    def _report(self, state: Ending, *, result: Any = None, message: str = "") -> Run | None:
+        claim, delegated = self._claim, self._delegate.gate.delegated
+        for pause in _REPORT_PAUSES:
+            try:
+                return delegated.report(
+                    claim.run, claim.attempt, state, result=result, message=message[:2000]
+                )
+            except Invalid:
+                raise
+            except ParaphError:
+                time.sleep(pause)
+        # The effect has happened, so the caller still gets its result.
+        logger.warning("The outcome of %s could not be reported, so it will be UNKNOWN.", claim.run)
+        return None

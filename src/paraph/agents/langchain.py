@@ -1,0 +1,135 @@
+"""The gate as LangChain middleware. A call that needs a person becomes a LangGraph interrupt."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from dataclasses import asdict
+from typing import Any, NoReturn
+
+from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.tools import BaseTool, ToolException
+from langgraph.types import Command, interrupt
+from pydantic import BaseModel
+
+from paraph.agents.calls import Arguments, Call, Tool
+from paraph.agents.client import Client
+from paraph.agents.delegate import Answer, Attempt, Delegate, Requester, Waiting
+from paraph.gate.gate import Gate
+
+__all__ = ["ParaphMiddleware"]
+
+Reply = ToolMessage | Command[Any]
+
+
+class ParaphMiddleware(AgentMiddleware[Any, Any]):
+    """Gates every tool but those named in `ungated`. Put it last, so that nothing comes between it and them.
+
+    Resume with `agent.invoke(None, config)`. No value passed on resuming approves anything.
+    `requester` is a person's id, or a function from the tool's `ToolRuntime` to one.
+    """
+
+    def __init__(
+        self,
+        gate: Gate | Client,
+        *,
+        agent: str,
+        requester: Requester = None,
+        wait: float = 0,
+        ungated: Collection[str] = (),
+    ) -> None:
+        super().__init__()
+        self._delegate = Delegate(gate, agent, requester, wait)
+        self._ungated = {ungated} if isinstance(ungated, str) else set(ungated)
+        self._described: dict[str, tuple[BaseTool, Tool]] = {}
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Reply]) -> Reply:
+        if request.tool_call["name"] in self._ungated:
+            return handler(request)
+        step = self._begin(request)
+        if isinstance(step, Attempt):
+            return _reply(request, step.run(lambda intent: handler(_signed(request, intent)), _kept))
+        return _reply(request, step)
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Reply]]
+    ) -> Reply:
+        if request.tool_call["name"] in self._ungated:
+            return await handler(request)
+        step = await asyncio.to_thread(self._begin, request)
+        if isinstance(step, Attempt):
+            return _reply(request, await step.arun(lambda intent: handler(_signed(request, intent)), _kept))
+        return _reply(request, step)
+
+    def _begin(self, request: ToolCallRequest) -> Attempt | Waiting | Answer:
+        call, tool, runtime = request.tool_call, request.tool, request.runtime
+        if tool is None:
+            return Answer(f"Not executed: there is no tool {call['name']!r}.", ok=False)
+        # All at once, because a policy loads only when each action that it names is known.
+        tools = [each for each in (*runtime.tools, tool) if each.name not in self._ungated]
+        self._delegate.declare(map(self._describe, tools))
+        thread = runtime.config.get("configurable", {}).get("thread_id")
+        return self._delegate.begin(
+            Call(
+                tool=tool.name,
+                arguments=call["args"],
+                identity=(str(thread), _message_id(request), call["id"]),
+                requester=self._delegate.requester(runtime),
+                validate=_validator(tool),
+            )
+        )
+
+    def _describe(self, tool: BaseTool) -> Tool:
+        known = self._described.get(tool.name)
+        if known is None or known[0] is not tool:
+            model: Any = tool.tool_call_schema
+            schema = model if isinstance(model, dict) else model.model_json_schema()
+            known = self._described[tool.name] = tool, Tool(tool.name, tool.description, schema)
+        return known[1]
+
+
+def _message_id(request: ToolCallRequest) -> str | None:
+    """Some providers number their calls afresh in each message."""
+    state = request.state
+    messages = state.get("messages") if isinstance(state, Mapping) else getattr(state, "messages", state)
+    asking = (each for each in reversed(messages if isinstance(messages, list) else []))
+    return next((each.id for each in asking if isinstance(each, AIMessage)), None)
+
+
+def _validator(tool: BaseTool) -> Callable[[Arguments], Any] | None:
+    shown, own = tool.tool_call_schema, tool.args_schema
+    if not (isinstance(shown, type) and issubclass(shown, BaseModel)):
+        return None
+    # The schema shown to the model lacks the tool's validators; the tool's own has its injected arguments.
+    whole = (
+        isinstance(own, type)
+        and issubclass(own, BaseModel)
+        and own.model_fields.keys() == shown.model_fields.keys()
+    )
+    model: Any = own if whole else shown
+    return lambda arguments: model.model_validate(arguments, extra="forbid")
+
+
+def _signed(request: ToolCallRequest, intent: Arguments) -> ToolCallRequest:
+    return request.override(tool_call={**request.tool_call, "args": intent})
+
+
+def _kept(reply: Reply) -> Any:
+    if not isinstance(reply, ToolMessage):
+        return "It ran, and updated the graph's state."
+    return ToolException() if reply.status == "error" else reply.content
+
+
+def _reply(request: ToolCallRequest, step: Reply | Waiting | Answer) -> Reply:
+    if isinstance(step, Waiting):
+        _pause(step)
+    if not isinstance(step, Answer):
+        return step
+    call = request.tool_call
+    status = "success" if step.ok else "error"
+    return ToolMessage(step.text, name=call["name"], tool_call_id=call["id"], status=status)
+
+
+def _pause(waiting: Waiting) -> NoReturn:
+    # Each value ever passed on resuming is returned once, and then this raises. Only the gate can say yes.
+    while True:
+        interrupt(asdict(waiting))

@@ -1,0 +1,120 @@
+"""The gate around the OpenAI Agents SDK's function tools. A call that needs a person interrupts the run."""
+
+import asyncio
+import copy
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
+from typing import Any
+
+from agents import FunctionTool, RunContextWrapper
+from agents.function_schema import function_schema
+from agents.result import RunResultBase
+from agents.tool import maybe_invoke_function_tool_failure_error_function as handled
+from agents.tool import set_function_tool_failure_error_function as handle_with
+from agents.tool_context import ToolContext
+
+from paraph.agents.calls import Arguments, Call, Tool
+from paraph.agents.client import Client
+from paraph.agents.delegate import Answer, Attempt, Delegate, Requester, Waiting
+from paraph.domain.canonical import parse_json
+from paraph.domain.errors import Invalid
+from paraph.gate.gate import Gate
+
+__all__ = ["gated", "waiting"]
+
+
+def gated(
+    tools: Iterable[FunctionTool],
+    gate: Gate | Client,
+    *,
+    agent: str,
+    requester: Requester = None,
+    wait: float = 0,
+) -> list[FunctionTool]:
+    """Copies of `tools` that run only under a grant.
+
+    Resume with `Runner.run(agent, result.to_state())`. `state.approve` approves nothing here.
+    `requester` is a person's id, or a function from the run's `RunContextWrapper` to one.
+    """
+    tools = list(tools)
+    for tool in tools:
+        if not isinstance(tool, FunctionTool):
+            raise Invalid(
+                "invalid_tool",
+                f"{type(tool).__name__} is not a function tool, so its calls cannot be gated.",
+                "Pass tools made with `function_tool` or `FunctionTool`.",
+            )
+    delegate = Delegate(gate, agent, requester, wait)
+    delegate.declare(Tool(tool.qualified_name, tool.description, tool.params_json_schema) for tool in tools)
+    return [_Gated(delegate, tool).tool for tool in tools]
+
+
+async def waiting(result: RunResultBase) -> list[dict[str, str]]:
+    """The `run`, `state`, `link` and `message` of each of the result's interruptions that waits at the gate."""
+    found = []
+    for item in getattr(result, "interruptions", ()):
+        for tool in item.agent.tools:
+            owner = getattr(getattr(tool, "needs_approval", None), "__self__", None)
+            if isinstance(owner, _Gated) and tool.qualified_name == item.qualified_name:
+                call = owner.call(result.context_wrapper, _parsed(item.arguments), item.call_id)
+                found.append(await asyncio.to_thread(owner.delegate.ask, call, patient=False))
+    return [asdict(each) for each in found if isinstance(each, Waiting)]
+
+
+class _Gated:
+    def __init__(self, delegate: Delegate, original: FunctionTool) -> None:
+        self.delegate = delegate
+        self._original = original
+        # The SDK turns a tool's exception into a string, which would pass for success.
+        self._bare = handle_with(copy.copy(original), None)
+        self._validate = _validator(original)
+        self.tool = copy.copy(original)
+        self.tool.needs_approval = self._needs_approval
+        self.tool.on_invoke_tool = self._invoke
+
+    def call(self, context: RunContextWrapper[Any], arguments: Arguments, id: str) -> Call:
+        return Call(
+            tool=self._original.qualified_name,
+            arguments=arguments,
+            identity=(id,),
+            requester=self.delegate.requester(context),
+            validate=self._validate,
+        )
+
+    async def _needs_approval(self, context: RunContextWrapper[Any], arguments: Arguments, id: str) -> bool:
+        """The SDK asks this again each time that the run is resumed."""
+        step = await asyncio.to_thread(self.delegate.ask, self.call(context, arguments, id))
+        if isinstance(step, Waiting | Answer):
+            return isinstance(step, Waiting)
+        own = self._original.needs_approval
+        return await own(context, arguments, id) if callable(own) else own
+
+    async def _invoke(self, context: ToolContext[Any], text: str) -> Any:
+        call = self.call(context, _parsed(text), context.tool_call_id)
+        step = await asyncio.to_thread(self.delegate.begin, call)
+        if not isinstance(step, Attempt):
+            return step.message if isinstance(step, Waiting) else step.text
+        try:
+            result = await step.arun(lambda intent: self._bare.on_invoke_tool(context, json.dumps(intent)))
+        except Exception as error:
+            if (said := await handled(function_tool=self._original, context=context, error=error)) is None:
+                raise
+            return said
+        return result.text if isinstance(result, Answer) else result
+
+
+def _parsed(text: str | None) -> Any:
+    """The SDK interrupts for arguments that are not JSON. They go on as None, which the gate refuses."""
+    try:
+        return parse_json(text or "{}")
+    except Invalid:
+        return None
+
+
+def _validator(tool: FunctionTool) -> Callable[[Arguments], Any] | None:
+    function = getattr(tool, "__wrapped__", None)
+    if function is None:
+        return None
+    model = function_schema(function, tool.name, use_docstring_info=False, strict_json_schema=False)
+    return lambda arguments: model.params_pydantic_model.model_validate(arguments, extra="forbid")
