@@ -16,7 +16,7 @@ from paraph.store.transaction import Transaction
 
 class AffectedRun(Value):
     run: str
-    title: str
+    action: str
     effect: str
     """`cancelled`, `signature_void`, or `unmeetable` where too few people are left to sign."""
 
@@ -69,7 +69,7 @@ def disable(gate: Gate, id: str, *, by: str | None = None) -> Disabled:
             links=[link.agent if leaver.is_person else link.person for link in links],
             invitations=[each.id for each in invitations.withdraw(tx, by, theirs)],
             runs=[
-                AffectedRun(run=run.id, title=run.title, effect=effect)
+                AffectedRun(run=run.id, action=run.action, effect=effect)
                 for run in concerned
                 if (effect := _effect(gate, tx, run, id, by))
             ],

@@ -136,6 +136,6 @@ def history(visit: Visit, search: Annotated[Search, Query()]) -> Response:
         search=search,
         searching=bool(conditions),
         actions=actions,
-        states=[each for each in State if each is not State.NEW],
+        states=list(State),
         **_listing(visit, search.before, listed_for(visit.person), *conditions),
     )

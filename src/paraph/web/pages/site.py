@@ -11,6 +11,7 @@ import jinja2
 from fastapi import APIRouter
 from markupsafe import Markup
 
+from paraph.domain import card
 from paraph.domain.run import Run
 from paraph.domain.text import visible
 from paraph.web.pages.language import language
@@ -90,5 +91,11 @@ def _templates(folders: tuple[Path, ...], tag: str) -> jinja2.Environment:
     )
     spoken = language(folders, tag)
     environment.install_gettext_translations(spoken.catalogue, newstyle=True)  # type: ignore[attr-defined]
-    environment.filters |= {"text": isolated, "number": spoken.number, "size": spoken.size}
+    environment.filters |= {
+        "text": isolated,
+        "number": spoken.number,
+        "size": spoken.size,
+        "excerpt": card.excerpt,
+    }
+    environment.globals |= {"lines": card.lines, "alerts": card.alerts}
     return environment

@@ -90,7 +90,7 @@ const paraph = (() => {
   const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
 
   // A hidden tab holds no connection: a browser allows a site only six.
-  async function follow(address) {
+  async function follow() {
     let seen = "";
     for (;;) {
       while (document.hidden) {
@@ -100,12 +100,12 @@ const paraph = (() => {
       const stop = () => hidden.abort();
       document.addEventListener("visibilitychange", stop);
       try {
-        const url = new URL(address, location.href);
+        const url = new URL(document.querySelector("[data-changes]")?.dataset.changes ?? "/changes", location.href);
         url.searchParams.set("seen", seen);
         const { version } = await (await request(url, { signal: hidden.signal })).json();
         await refresh();
         seen = version;
-        await pause(0.4);
+        await pause(url.searchParams.has("run") ? 0.2 : 1);
       } catch (error) {
         if (error.code === "login_needed") return;
         if (!hidden.signal.aborted) await pause(5);
@@ -114,7 +114,7 @@ const paraph = (() => {
     }
   }
 
-  if (drawn.size) follow(document.querySelector("[data-changes]")?.dataset.changes ?? "/changes");
+  if (drawn.size) follow();
 
   return { request, post, attempt, refresh, parse };
 })();

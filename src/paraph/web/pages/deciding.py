@@ -1,0 +1,107 @@
+"""Taking a decision from a card: signed with a passkey or, where that is enough, on the login's word."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Form, Response
+from pydantic import BaseModel, Field
+
+from paraph.domain import card
+from paraph.domain.errors import Conflict, Invalid, Refused
+from paraph.domain.people import Signature
+from paraph.domain.statement import Attention, Choice, Statement
+from paraph.gate import decide
+from paraph.gate.visibility import visible_run
+from paraph.signing import passkey
+from paraph.store.record import Record
+from paraph.web.pages.login import passkeys, request_options
+from paraph.web.pages.visit import Member, Visit
+
+router = APIRouter()
+
+
+class Reading(BaseModel):
+    """What the page reports of how its card was read."""
+
+    brief: str
+    """The digest of the brief that it showed."""
+    typed: str = ""
+    opened: str = ""
+    """The cut rows that were opened, with spaces between."""
+    seconds: float | None = Field(None, ge=0, le=10**8)
+    opened_details: bool = False
+
+    @property
+    def attention(self) -> Attention | None:
+        return (
+            None
+            if self.seconds is None
+            else Attention(seconds=self.seconds, opened_details=self.opened_details)
+        )
+
+
+class Deciding(Reading):
+    decision: Choice
+    comment: str = ""
+
+
+class Signed(Reading):
+    statement: Statement
+    signature: Signature
+
+
+def _read_card(visit: Member, id: str, choice: Choice, reading: Reading) -> Record:
+    run = visible_run(visit.gate.core, id, visit.person)
+    if reading.brief != run.brief_digest:
+        raise Conflict("wrong_brief", "The page showed another card than this run's.", "Reload it.")
+    if run.brief and choice in ("confirm", "approve", "countersign"):
+        cut = {line.name for line in card.lines(run.brief) if line.whole}
+        if not cut <= set(reading.opened.split()):
+            raise Invalid("cut_value_unread", "A value on this card is cut.", "Open it first.")
+    return run
+
+
+def _word(visit: Member, id: str, sent: Deciding) -> tuple[Record, Statement]:
+    run = _read_card(visit, id, sent.decision, sent)
+    comment = sent.comment.replace("\r\n", "\n").strip()
+    return run, visit.gate.statement(
+        id, visit.person.id, sent.decision, comment=comment, language=visit.language.tag
+    )
+
+
+@router.post("/runs/{id}/decide")
+def decide_unsigned(visit: Visit, id: str, sent: Annotated[Deciding, Form()]) -> Response:
+    """The gate refuses whatever needs a key."""
+    visit.gate.submit(_word(visit, id, sent)[1], attention=sent.attention)
+    return visit.redirect(f"/runs/{id}")
+
+
+@router.post("/runs/{id}/statement")
+def statement_to_sign(visit: Visit, id: str, sent: Deciding) -> dict[str, Any]:
+    """Refuses now what it can, so that nobody unlocks a passkey for nothing."""
+    run, statement = _word(visit, id, sent)
+    decide._check_typed(run, sent.decision, sent.typed)
+    keys = passkeys(visit, visit.person.id)
+    if not keys:
+        raise Conflict("passkey_needed", "You have no passkey here.", "Ask an admin for an invitation.")
+    if not (keys := [key for key in keys if key.valid_from <= run.proposed_at]):
+        raise Conflict("key_too_new", "Your key is newer than this run.", "Have it proposed again.")
+    options = request_options(visit, statement.to_bytes(), keys)
+    return {"statement": statement.model_dump(mode="json"), "options": options}
+
+
+@router.post("/runs/{id}/sign")
+def sign(visit: Visit, id: str, sent: Signed) -> dict[str, str]:
+    statement = sent.statement
+    _read_card(visit, id, statement.decision, sent)
+    with visit.gate.core.refusals(visit.person.id, "decision", id, decision=statement.decision):
+        if (statement.run, statement.signer) != (id, visit.person.id):
+            raise Refused("statement_mismatch", "That statement is not yours for this run.", "Sign again.")
+        passkey.check_origin(sent.signature, visit.origin)
+    run = visit.gate.submit(statement, sent.signature, typed=sent.typed, attention=sent.attention)
+    return {"state": run.state}
+
+
+@router.post("/runs/{id}/cancel")
+def cancel_run(visit: Visit, id: str) -> Response:
+    visit.gate.cancel(visit.run(id).id, visit.person.id)
+    return visit.redirect(f"/runs/{id}")

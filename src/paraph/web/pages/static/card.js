@@ -1,0 +1,86 @@
+// A card: its details over it, one decision's form at a time, and signing.
+"use strict";
+
+(() => {
+  const card = document.querySelector(".card");
+  const panel = document.getElementById("panel");
+  const overtaken = document.getElementById("overtaken");
+  const opened = new Set();
+  let openedDetails = false;
+
+  // Only the time for which the card was in view counts as reading it.
+  let earlier = 0;
+  let since = document.hidden ? null : performance.now();
+  const seconds = () => (earlier + (since === null ? 0 : performance.now() - since)) / 1000;
+  document.addEventListener("visibilitychange", () => {
+    earlier = seconds() * 1000;
+    since = document.hidden ? null : performance.now();
+  });
+
+  async function open(link) {
+    const page = paraph.parse(await (await paraph.request(link.href)).text());
+    const detail = page.querySelector(".detail");
+    detail.querySelector("[data-live]")?.removeAttribute("data-live");
+    panel.lastElementChild.replaceWith(detail);
+    if (panel.open) (detail.querySelector(`[rel="${link.rel}"]`) ?? panel.querySelector("button")).focus();
+    else panel.showModal();
+    openedDetails = true;
+    if (link.dataset.cut) {
+      opened.add(link.dataset.cut);
+      link.classList.add("opened");
+    }
+  }
+
+  function show(name) {
+    const left = card.querySelector("[data-form]:not([hidden])");
+    const form = card.querySelector(`[data-form="${name}"]`);
+    left.hidden = true;
+    form.hidden = false;
+    (form.querySelector("textarea") ?? form.querySelector(`[data-show="${left.dataset.form}"]`)).focus();
+  }
+
+  document.addEventListener("click", (event) => {
+    if (event.target === panel) return panel.close();
+    const link = event.target.closest("a[data-panel], a[data-show]");
+    if (!link) return;
+    if (event.ctrlKey || event.metaKey || event.shiftKey) {
+      openedDetails ||= "panel" in link.dataset;
+      return;
+    }
+    event.preventDefault();
+    if (link.dataset.show) show(link.dataset.show);
+    else open(link).catch((error) => (overtaken.textContent = error.message));
+  });
+
+  async function decide(form) {
+    const reading = () => ({
+      ...Object.fromEntries(new FormData(form)),
+      opened: [...opened].join(" "),
+      seconds: seconds(),
+      opened_details: openedDetails,
+    });
+    if ("signed" in form.dataset) {
+      const { statement, options } = await paraph.post(`${card.dataset.run}/statement`, reading());
+      const signature = await passkeys.sign(options);
+      await paraph.post(`${card.dataset.run}/sign`, { ...reading(), statement, signature });
+    } else {
+      await paraph.request(`${card.dataset.run}/decide`, { method: "POST", body: new URLSearchParams(reading()) });
+    }
+  }
+
+  card.addEventListener("submit", (event) => {
+    const form = event.target;
+    if (!form.dataset.form) return;
+    event.preventDefault();
+    overtaken.textContent = "";
+    paraph.attempt(form, async () => {
+      const failure = await decide(form).catch((error) => error);
+      if (!failure || failure.code === "wrong_state") await paraph.refresh();
+      if (failure?.code === "decisive_value") form.elements.typed.select();
+      if (failure?.code === "cut_value_unread") card.querySelector(".cut:not(.opened)").focus();
+      // The run moved on and took the form with it, so the refusal needs another place.
+      if (failure && !form.isConnected) overtaken.textContent = failure.message;
+      else if (failure) throw failure;
+    });
+  });
+})();
