@@ -6,12 +6,16 @@ So this refuses the former and fills in the latter.
 
 import copy
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from datetime import datetime
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
+from jsonschema import Draft202012Validator, FormatChecker, SchemaError, ValidationError, validators
+from pydantic_core import SchemaError as PatternError
+from pydantic_core import SchemaValidator, core_schema
 from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
@@ -22,6 +26,7 @@ from paraph.domain.errors import Invalid
 
 Schema = dict[str, Any]
 _MOST_PROBLEMS = 50
+_FORMATS = FormatChecker(())
 
 
 class SchemaContract:
@@ -31,7 +36,7 @@ class SchemaContract:
         try:
             schema = self.schema = plain(_within_range(schema))
             dialect = validators.validator_for(schema, default=Draft202012Validator)
-            dialect.check_schema(schema)
+            dialect.check_schema(schema, format_checker=_FORMATS)
             resource = Resource.from_contents(schema, DRAFT202012)
             # An empty registry, because the default one fetches a remote $ref.
             self._resolver = Registry().resolver_with_root(resource)
@@ -45,7 +50,8 @@ class SchemaContract:
             raise _unusable(error.message.rstrip(".")) from None
         except (RecursionError, TypeError, ValueError, AttributeError):
             raise _unusable("it is not a JSON Schema that can be read") from None
-        checker = validators.extend(dialect, {"uniqueItems": _unique_items})  # type: ignore[no-untyped-call]
+        keywords = {"uniqueItems": _unique_items, "pattern": _pattern}
+        checker = validators.extend(dialect, keywords)  # type: ignore[no-untyped-call]
         # With its $schema, a reference to the root would go back to the dialect's own keywords.
         self._root = {key: value for key, value in schema.items() if key != "$schema"}
         self._validator = checker(self._root, registry=Registry())
@@ -79,10 +85,14 @@ class SchemaContract:
         for node in nodes:
             for name, child in node.get("properties", {}).items():
                 named.setdefault(name, []).append(child)
-        others = _other_fields(nodes, top=not path, names_some=bool(named))
+            for name in node.get("required", ()):
+                named.setdefault(name, [True])
+        patterns = [each for node in nodes for each in node.get("patternProperties", {}).items()]
+        others = _other_fields(nodes, top=not path)
         completed = {}
         for name, item in value.items():
-            if children := named.get(name) or others:
+            matched = [child for pattern, child in patterns if _matcher(pattern)(name)]
+            if children := named.get(name, []) + matched or others:
                 completed[name] = self._complete(item, children, f"{path}{name}.", problems, filling)
             elif len(problems) < _MOST_PROBLEMS:
                 problems.append(Problem(field=f"{path}{name}"[:80], message="is not a known field"))
@@ -138,11 +148,10 @@ def _item_schemas(nodes: list[Schema], index: int) -> list[Any]:
     return found
 
 
-def _other_fields(nodes: list[Schema], *, top: bool, names_some: bool) -> list[Any]:
+def _other_fields(nodes: list[Schema], *, top: bool) -> list[Any]:
     """The schemas for fields that none names. With none, such a field is refused."""
     stated = [node["additionalProperties"] for node in nodes if "additionalProperties" in node]
-    if any("patternProperties" in node for node in nodes):
-        return [True]
+    names_some = any(node.get("properties") or node.get("patternProperties") for node in nodes)
     if top and names_some:
         return [each for each in stated if isinstance(each, dict) and each]
     if stated:
@@ -173,6 +182,23 @@ def _unique_items(_: Any, wanted: bool, value: Any, __: Any) -> Iterator[Validat
         return
     if len({json.dumps(item, sort_keys=True) for item in value}) < len(value):
         yield ValidationError("has the same item twice")
+
+
+@lru_cache(1024)
+def _matcher(pattern: str) -> Callable[[str], object]:
+    """Rust's engine takes linear time, and reads `$` and `\\p{L}` as JSON Schema does. It has no look-around."""
+    try:
+        return SchemaValidator(core_schema.str_schema(pattern=pattern)).isinstance_python
+    except PatternError:
+        return re.compile(pattern).search
+
+
+_FORMATS.checks("regex", raises=re.error)(lambda text: not isinstance(text, str) or bool(_matcher(text)))
+
+
+def _pattern(_: Any, pattern: str, value: Any, __: Any) -> Iterator[ValidationError]:
+    if isinstance(value, str) and not _matcher(pattern)(value):
+        yield ValidationError(f"{value!r} does not match {pattern!r}")
 
 
 def _problem(error: ValidationError) -> Problem:

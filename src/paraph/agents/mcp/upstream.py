@@ -78,6 +78,7 @@ class Upstream:
         self._listed_at = -math.inf
         self._failure: tuple[float, Unavailable] | None = None
         self._suspect = False
+        self._status = 0
         self._pending: dict[anyio.CancelScope, float] = {}
 
     def tools(self, max_age: float) -> Mapping[str, Listed]:
@@ -115,7 +116,7 @@ class Upstream:
         try:
             self._connection = self._portal.start_task(self._hold)
         except Exception as error:
-            raise NoAnswer(f"could not be started: it {self._explain(error)}") from error
+            raise NoAnswer(f"could not be {'used' if self.settings.url else 'started'}: it {self._explain(error)}") from error
         return self._ask(_every_tool)
 
     def call(self, tool: str, arguments: dict[str, Any]) -> types.CallToolResult:
@@ -168,8 +169,9 @@ class Upstream:
         settings = self.settings
         if settings.url:
             headers = {"Authorization": f"Bearer {_secret(settings.token_env)}"} if settings.token_env else {}
+            hooks = {"response": [self._note_status]}
             async with (
-                httpx2.AsyncClient(headers=headers, timeout=None) as http,
+                httpx2.AsyncClient(headers=headers, timeout=None, event_hooks=hooks) as http,
                 streamable_http_client(
                     settings.url, http_client=http, keep_open_on_network_error=True
                 ) as ends,
@@ -184,6 +186,11 @@ class Upstream:
             command = StdioServerParameters(command=program, args=arguments, env=env, cwd=self._folder)
             async with stdio_client(command) as ends:
                 yield ends
+
+    async def _note_status(self, response: httpx2.Response) -> None:
+        """The library reports every failing status in the same words."""
+        if response.request.method == "POST":
+            self._status = response.status_code
 
     def _explain(self, error: BaseException) -> NoAnswer:
         """What went wrong, in words that hold neither an address nor a credential."""
@@ -200,6 +207,8 @@ class Upstream:
                 return NoAnswer("could not be reached", refused=True)
             case ConnectionClosedError():
                 return NoAnswer("closed the connection")
+            case MCPError() if self._status in (401, 403):
+                return NoAnswer(f"refused the credentials ({self._status})")
             case MCPError():
                 refused = error.code == types.INVALID_PARAMS
                 return NoAnswer(f"answered with the error {error.message[:500]!r}", refused=refused)

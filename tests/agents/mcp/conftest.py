@@ -1,0 +1,35 @@
+from contextlib import ExitStack
+
+import pytest
+
+from tests.agents.mcp import rig
+from tests.web.serving import serve  # noqa: F401
+
+
+@pytest.fixture
+def unruly(tmp_path):
+    return rig.Unruly(tmp_path / "unruly")
+
+
+@pytest.fixture
+def pin(paraph, unruly):
+    """Runs `mcp-init` for the unruly server, which it names `notes`."""
+
+    def run(*options):
+        done = paraph("mcp-init", "--json", "--name", "notes", *options, "--", *unruly.command)
+        assert done.status == 0, done
+        return done.json
+
+    return run
+
+
+@pytest.fixture
+def session(workspace):
+    """Opens sessions with a gateway in this process, until the test ends."""
+    with ExitStack() as stack:
+        yield lambda **options: stack.enter_context(rig.in_process(workspace, **options))
+
+
+@pytest.fixture
+def repository(tmp_path):
+    return rig.one_file_repository(tmp_path / "repository")
