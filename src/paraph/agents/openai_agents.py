@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from typing import Any
 
-from agents import FunctionTool, RunContextWrapper
+from agents import FunctionTool, RunContextWrapper, RunState
 from agents.function_schema import function_schema
-from agents.result import RunResultBase
 from agents.tool import maybe_invoke_function_tool_failure_error_function as handled
 from agents.tool import set_function_tool_failure_error_function as handle_with
 from agents.tool_context import ToolContext
@@ -21,7 +20,7 @@ from paraph.domain.canonical import parse_json
 from paraph.domain.errors import Invalid
 from paraph.gate.gate import Gate
 
-__all__ = ["gated", "waiting"]
+__all__ = ["gated", "refresh"]
 
 
 def gated(
@@ -34,7 +33,7 @@ def gated(
 ) -> list[FunctionTool]:
     """Copies of `tools` that run only under a grant.
 
-    Resume with `Runner.run(agent, result.to_state())`. `state.approve` approves nothing here.
+    Resume with `await refresh(state)` and then `Runner.run(agent, state)`. `state.approve` signs nothing.
     `requester` is a person's id, or a function from the run's `RunContextWrapper` to one.
     """
     tools = list(tools)
@@ -50,21 +49,29 @@ def gated(
     return [_Gated(delegate, tool).tool for tool in tools]
 
 
-async def waiting(result: RunResultBase) -> list[dict[str, str]]:
-    """The `run`, `state`, `link` and `message` of each of the result's interruptions that waits at the gate."""
-    found = []
-    for item in getattr(result, "interruptions", ()):
-        for tool in item.agent.tools:
-            owner = getattr(getattr(tool, "needs_approval", None), "__self__", None)
-            if isinstance(owner, _Gated) and tool.qualified_name == item.qualified_name:
-                call = owner.call(result.context_wrapper, _parsed(item.arguments), item.call_id)
-                found.append(await asyncio.to_thread(owner.delegate.ask, call, patient=False))
-    return [asdict(each) for each in found if isinstance(each, Waiting)]
+async def refresh(state: RunState[Any, Any]) -> list[dict[str, str]]:
+    """Let the interrupted calls that the gate has decided go on, and describe those that still wait.
+
+    Each has its `run`, `state`, `link` and `message`. Interruptions of other kinds are left as they are.
+    """
+    waiting, context = [], state._context
+    for item in state.get_interruptions():
+        tools = [each for each in item.agent.tools if isinstance(each, FunctionTool)]
+        tool = next((each for each in tools if each.qualified_name == item.qualified_name), None)
+        owner = getattr(tool and tool.needs_approval, "__self__", None)
+        if not isinstance(owner, _Gated) or context is None or item.call_id is None:
+            continue
+        pause = await owner.pause(context, _parsed(item.arguments), item.call_id, patient=False)
+        if isinstance(pause, Waiting):
+            waiting.append(asdict(pause))
+        elif not pause:
+            state.approve(item)
+    return waiting
 
 
 class _Gated:
     def __init__(self, delegate: Delegate, original: FunctionTool) -> None:
-        self.delegate = delegate
+        self._delegate = delegate
         self._original = original
         # The SDK turns a tool's exception into a string, which would pass for success.
         self._bare = handle_with(copy.copy(original), None)
@@ -73,26 +80,31 @@ class _Gated:
         self.tool.needs_approval = self._needs_approval
         self.tool.on_invoke_tool = self._invoke
 
-    def call(self, context: RunContextWrapper[Any], arguments: Arguments, id: str) -> Call:
+    def _call(self, context: RunContextWrapper[Any], arguments: Arguments, id: str) -> Call:
         return Call(
             tool=self._original.qualified_name,
             arguments=arguments,
             identity=(id,),
-            requester=self.delegate.requester(context),
+            requester=self._delegate.requester(context),
             validate=self._validate,
         )
 
     async def _needs_approval(self, context: RunContextWrapper[Any], arguments: Arguments, id: str) -> bool:
-        """The SDK asks this again each time that the run is resumed."""
-        step = await asyncio.to_thread(self.delegate.ask, self.call(context, arguments, id))
+        return bool(await self.pause(context, arguments, id, patient=True))
+
+    async def pause(
+        self, context: RunContextWrapper[Any], arguments: Arguments, id: str, *, patient: bool
+    ) -> Waiting | bool:
+        """True where the gate is content and the tool's own `needs_approval` still asks."""
+        step = await asyncio.to_thread(self._delegate.ask, self._call(context, arguments, id), patient)
         if isinstance(step, Waiting | Answer):
-            return isinstance(step, Waiting)
+            return step if isinstance(step, Waiting) else False
         own = self._original.needs_approval
         return await own(context, arguments, id) if callable(own) else own
 
     async def _invoke(self, context: ToolContext[Any], text: str) -> Any:
-        call = self.call(context, _parsed(text), context.tool_call_id)
-        step = await asyncio.to_thread(self.delegate.begin, call)
+        call = self._call(context, _parsed(text), context.tool_call_id)
+        step = await asyncio.to_thread(self._delegate.begin, call)
         if not isinstance(step, Attempt):
             return step.message if isinstance(step, Waiting) else step.text
         try:

@@ -2,10 +2,10 @@ import asyncio
 import json
 from uuid import uuid4
 
-from agents import Agent, RunConfig, Runner, RunState, function_tool
+from agents import Agent, ModelBehaviorError, RunConfig, Runner, RunState, UserError, function_tool
 from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
 
-from paraph.agents.openai_agents import gated, waiting
+from paraph.agents.openai_agents import gated, refresh
 from tests.agents.scripted.turn import Turn
 
 
@@ -33,14 +33,20 @@ class Scripted:
             state = await RunState.from_string(agent := self._agent(), saved)
             for item in state.get_interruptions() * saying_yes:
                 state.approve(item)
+            await refresh(state)
             return await self._run(agent, state)
 
         return asyncio.run(go_on())
 
     async def _run(self, agent, input):
-        result = await Runner.run(agent, input, run_config=RunConfig(tracing_disabled=True))
-        for item in result.interruptions:
-            return Turn(
-                (await waiting(result))[0]["message"], (result.to_state().to_string(), item.arguments)
-            )
+        try:
+            result = await Runner.run(agent, input, run_config=RunConfig(tracing_disabled=True))
+        except ModelBehaviorError as error:
+            return Turn(str(error))
+        except UserError as wrapper:
+            raise wrapper.__cause__ or wrapper from None
+        if result.interruptions:
+            [item], state = result.interruptions, result.to_state()
+            saved, waiting = state.to_string(), await refresh(state)
+            return Turn("".join(each["message"] for each in waiting), (saved, item.arguments))
         return Turn(result.final_output)

@@ -1,4 +1,4 @@
-"""Each module here has a `Scripted` agent: its model makes one given call, and then repeats what came back."""
+"""Each module here has a `Scripted` agent: its model makes one call, and then repeats what came back."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,4 +1,4 @@
-"""Claude Code's part, played by hand: the hook's answer decides whether a push to a temporary remote is run."""
+"""In Claude Code's place: the hook's answer decides whether a push to a temporary remote is run."""
 
 from paraph.agents.hook import HookError
 from paraph.web.server import Server
