@@ -25,3 +25,9 @@ def start_of(text: str, zone: str, later: timedelta = timedelta()) -> datetime:
             "invalid_time", f"{text[:60]!r} is not a date.", "Write it as 2030-01-31 or 2030-01-31T09:00."
         ) from None
     return ((given if given.tzinfo else given.replace(tzinfo=where)) + later).astimezone(UTC)
+
+
+def still_to_come(text: str, zone: str, now: datetime) -> datetime:
+    if (moment := start_of(text, zone)) <= now:
+        raise Invalid("past_time", f"{text.strip()} has already begun in {zone}.", "Give a later time.")
+    return moment

@@ -12,6 +12,10 @@ from tests.conftest import TOOLS
 
 AXE = TOOLS / "pages" / "node_modules" / "axe-core" / "axe.min.js"
 DESKTOP, PHONE = {"width": 1280, "height": 720}, {"width": 390, "height": 844}
+QUIET = [
+    "--disable-background-networking",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
+]
 
 
 def login_cookie(server, person):
@@ -45,12 +49,8 @@ def chromium():
     # Playwright keeps an event loop running in this thread, so it must end before other modules' tests begin.
     from playwright.sync_api import sync_playwright
 
-    quiet = [
-        "--disable-background-networking",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
-    ]
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
         yield browser
         browser.close()
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from paraph.cli.commands.people import By
 from paraph.terminal import terminal
 
 app = typer.Typer()
@@ -24,10 +25,10 @@ def list_(context: typer.Context, person: Annotated[str | None, typer.Argument()
     out = terminal(context)
     found = out.gate.people.keys(person)
     rows = [
-        (key.person, key.id, key.assurance, "revoked" if key.revoked_at else "active", key.label)
+        (key.person, key.id, key.kind, key.assurance, "revoked" if key.revoked_at else "active", key.label)
         for key in found
     ]
-    out.table(found, ("person", "key", "assurance", "status", "label"), rows, "No key is enrolled.")
+    out.table(found, ("person", "key", "kind", "assurance", "status", "label"), rows, "No key is enrolled.")
 
 
 @keys.command()
@@ -36,21 +37,23 @@ def add(
     person: str,
     file: Annotated[Path, typer.Argument(help="An SSH .pub file.")],
     label: str = "",
+    by: By = None,
 ) -> None:
     """Enrol a person's public key. It can sign runs proposed from now on."""
     from paraph.signing.signers import read_key_file
 
     out = terminal(context)
-    key = out.gate.people.add_key(person, read_key_file(file), label=label)
+    key = out.gate.people.add_key(person, read_key_file(file), label=label, by=by)
     out.answer(key, f"Enrolled {key.id} for {person}.")
 
 
-@keys.command()
+# A passkey's id may begin with a dash.
+@keys.command(context_settings={"ignore_unknown_options": True})
 def revoke(
-    context: typer.Context, key: Annotated[str, typer.Argument(help="Its id, from the list.")]
+    context: typer.Context, key: Annotated[str, typer.Argument(help="Its id, from the list.")], by: By = None
 ) -> None:
     """Revoke a key. Its signatures on runs that have not started stop counting."""
     out = terminal(context)
-    out.gate.people.revoke_key(key)
+    out.gate.people.revoke_key(key, by=by)
     enrolled = out.gate.people.keys()
     out.answer(next(each for each in enrolled if each.id == key), f"Revoked {key}.")

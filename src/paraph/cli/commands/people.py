@@ -1,18 +1,25 @@
-"""People and their roles."""
+"""People, their roles and their invitations."""
 
+from datetime import datetime
 from typing import Annotated
 
 import typer
 
-from paraph.terminal import terminal
+from paraph.packs.booking.commands import export_people, import_people
+from paraph.terminal import Terminal, terminal
 
 app = typer.Typer()
 people = typer.Typer(help="People and their roles.")
 app.add_typer(people, name="people")
 
+By = Annotated[
+    str | None,
+    typer.Option("--as", metavar="ID", help="The admin who makes the change. Default: the operator."),
+]
 Name = Annotated[str | None, typer.Option(help="The printed name, which goes into what they sign.")]
 Zone = Annotated[str | None, typer.Option(help="An IANA time zone, such as Asia/Taipei.")]
 Language = Annotated[str | None, typer.Option(help="en, zh-Hant, fa, fr or tr.")]
+_TIME = "Such as 2030-01-31 (the start of that day) or 2030-01-31T09:00, in the person's zone."
 
 
 @people.callback(invoke_without_command=True)
@@ -26,11 +33,22 @@ def list_(context: typer.Context) -> None:
     """List everyone."""
     out = terminal(context)
     found = [each for each in out.gate.people.everyone() if each.is_person]
-    rows = [
-        (each.id, each.name, ", ".join(each.roles), each.zone, "synthetic" if each.synthetic else "")
-        for each in found
-    ]
+    rows = []
+    for each in found:
+        away = each.away_until and each.away_until > out.gate.now() and f"away until {_utc(each.away_until)}"
+        notes = (each.synthetic and "synthetic", away if each.active else "disabled")
+        rows.append((each.id, each.name, ", ".join(each.roles), each.zone, ", ".join(filter(None, notes))))
     out.table(found, ("id", "name", "roles", "zone", "note"), rows, "There is nobody.")
+
+
+def _utc(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M} UTC"
+
+
+def _coming(out: Terminal, id: str, text: str) -> datetime:
+    from paraph.domain.moments import still_to_come
+
+    return still_to_come(text, out.gate.people.get(id).zone or out.gate.settings.zone, out.gate.now())
 
 
 def _given(**details: str | None) -> dict[str, str]:
@@ -46,12 +64,13 @@ def add(
     zone: Zone = None,
     language: Language = None,
     email: str | None = None,
+    by: By = None,
 ) -> None:
     """Add a person."""
     out = terminal(context)
     details = _given(zone=zone, language=language, email=email)
-    person = out.gate.people.add_person(id, name=name, roles=role or (), by=None, **details)
-    out.answer(person, f"Added {id}. To let them sign: paraph keys add {id} FILE.pub")
+    person = out.gate.people.add_person(id, name=name, roles=role or (), by=by, **details)
+    out.answer(person, f"Added {id}. To let them sign: paraph people invite {id}")
 
 
 @people.command()
@@ -62,24 +81,127 @@ def update(
     zone: Zone = None,
     language: Language = None,
     email: str | None = None,
+    by: By = None,
 ) -> None:
     """Change a person's details."""
     out = terminal(context)
     details = _given(name=name, zone=zone, language=language, email=email)
-    out.answer(out.gate.people.update(id, by=None, **details), f"Updated {id}.")
+    out.answer(out.gate.people.update(id, by=by, **details), f"Updated {id}.")
 
 
 @people.command()
-def grant(context: typer.Context, id: str, role: str) -> None:
+def grant(
+    context: typer.Context,
+    id: str,
+    role: str,
+    until: Annotated[str | None, typer.Option(metavar="TIME", help=f"When the role ends. {_TIME}")] = None,
+    by: By = None,
+) -> None:
     """Give a person or an agent a role."""
     out = terminal(context)
-    out.gate.people.grant(id, role)
-    out.answer(out.gate.people.get(id), f"{id} holds the role {role}.")
+    end = None if until is None else _coming(out, id, until)
+    out.gate.people.grant(id, role, until=end, by=by)
+    out.answer(
+        out.gate.people.get(id), f"{id} holds the role {role}" + (f" until {_utc(end)}." if end else ".")
+    )
 
 
 @people.command()
-def revoke(context: typer.Context, id: str, role: str) -> None:
+def revoke(context: typer.Context, id: str, role: str, by: By = None) -> None:
     """Take a role away. Signatures given under it stop counting."""
     out = terminal(context)
-    out.gate.people.revoke(id, role)
+    out.gate.people.revoke(id, role, by=by)
     out.answer(out.gate.people.get(id), f"{id} no longer holds the role {role}.")
+
+
+@people.command()
+def away(
+    context: typer.Context,
+    id: str,
+    until: Annotated[str | None, typer.Option(metavar="TIME", help=f"When they are back. {_TIME}")] = None,
+    back: Annotated[bool, typer.Option("--back", help="They are back now.")] = False,
+    by: By = None,
+) -> None:
+    """Mark a person as away. A request that could not be signed without them is then refused at once."""
+    if back == (until is not None):
+        raise typer.BadParameter("give either --until TIME or --back.")
+    out = terminal(context)
+    end = None if until is None else _coming(out, id, until)
+    person = out.gate.people.update(id, by=by, away_until=end)
+    out.answer(person, f"{id} is away until {_utc(end)}." if end else f"{id} is back.")
+
+
+@people.command()
+def invite(
+    context: typer.Context,
+    id: str,
+    hours: Annotated[float, typer.Option(help="How long the link works.")] = 72,
+    next: Annotated[str, typer.Option(metavar="PATH", help="The page that opens afterwards.")] = "/",
+    by: By = None,
+) -> None:
+    """Make a link through which a person enrols one passkey."""
+    from paraph.gate import invitations
+
+    out = terminal(context)
+    invited = invitations.invite(out.gate, id, by=by, hours=hours, next=next)
+    out.answer(
+        invited,
+        invited.url,
+        f"Send it to {id} alone. It works once, until {_utc(invited.expires_at)}, while `paraph serve` runs.",
+        "The passkey will sign runs proposed from now on.",
+    )
+
+
+@people.command("invitations")
+def list_invitations(context: typer.Context) -> None:
+    """List the invitations that can still be used."""
+    from paraph.gate import invitations
+
+    out = terminal(context)
+    with out.gate.transaction() as tx:
+        found = invitations.pending(tx)
+    fields = ("id", "person", "issued_by", "expires_at")
+    described = [{name: getattr(each, name) for name in fields} for each in found]
+    rows = [(each.id, each.person, each.issued_by, _utc(each.expires_at)) for each in found]
+    out.table(described, ("id", "person", "by", "expires"), rows, "No invitation is open.")
+
+
+@people.command()
+def uninvite(context: typer.Context, invitation: str, by: By = None) -> None:
+    """Revoke an invitation, by its id in `paraph people invitations`."""
+    from paraph.gate import invitations
+
+    out = terminal(context)
+    person = invitations.revoke(out.gate, invitation, by=by).person
+    out.answer({"id": invitation, "person": person}, f"Revoked the invitation for {person}.")
+
+
+@people.command()
+def disable(context: typer.Context, id: str, by: By = None) -> None:
+    """End an account for good: its logins, keys, tokens, links and waiting requests."""
+    from paraph.gate import leaving
+
+    out = terminal(context)
+    ended = leaving.disable(out.gate, id, by=by)
+    counts = {"logins": ended.logins} | {
+        name: len(getattr(ended, name)) for name in ("keys", "tokens", "links", "invitations")
+    }
+    effects = {
+        "cancelled": "is cancelled",
+        "signature_void": "loses their signature",
+        "unmeetable": "has too few people left to sign it",
+    }
+    out.answer(
+        ended,
+        f"Disabled {id}. Ended: " + ", ".join(f"{name} {count}" for name, count in counts.items()) + ".",
+        *(f"The run {each.run} ({each.action}) {effects[each.effect]}." for each in ended.runs),
+        *(
+            f"The rule {each.rule} needs {each.quorum}, and {each.able} can sign"
+            + (": nobody can meet it now." if each.able < each.quorum else ".")
+            for each in ended.rules
+        ),
+    )
+
+
+people.command("import")(import_people)
+people.command("export")(export_people)

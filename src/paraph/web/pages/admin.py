@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Form, Query, Response
 
 from paraph.domain.errors import Conflict, Invalid
-from paraph.domain.moments import start_of
+from paraph.domain.moments import still_to_come
 from paraph.domain.people import ADMIN
 from paraph.domain.token import SCOPES
 from paraph.gate import invitations, leaving, tokens
@@ -123,9 +123,7 @@ def update_person(
 
 @router.post("/people/{id}/grant")
 def grant_role(visit: Visit, id: str, role: Text, until: Text = "") -> Response:
-    end = start_of(until, visit.zone) if until else None
-    if end and end <= visit.gate.now():
-        raise Invalid("past_time", "That time has passed.", "Give a later one.")
+    end = still_to_come(until, visit.zone, visit.gate.now()) if until else None
     visit.gate.people.grant(id, role.strip(), until=end, by=visit.person.id)
     return _saved(visit, id)
 

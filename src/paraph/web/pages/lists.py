@@ -48,6 +48,13 @@ def home(visit: Visit) -> Response:
     return visit.redirect("/inbox")
 
 
+@router.get("/inbox/first")
+def first_card(visit: Visit) -> Response:
+    """For a link that is made before the run that it leads to."""
+    first = visit.gate.inbox(visit.person.id, 1)
+    return visit.redirect(f"/runs/{first[0].id}" if first else "/inbox")
+
+
 @router.get("/inbox")
 def inbox(visit: Visit, after: str = "") -> Response:
     """`after` names the last run of the page before. If that has been decided, the list starts again."""
