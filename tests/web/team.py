@@ -22,6 +22,9 @@ forbid (principal, action == Action::"pay", resource) when { context.intent.amou
 @id("sanctions") @because("That payee is barred")
 forbid (principal, action == Action::"pay", resource) when { context.intent.to == "barred" };
 
+@id("urgent") @because("It is reviewed afterwards") @approvers("manager") @countersign("manager")
+forbid (principal, action == Action::"pay", resource) when { context.intent.to == "urgent" };
+
 @id("shell") @because("A shell needs a manager") @approvers("manager")
 forbid (principal, action == Action::"shell", resource);
 """

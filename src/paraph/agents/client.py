@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 from collections.abc import Callable, Coroutine
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
@@ -35,12 +36,22 @@ def _options(url: str | None, token: str | None, timeout: float) -> dict[str, An
     return {
         "base_url": address,
         "headers": {"Authorization": f"Bearer {token}"},
+        "auth": _traced,
         "timeout": timeout,
         # Each `wait` holds a connection. uvicorn closes an idle one after five seconds.
         "limits": httpx.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=2),
         # A token for this machine never goes through a proxy.
         "trust_env": address.host not in ("localhost", "127.0.0.1", "::1"),
     }
+
+
+def _traced(request: httpx.Request) -> httpx.Request:
+    """Carry on the agent's trace, at no cost to one that has none."""
+    if "opentelemetry.trace" in sys.modules:
+        from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+        TraceContextTextMapPropagator().inject(request.headers)
+    return request
 
 
 def _unreachable(error: httpx.RequestError) -> Unavailable:
@@ -138,6 +149,7 @@ class Client:
     awaiting = _blocking(Calls.awaiting)
     events = _blocking(Calls.events)
     attachment = _blocking(Calls.attachment)
+    receipt = _blocking(Calls.receipt)
     cancel = _blocking(Calls.cancel)
     statement = _blocking(Calls.statement)
     submit = _blocking(Calls.submit)
@@ -184,6 +196,7 @@ class AsyncClient:
     awaiting = _awaited(Calls.awaiting)
     events = _awaited(Calls.events)
     attachment = _awaited(Calls.attachment)
+    receipt = _awaited(Calls.receipt)
     cancel = _awaited(Calls.cancel)
     statement = _awaited(Calls.statement)
     submit = _awaited(Calls.submit)

@@ -155,6 +155,11 @@ class Calls:
         response: httpx.Response = yield Send("GET", _at(run, f"/attachments/{_segment(digest)}"))
         return response.content
 
+    def receipt(self, run: str) -> Steps[bytes]:
+        """The file that proves the run offline."""
+        response: httpx.Response = yield Send("GET", _at(run, "/receipt"))
+        return response.content
+
     def cancel(self, run: str, actor: str | None = None) -> Steps[Run]:
         return as_run((yield from _json("POST", _at(run, "/cancel"), actor)))
 

@@ -11,6 +11,7 @@ from paraph.domain.statement import Attention, Choice, Statement
 from paraph.domain.value import Value
 from paraph.gate.gate import Gate
 from paraph.gate.visibility import check_party, may_see
+from paraph.signing import passkey
 from paraph.store import runs
 from paraph.web import bodies
 from paraph.web.bearer import Decider, Proposer, TheGate
@@ -48,10 +49,13 @@ async def word_statement(gate: TheGate, caller: Decider, request: Request, id: s
 async def decide(gate: TheGate, caller: Decider, request: Request, id: str) -> Run:
     """Accept a signed statement. Even a confirmation or a rejection needs the signature here."""
     sent = await bodies.read(request, SignedStatement)
-    return await with_quick_outcome(request, await run_in_threadpool(_submit, gate, caller, id, sent), caller)
+    return await with_quick_outcome(
+        request, await run_in_threadpool(_submit, request, caller, id, sent), caller
+    )
 
 
-def _submit(gate: Gate, caller: Principal, id: str, sent: SignedStatement) -> Run:
+def _submit(request: Request, caller: Principal, id: str, sent: SignedStatement) -> Run:
+    gate: Gate = request.app.state.gate
     check_party(gate.core, id, caller, "decision")
     with gate.core.refusals(caller.id, "decision", id, decision=sent.statement.decision):
         if (sent.statement.run, sent.statement.signer) != (id, caller.id):
@@ -60,6 +64,8 @@ def _submit(gate: Gate, caller: Principal, id: str, sent: SignedStatement) -> Ru
         if sent.signature is None:
             hint = "Sign with your own key (--ssh-key FILE), or log in to the inbox."
             raise Refused("signature_needed", "A token alone decides nothing.", hint)
+        if sent.signature.client_data is not None:
+            passkey.check_origin(sent.signature, request.app.state.origin)
     return gate.submit(sent.statement, sent.signature, typed=sent.typed, attention=sent.attention)
 
 

@@ -1,0 +1,104 @@
+"""Who is told of a run, and whether what they were to be told still holds."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
+
+from paraph.domain.awaited import Awaited
+from paraph.domain.people import Principal
+from paraph.domain.states import ASKING, State
+from paraph.domain.verdict import of_kind
+from paraph.gate.awaiting import awaiting
+from paraph.store import people
+from paraph.store.notices import Kind, Notice
+from paraph.store.record import Record
+from paraph.store.transaction import Transaction
+from paraph.web.notify.settings import NotifySettings
+
+
+class Audience:
+    """Good for one transaction."""
+
+    def __init__(self, settings: NotifySettings, tx: Transaction) -> None:
+        self._settings = settings
+        self._tx = tx
+
+    def of_arrival(
+        self, run: Record, state: State, at: datetime, actor: str | None, proposed: bool
+    ) -> Iterator[Notice]:
+        """The notices for a run's reaching `state`, which `actor` brought about."""
+
+        def notices(kind: Kind, destinations: Iterable[str], when: datetime = at) -> Iterator[Notice]:
+            for each in sorted(set(destinations)):
+                yield Notice(destination=each, run=run.id, kind=kind, state=state.value, at=when)
+
+        if proposed and state is not State.DENIED:
+            yield from notices("emergency", self._alerted(run))
+        if state.finished or state is State.UNKNOWN:
+            yield from notices("outcome", (f"webhook:{name}" for name in self._settings.webhooks))
+            # A run that asked nobody was answered on the spot, and its requester knows what they did.
+            if ((run.asked and not run.parent) or state is State.UNKNOWN) and actor != run.requester:
+                yield from notices("outcome", self._of_people([run.requester]))
+        if state is not run.state:
+            return
+        asked = self._asked(awaiting(self._tx, run))
+        yield from notices("ask", asked)
+        if state in ASKING and run.due and self._settings.remind_minutes:
+            when = run.due - min(timedelta(minutes=self._settings.remind_minutes), (run.due - at) / 4)
+            yield from notices("reminder", asked, when)
+            yield from notices("waiting", self._of_people([run.requester]) - asked, when)
+
+    def still_holds(self, notice: Notice, run: Record) -> bool:
+        if notice.kind == "outcome":
+            return notice.destination.startswith("webhook:") or notice.state == run.state
+        if notice.kind == "emergency":
+            return True
+        if notice.state != run.state or (run.state in ASKING and run.due and run.due <= self._tx.now):
+            return False
+        return notice.kind == "waiting" or notice.destination in self._asked(awaiting(self._tx, run))
+
+    def reader(self, destination: str) -> Principal | None:
+        """The one person whom a destination reaches, if it is not shared."""
+        kind, _, name = destination.partition(":")
+        channel = self._settings.channels.get(name) if kind == "channel" else None
+        id = name if kind == "mail" else channel and channel.person
+        return people.principal(self._tx, id) if id else None
+
+    def exists(self, destination: str) -> bool:
+        """False once it has left the settings, or its person was disabled or lost their address."""
+        kind, _, name = destination.partition(":")
+        if kind == "webhook":
+            return name in self._settings.webhooks
+        if reader := self.reader(destination):
+            return destination in self._of_people([reader.id])
+        return kind == "channel" and name in self._settings.channels
+
+    def _asked(self, awaited: list[Awaited]) -> set[str]:
+        roles = (role for each in awaited for role in each.requirement.approvers)
+        return self._of_people(id for each in awaited for id in each.people) | self._of_roles(roles)
+
+    def _alerted(self, run: Record) -> set[str]:
+        """A run that is reviewed only after its effect alerts everyone who holds one of its roles."""
+        requirements = run.brief.requirements if run.brief else ()
+        if not of_kind(requirements, "review"):
+            return set()
+        roles = {role for each in requirements for role in each.approvers}
+        holders = (each.id for each in people.everyone(self._tx) if roles.intersection(each.roles))
+        return self._of_people(holders) | self._of_roles(roles)
+
+    def _of_people(self, ids: Iterable[str]) -> set[str]:
+        found = [
+            each
+            for id in set(ids)
+            if (each := people.principal(self._tx, id)) and each.active and each.is_person
+        ]
+        mail = {f"mail:{each.id}" for each in found if each.email and self._settings.mail_url_env}
+        own = {each.id for each in found}
+        return mail | {
+            f"channel:{name}" for name, each in self._settings.channels.items() if each.person in own
+        }
+
+    def _of_roles(self, roles: Iterable[str]) -> set[str]:
+        wanted = set(roles)
+        return {
+            f"channel:{name}" for name, each in self._settings.channels.items() if wanted & set(each.roles)
+        }

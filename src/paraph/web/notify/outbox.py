@@ -1,0 +1,176 @@
+"""From committed events to delivered messages.
+
+Reading the log moves a cursor in the transaction that stores the notices, so each is made once however many
+servers run. Sending takes a lease on them first. Only a crash between sending and noting it repeats one.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import func, select
+
+from paraph.domain.errors import ParaphError
+from paraph.domain.people import Principal
+from paraph.domain.run import Event
+from paraph.domain.states import State
+from paraph.gate.awaiting import awaiting
+from paraph.gate.core import logger
+from paraph.gate.gate import Gate
+from paraph.store import notices, runs, tables, texts
+from paraph.store.notices import Backlog, Notice
+from paraph.store.record import Record
+from paraph.store.transaction import Transaction
+from paraph.web.notify import wording
+from paraph.web.notify.audience import Audience
+from paraph.web.notify.senders import Senders
+from paraph.web.notify.settings import NotifySettings
+
+_CURSOR = "notified"
+_EVENTS_AT_ONCE = 200
+_IN_ONE_MESSAGE = 500
+_WEBHOOKS_AT_ONCE = 10
+_LEASE = timedelta(minutes=5)
+_AWAY_LOOK = timedelta(minutes=10)
+_TOO_OLD = timedelta(days=3)
+_LONGEST_BURST = 6  # times `burst_seconds`
+_RETRIES = [timedelta(seconds=each) for each in (5, 30, 120, 600, 1800, 7200, 18_000, 36_000, 86_400)]
+_LATEST = select(func.coalesce(func.max(tables.events.c.id), 0))
+
+
+@dataclass(frozen=True)
+class _Leased:
+    notices: list[Notice]
+    runs: dict[str, Record]
+    reader: Principal | None
+    signers: dict[str, list[str]]
+
+
+class Outbox:
+    def __init__(self, gate: Gate, settings: NotifySettings, origin: str) -> None:
+        self._database = gate.core.database
+        self._settings = settings
+        self._origin = origin
+        self._senders = Senders(settings)
+
+    def collect(self) -> bool:
+        """Make the notices for some events that have none yet, and say whether there were any such."""
+        with self._database.read() as tx:
+            if texts.value(tx.db, _CURSOR) == str(tx.db.scalar(_LATEST)):
+                return False
+        with self._database.write() as tx:
+            cursor = texts.value(tx.db, _CURSOR)
+            audience = Audience(self._settings, tx)
+            moved = _begin(tx, audience) if cursor is None else _follow(tx, audience, int(cursor))
+            texts.set_value(tx.db, _CURSOR, str(moved))
+        return True
+
+    def ready(self) -> list[str]:
+        """The destinations for which something is due and no more of a burst is expected."""
+        with self._database.read() as tx:
+            return [each.destination for each in notices.backlogs(tx) if self._settled(each, tx)]
+
+    def _settled(self, backlog: Backlog, tx: Transaction) -> bool:
+        quiet = timedelta(seconds=self._settings.burst_seconds)
+        at_once = backlog.urgent or backlog.destination.startswith("webhook:")
+        return at_once or tx.now >= min(backlog.newest + quiet, backlog.oldest + _LONGEST_BURST * quiet)
+
+    def deliver(self, destination: str) -> bool:
+        """Send what is due for one destination, and say whether more may follow at once."""
+        with self._database.write() as tx:
+            leased = self._lease(tx, destination)
+        unsent = leased.notices
+        try:
+            while unsent:
+                sent = self._send(destination, unsent, leased)
+                with self._database.write() as tx:
+                    notices.remove(tx, sent)
+                unsent = unsent[len(sent) :]
+        except ParaphError as error:
+            logger.warning("A notification to %s: %s", destination, error.message)
+            with self._database.write() as tx:
+                # One webhook that is refused must not use up the attempts of those behind it.
+                tried = 1 if destination.startswith("webhook:") else len(unsent)
+                _try_later(tx, unsent[:tried])
+                notices.update(tx, unsent[tried:], due=tx.now + _RETRIES[0])
+            return False
+        return destination.startswith("webhook:") and bool(leased.notices)
+
+    def _lease(self, tx: Transaction, destination: str) -> _Leased:
+        audience = Audience(self._settings, tx)
+        limit = _WEBHOOKS_AT_ONCE if destination.startswith("webhook:") else _IN_ONE_MESSAGE
+        due = notices.due(tx, destination, limit)
+        found = {id: runs.load(tx, id) for id in {each.run for each in due}}
+        exists, reader = audience.exists(destination), audience.reader(destination)
+        kept = [each for each in due if exists and audience.still_holds(each, found[each.run])]
+        notices.remove(tx, list(set(due) - set(kept)))
+        if reader and reader.away_until and tx.now < reader.away_until:
+            # They may come back early.
+            held = [each for each in kept if each.kind != "emergency"]
+            notices.update(tx, held, due=min(reader.away_until, tx.now + _AWAY_LOOK))
+            kept = [each for each in kept if each.kind == "emergency"]
+        notices.update(tx, kept, due=tx.now + _LEASE)
+        signers = {
+            each.run: sorted({id for open in awaiting(tx, found[each.run]) for id in open.people})
+            for each in kept
+            if each.kind == "waiting"
+        }
+        return _Leased(kept, found, reader, signers)
+
+    def _send(self, destination: str, unsent: list[Notice], leased: _Leased) -> list[Notice]:
+        """Send one message, and return the notices that it covered."""
+        kind, _, name = destination.partition(":")
+        if kind == "webhook":
+            first = unsent[0]
+            payload = wording.payload(first, leased.runs[first.run], self._origin)
+            self._senders.webhook(name, f"msg_{first.run}_{first.state.lower()}", payload)
+            return [first]
+        reader = leased.reader
+        title, body = wording.message(
+            unsent, leased.signers, self._origin, reader.language if reader else "en"
+        )
+        if kind == "mail" and reader and reader.email:
+            self._senders.mail(reader.email, title, body)
+        else:
+            self._senders.channel(name, title, body)
+        return unsent
+
+
+def _begin(tx: Transaction, audience: Audience) -> int:
+    """When notifications are first switched on, the past is not told: only what still waits."""
+    for run in runs.find(tx, tables.runs.c.id.in_(select(tables.asks.c.run))):
+        made = audience.of_arrival(run, run.state, run.updated_at, None, proposed=False)
+        notices.add(tx, (each for each in made if each.kind != "outcome"))
+    return int(tx.db.execute(_LATEST).scalar_one())
+
+
+def _follow(tx: Transaction, audience: Audience, cursor: int) -> int:
+    events = tables.events.c
+    query = select(events.id, events.body).where(events.id > cursor).order_by(events.id)
+    for row in tx.db.execute(query.limit(_EVENTS_AT_ONCE)).all():
+        cursor, event = row.id, Event(id=row.id, **json.loads(row.body))
+        if event.run and (state := _arrival(event)):
+            run, proposed = runs.load(tx, event.run), event.type == "run.proposed"
+            made = audience.of_arrival(run, state, event.at, event.actor, proposed)
+            recent = tx.now - event.at < _TOO_OLD
+            notices.add(tx, (each for each in made if recent or each.kind not in ("outcome", "emergency")))
+    return cursor
+
+
+def _arrival(event: Event) -> State | None:
+    """The state that an event took its run to. A countersignature, or one short of a quorum, leaves it."""
+    state = event.data.get("state") if event.type.startswith("run.") else None
+    stayed = event.type == "run.countersigned" or (event.type, state) == ("run.signed", State.AWAIT_APPROVAL)
+    return State(state) if state and not stayed else None
+
+
+def _try_later(tx: Transaction, failed: Sequence[Notice]) -> None:
+    for attempts in {each.attempts for each in failed}:
+        alike = [each for each in failed if each.attempts == attempts]
+        if attempts < len(_RETRIES):
+            notices.update(tx, alike, attempts=attempts + 1, due=tx.now + _RETRIES[attempts])
+        else:
+            notices.remove(tx, alike)
+            about = sorted({each.run for each in alike})
+            tx.log("notification.failed", None, subject=alike[0].destination, runs=about)

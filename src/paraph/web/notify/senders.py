@@ -1,0 +1,125 @@
+"""Handing a message to a mail server, a chat service or a webhook. Each raises `Unavailable` if it fails."""
+
+import os
+from datetime import UTC, datetime
+from importlib.util import find_spec
+from typing import Any
+
+import httpx
+
+from paraph.domain.errors import Invalid, Unavailable
+from paraph.domain.people import Principal
+from paraph.gate.core import logger
+from paraph.gate.gate import Gate
+from paraph.web.notify.settings import NotifySettings
+
+WEBHOOK_SECONDS = 10
+_SHORTEST_SECRET = 32  # 24 bytes in base64, the least that Standard Webhooks allows.
+
+
+def _misconfigured(message: str, hint: str = "See docs/notifications.md.") -> Invalid:
+    return Invalid("invalid_settings", message, hint)
+
+
+def _secret(variable: str) -> str:
+    if not (value := os.environ.get(variable, "").strip()):
+        raise _misconfigured(
+            f"[notify] names the environment variable {variable}, which is not set.", "Set it."
+        )
+    return value
+
+
+class Senders:
+    """Making one checks every address and secret, so that a mistake shows at start-up and not at 3 a.m."""
+
+    def __init__(self, settings: NotifySettings) -> None:
+        if not (find_spec("apprise") and find_spec("standardwebhooks")):
+            raise _misconfigured("[notify] needs an extra.", "Install it: pip install 'paraph[notify]'")
+        self._settings = settings
+        if settings.mail_url_env:
+            _mailer(settings.mail_url_env, "nobody@example.org")
+        for channel in settings.channels.values():
+            _service(channel.url_env)
+        self._signers = {name: _signer(each.secret_env) for name, each in settings.webhooks.items()}
+
+    def mail(self, address: str, title: str, body: str) -> None:
+        _send(_mailer(self._settings.mail_url_env or "", address), title, body)
+
+    def channel(self, name: str, title: str, body: str) -> None:
+        _send(_service(self._settings.channels[name].url_env), title, body)
+
+    def webhook(self, name: str, id: str, payload: str) -> None:
+        """Post as Standard Webhooks describes. Only a 2xx counts, and the answer's body is never read."""
+        now, url = datetime.now(UTC), httpx.URL(str(self._settings.webhooks[name].url))
+        headers = {
+            "Content-Type": "application/json",
+            "webhook-id": id,
+            "webhook-timestamp": str(int(now.timestamp())),
+            "webhook-signature": self._signers[name].sign(id, now, payload),
+        }
+        proxied = url.host not in ("localhost", "127.0.0.1", "::1")
+        try:
+            with httpx.stream(
+                "POST", url, content=payload, headers=headers, timeout=WEBHOOK_SECONDS, trust_env=proxied
+            ) as answer:
+                if not answer.is_success:
+                    raise _undelivered(f"it answered with status {answer.status_code}")
+        except httpx.HTTPError as error:
+            raise _undelivered(f"it did not answer ({type(error).__name__})") from None
+
+
+def mail_person(gate: Gate, person: Principal, title: str, body: str) -> bool:
+    """Mail one person now, at their own address only. It is not tried again. Says if it was sent."""
+    variable = gate.settings.section("notify", NotifySettings).mail_url_env
+    if not (variable and person.email):
+        return False
+    try:
+        Senders(NotifySettings(mail_url_env=variable)).mail(person.email, title, body)
+    except Unavailable as error:
+        logger.warning("Mail to %s: %s", person.id, error.message)
+        return False
+    return True
+
+
+def _signer(variable: str) -> Any:
+    from standardwebhooks import Webhook
+
+    secret = _secret(variable)
+    try:
+        if len(secret.removeprefix("whsec_")) >= _SHORTEST_SECRET:
+            return Webhook(secret)
+    except ValueError:
+        pass
+    hint = "Make one: echo whsec_$(openssl rand -base64 32)"
+    raise _misconfigured(f"{variable} does not hold 24 or more bytes in base64.", hint)
+
+
+def _service(variable: str) -> Any:
+    from apprise import Apprise, AppriseAsset
+
+    asset = AppriseAsset(app_id="Paraph", app_desc="Paraph", app_url="", image_url_mask="", image_url_logo="")
+    if (service := Apprise.instantiate(_secret(variable), asset=asset)) is None:
+        raise _misconfigured(f"{variable} does not hold a URL that Apprise can use.")
+    return service
+
+
+def _mailer(variable: str, address: str) -> Any:
+    from apprise.plugins.email import NotifyEmail
+
+    service: Any = _service(variable)
+    if not isinstance(service, NotifyEmail):
+        raise _misconfigured(f"{variable} does not hold a mailto:// or mailtos:// URL.")
+    # Given in the URL, o'neil@example.org would be read as a name and the address neil@example.org.
+    service.targets, service.cc, service.bcc = [(False, address)], set(), set()
+    return service
+
+
+def _send(service: Any, title: str, body: str) -> None:
+    from apprise import Apprise, NotifyFormat
+
+    if not Apprise(service).notify(body, title, body_format=NotifyFormat.TEXT):
+        raise _undelivered(f"the {service.service_name} service refused it or did not answer")
+
+
+def _undelivered(cause: str) -> Unavailable:
+    return Unavailable("undelivered", f"It was not delivered: {cause}.", "Check the address under [notify].")
