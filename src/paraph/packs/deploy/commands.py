@@ -5,10 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from paraph import Invalid, ParaphError
-from paraph.terminal import Terminal, terminal
+from paraph.terminal import Terminal, Who, terminal
 
 if TYPE_CHECKING:
     from paraph import Gate
+
+# A server applies its own, smaller limit. This one only keeps a wrong file from filling memory.
+_LARGEST_UPLOAD = 2**28
 
 app = typer.Typer()
 evidence_app = typer.Typer(help="Test reports for the artifacts that get deployed.")
@@ -29,19 +32,34 @@ def add(
     context: typer.Context,
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="JUnit XML files.")],
     digest: Digest,
-    actor: Annotated[str, typer.Option("--as", metavar="ID", help="Who reports.")],
-    suite: Annotated[str | None, typer.Option(help="Replace your earlier reports of this name.")] = None,
+    actor: Who = None,
+    suite: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Replaces your earlier reports of this name.")
+    ] = None,
 ) -> None:
     """Post a build's test reports."""
     from paraph.packs.deploy import evidence
 
     out = terminal(context)
-    gate = _gate(out)
-    read = (
-        (name, out.read(name, gate.settings.limits.attachment_bytes, "attachment_bytes")) for name in files
-    )
-    post = evidence.add(gate, actor, digest, read, suite)
-    out.answer(post, f"{evidence.total(post.reports)} for {post.digest}")
+    digest, reporter = evidence.parse_digest(digest), out.acting(actor)
+    limit = _LARGEST_UPLOAD if out.remote else _gate(out).settings.limits.attachment_bytes
+    reports = ((name, out.read(name, limit, "attachment_bytes")) for name in files)
+    if out.remote:
+        sent = {
+            "files": [("report", each) for each in reports],
+            "params": {} if suite is None else {"suite": suite},
+        }
+        answer = out.client.request("POST", f"/evidence/{digest}", **sent)
+        posted = evidence.Posted.model_validate_json(answer.content, extra="ignore")
+    else:
+        posted = evidence.add(out.gate, reporter, digest, reports, suite)
+    notes = {
+        "No test ran, so a card shows these as unknown.": not (
+            posted.passed or posted.failed or posted.flaky
+        ),
+        f"{reporter} lacks the evidence role, so a card shows these as claimed.": not posted.trusted,
+    }
+    out.answer(posted, f"{posted} for {digest}", *(note for note, applies in notes.items() if applies))
 
 
 @app.command()

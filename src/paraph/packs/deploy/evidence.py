@@ -10,6 +10,7 @@ from paraph import Gate, Invalid, Refused
 from paraph.packs.deploy import tables
 from paraph.packs.deploy.contracts import DIGEST, NAME, Counts, Frozen, Tests
 from paraph.packs.deploy.junit import Report, read_report
+from paraph.packs.deploy.settings import DeploySettings
 
 _NAMES_SHOWN = 300
 
@@ -20,6 +21,15 @@ class Post(Frozen):
     suite: str | None
     posted: str
     reports: tuple[Report, ...]
+
+
+class Posted(Counts):
+    digest: str
+    reporter: str
+    suite: str | None
+    files: int
+    trusted: bool
+    """The reporter holds the evidence role. Otherwise its reports are only ever claimed."""
 
 
 def total(reports: Iterable[Counts]) -> Counts:
@@ -41,18 +51,19 @@ def parse_digest(text: str) -> str:
 
 def add(
     gate: Gate, reporter: str, digest: str, files: Iterable[tuple[str, bytes]], suite: str | None = None
-) -> Post:
+) -> Posted:
     """Store the named JUnit files for a digest: all of them, or none if one cannot be read."""
     digest = parse_digest(digest)
     if suite is not None and not re.fullmatch(NAME, suite):
         raise Invalid(
             "invalid_suite", f"{suite[:80]!r} cannot name a suite.", "Use letters, digits and . _ -"
         )
-    if not gate.people.get(reporter).active:
+    account = gate.people.get(reporter)
+    if not account.active:
         raise Refused("unknown_principal", f"{reporter} is disabled.", "Post as an active account.")
     reports = {report.sha256: report for report in (read_report(*file) for file in files)}
     if not reports:
-        raise Invalid("invalid_report", "No report was sent.", "Send one or more JUnit XML files.")
+        raise Invalid("invalid_report", "No report was sent.", "Send JUnit XML files, each as a `report`.")
     with gate.transaction(write=True) as tx:
         post = Post(
             digest=digest,
@@ -64,7 +75,10 @@ def add(
         tx.db.execute(tables.evidence.insert(), post.model_dump(mode="json"))
         counts = total(post.reports).model_dump()
         tx.log("evidence.added", reporter, subject=digest, suite=suite, reports=list(reports), **counts)
-    return post
+    trusted = gate.settings.section("deploy", DeploySettings).evidence_role in account.roles
+    return Posted(
+        digest=digest, reporter=reporter, suite=suite, files=len(reports), trusted=trusted, **counts
+    )
 
 
 def posts(db: Connection, digest: str) -> list[Post]:

@@ -105,11 +105,12 @@ def _no_doctype(*_: object) -> None:
 
 def read_report(name: str, data: bytes) -> Report:
     reader = _Reader()
-    parser = expat.ParserCreate()
+    is_utf16 = b"\0" in data[:4]
+    # A shell's redirection can save a report as UTF-16 and leave its declaration saying otherwise.
+    parser = expat.ParserCreate("UTF-16" if is_utf16 else None)
     parser.StartDoctypeDeclHandler = _no_doctype
     parser.StartElementHandler = reader.start
     parser.EndElementHandler = reader.end
-    is_utf16 = b"\0" in data[:4]
     try:
         parser.Parse(data if is_utf16 else _CONTROLS.sub(b"", data).lstrip(), True)
     except (expat.ExpatError, ValueError, LookupError) as error:

@@ -48,6 +48,7 @@ pack = Pack(
     actions=_actions,
     migrations=Path(__file__).parent / "migrations",
     policies=Path(__file__).parent / "policies",
+    pages="paraph.packs.deploy.routes:router",
     example_files=example.write_files,
     example_data=example.post_evidence,
 )

@@ -126,7 +126,8 @@ class _Rollout:
             self.site.target.undo(back, self.plan.artifact)
         except (Untouched, Broken) as failure:
             self._alarm("rollback_failed", f"ROLLBACK FAILED. {why} Going back to {name} failed: {failure}.")
-        self._note("reverting")
+        finally:
+            self._note("reverting")
         if sickness := self._sickness(back, self.site.settings.healthy_within_seconds):
             self._alarm("rollback_failed", f"ROLLBACK FAILED. {why} Nor is {name} healthy: {sickness}.")
         raise RolledBack(f"{why} {name} is live again, and healthy.")

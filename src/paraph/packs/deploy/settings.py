@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
 from paraph import Invalid
 from paraph.packs.deploy.contracts import Frozen, Name
@@ -13,7 +13,7 @@ from paraph.packs.deploy.contracts import Frozen, Name
 PLACEHOLDER = re.compile(r"(?<![{$])\{([a-z_]+)\}")
 _ALWAYS = ("service", "target", "python")
 _OF_A_RELEASE = (*_ALWAYS, "artifact", "digest", "version", "run")
-_IMAGE = r"^[A-Za-z0-9.-]+(:[0-9]+)?(/[a-z0-9]+([._-]+[a-z0-9]+)*)+$"
+_IMAGE = re.compile(r"(?=localhost/|[^/]*[.:])[A-Za-z0-9.-]+(:[0-9]+)?(/[a-z0-9]+([._-]+[a-z0-9]+)*)+")
 _DNS_NAME = r"^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$"
 
 
@@ -26,6 +26,12 @@ def _only(known: tuple[str, ...]) -> AfterValidator:
         return argv
 
     return AfterValidator(check)
+
+
+def _listed(argv: object) -> object:
+    if isinstance(argv, str):
+        raise ValueError('must be a list of arguments, as in ["helm", "upgrade"]: there is no shell')
+    return argv
 
 
 def _versioned(template: str) -> str:
@@ -42,7 +48,8 @@ def names_the_artifact(argv: Iterable[str]) -> bool:
     return bool(placeholders(argv) & {"artifact", "digest"})
 
 
-Argv = Annotated[tuple[str, ...], Field(min_length=1), _only(_OF_A_RELEASE)]
+_Arguments = Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(_listed)]
+Argv = Annotated[_Arguments, _only(_OF_A_RELEASE)]
 Versioned = Annotated[str, AfterValidator(_versioned)]
 Variable = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 DnsName = Annotated[str, StringConstraints(pattern=_DNS_NAME)]
@@ -52,7 +59,7 @@ Seconds = Annotated[float, Field(gt=0, le=86_400)]
 class CommandSettings(Frozen):
     kind: Literal["command"]
     where: str = ""
-    current: Annotated[tuple[str, ...], Field(min_length=1), _only(_ALWAYS)]
+    current: Annotated[_Arguments, _only(_ALWAYS)]
     apply: Argv
     health: Argv
     rollback: Argv | None = None
@@ -84,7 +91,7 @@ TargetSettings = Annotated[CommandSettings | KubernetesSettings, Field(discrimin
 
 
 class Service(Frozen):
-    image: Annotated[str, StringConstraints(pattern=_IMAGE)] | None = None
+    image: str | None = None
     file: Versioned | None = None
     repository: str | None = None
     ref: Versioned = "v{version}"
@@ -99,8 +106,8 @@ class Service(Frozen):
             raise ValueError("a service with targets needs either `image` or `file`")
         if self.file and any(each.kind == "kubernetes" for each in self.targets.values()):
             raise ValueError("a kubernetes target needs an `image`")
-        if self.image and not re.match(r"localhost/|[^/]*[.:]", self.image):
-            raise ValueError("`image` must start with its registry, as docker.io/library/nginx does")
+        if self.image and not _IMAGE.fullmatch(self.image):
+            raise ValueError("`image` must start with its registry, with no tag: docker.io/library/nginx")
         return self
 
 

@@ -1,0 +1,85 @@
+import os
+import subprocess
+
+import pytest
+
+from paraph.packs.deploy import evidence
+from tests.packs.deploy.rigs import attached, junit
+
+pytestmark = pytest.mark.needs("git")
+
+
+@pytest.fixture
+def commit(command):
+    """Commits files to cart's repository, which starts at v1.0, and tags the commit."""
+    folder = command.folder / "source"
+    folder.mkdir()
+    environment = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
+
+    def git(*arguments):
+        who = ("-c", "user.name=Synthetic", "-c", "user.email=test@example.invalid")
+        subprocess.run(
+            ["git", *who, *arguments], cwd=folder, env=environment, check=True, capture_output=True
+        )
+
+    def commit(version, files, onto=None):
+        if onto:
+            git("checkout", f"v{onto}")
+        for name, text in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text)
+        git("add", ".")
+        git("commit", "-m", f"Prepare {version}")
+        git("tag", f"v{version}")
+
+    git("init")
+    commit("1.0", {"cart/main.py": "one\n"})
+    command.sections["services.cart"]["repository"] = "cart/source"
+    command.configure()
+    return commit
+
+
+def test_a_huge_diff_and_report_still_fit_one_screen(command, commit, paraph):
+    lines = "".join(f"line {number}\n" for number in range(50))
+    commit("2.0", {f"db/{'migrations' if n < 12 else 'seeds'}/{n} 訂單.sql": lines for n in range(100)})
+    evidence.add(command.gate, "ci", command.digests["2.0"], [("all.xml", junit(39_999, skipped=10_000))])
+    run = command.propose()
+
+    card = paraph("show", run.id).out
+    assert len(card.splitlines()) <= 24
+    assert max(map(len, card.splitlines())) <= 80
+    assert "cut" not in card
+    for expected in ("40,000 passed", "100 files · 12 migrations", "12 migrations stay"):
+        assert expected in card
+    assert attached(command.gate, run, "changes.diff").count("\n+line ") == 5000
+    assert "and 9,900 more" in attached(command.gate, run, "tests.txt")
+
+
+def test_a_version_that_lacks_a_live_commit_says_so(command, commit):
+    commit("1.1", {"cart/hotfix.py": "x\n"})
+    commit("2.0", {"cart/main.py": "two\n", "docs/a.md": "a\n"}, onto="1.0")
+    command.change_by_hand("1.1")
+    command.sections["services.cart"]["paths"] = ["cart"]
+    command.configure()
+    row = command.propose().brief.rows["impact"]
+    assert (row.text, row.warning) == (
+        "2 replicas · 0 dependants · 1 commit · drops 1 commit · 2 files",
+        True,
+    )
+
+
+def test_changes_that_cannot_be_known_are_a_warning_and_absent_for_policy(command, commit):
+    brief = command.propose().brief
+    assert (brief.rows["impact"].source, brief.facts["changes"]) == ("git has no v2.0", None)
+
+    evidence.add(command.gate, "ci", command.build("1.0", "rebuilt"), [("junit.xml", junit())])
+    rows = command.propose("1.0").brief.rows
+    assert (rows["impact"].source, rows["artifact"].warning) == ("same version, another build", True)
+
+
+def test_a_diff_past_the_limit_is_cut_and_says_where_the_rest_is(command, commit):
+    commit("2.0", {"cart/main.py": "two\n" * 5000})
+    command._base += "\n[limits]\nattachment_bytes = 2000\n"
+    command.configure()
+    diff = attached(command.gate, command.propose(), "changes.diff")
+    assert (len(diff), diff.startswith("Cut at the limit")) == (2000, True)
