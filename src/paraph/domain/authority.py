@@ -13,6 +13,8 @@ from paraph.domain.verdict import Requirement
 
 PLAN = "plan"
 STANDING = "standing_approval"
+CHANGE = "change_workspace"
+BUILT_IN = (PLAN, STANDING, CHANGE)
 
 
 class Step(Value):

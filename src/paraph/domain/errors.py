@@ -38,6 +38,10 @@ class Conflict(ParaphError):
     """The request is sound, and the present state does not allow it."""
 
 
+class AwaitsSignature(Conflict):
+    """A change to a locked workspace became a run, which a second admin must sign."""
+
+
 class Unavailable(ParaphError):
     """Something that the gate needs did not answer. Trying again is safe."""
 

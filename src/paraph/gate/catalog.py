@@ -9,6 +9,7 @@ from typing import Any
 from paraph.domain.canonical import canonical
 from paraph.domain.definition import Definition
 from paraph.domain.errors import Invalid, NotFound
+from paraph.gate import signed_files
 from paraph.gate.action import Action
 from paraph.gate.builtin import BuiltIn
 from paraph.policy.policy import Policy
@@ -65,14 +66,22 @@ class Catalog:
         return Policy(read_policy_files(folder), self.definitions(), self._zone)
 
     def policy(self) -> Policy:
-        """Today's policy, loaded again whenever a file has changed. Call it outside any transaction."""
+        """Today's policy, from the files as they are or, once locked, as signed. Never call it in a write."""
         with self._loading:
-            stamp = _stamp(self._folder)
-            if self._loaded is None or self._loaded[0] != stamp:
-                policy = self.draft(self._folder)
+            with self._database.read() as tx:
+                stamp = signed_files.digest(tx.db) or _stamp(self._folder)
+                outdated = self._loaded is None or self._loaded[0] != stamp
+                signed = signed_files.in_force(tx.db) if outdated else None
+            if self._loaded is None or outdated:
+                policy = self._as_signed(signed) if signed else self.draft(self._folder)
                 self._record(policy)
                 self._loaded = stamp, policy
             return self._loaded[1]
+
+    def _as_signed(self, signed: signed_files.SignedFiles) -> Policy:
+        definitions = self.definitions()
+        unsigned = {each.name for each in definitions if signed.weakened(each)}
+        return Policy(signed.policies, definitions, self._zone, unsigned)
 
     def _record(self, policy: Policy) -> None:
         with self._database.write() as tx:

@@ -20,9 +20,11 @@ from paraph.domain.states import State
 from paraph.gate import decide, execute, moves, repeats, workspace
 from paraph.gate.action import Action
 from paraph.gate.audit import Audit
+from paraph.gate.change_action import change_action
 from paraph.gate.core import Core, authenticated
 from paraph.gate.delegated import Delegated
 from paraph.gate.directory import Directory
+from paraph.gate.locking import Lock, as_signed
 from paraph.gate.packs import load_pack
 from paraph.gate.plans import plan_action
 from paraph.gate.proposal import Proposal
@@ -46,17 +48,18 @@ class Gate:
     """
 
     def __init__(self, core: Core, actions: Iterable[Action[Any]] = (), *, inline: bool = True) -> None:
-        self.core = core
+        self.core = core = as_signed(core)
         """Internal: what Paraph's own layers work with. It may change in any release."""
         self._inline = inline
         self.workspace = core.workspace
         self.settings = core.settings
         self.people = Directory(core)
+        self.lock = Lock(core, self.people)
         self.audit = Audit(core)
         self.standing = Standing(core)
         self.delegated = Delegated(core)
         self.packs = tuple(load_pack(name, core.workspace) for name in core.settings.packs)
-        self.register(plan_action(core), standing_action(core))
+        self.register(plan_action(core), standing_action(core), change_action(core))
         held = []
         for pack in self.packs:
             if pack.migrations:

@@ -175,7 +175,8 @@ def _check_plannable(step: Understood, gathered: Gathered, verdict: Verdict, ear
         raise Invalid("step_needs_review", "It needs a review of its own afterwards.", "Propose it alone.")
     for number, other in enumerate(earlier if gathered.precondition is not None else (), 1):
         same_target = gathered.target is not None and gathered.target == other.gathered.target
-        if other.asked.action.risk.score and (same_target or step.fingerprint == other.asked.fingerprint):
+        repeated = step.fingerprint == other.asked.fingerprint and gathered.values == other.gathered.values
+        if other.asked.action.risk.score and (same_target or repeated):
             raise Invalid(
                 "dependent_step",
                 f"Its precondition is about what step {number} changes, so no card can show it beforehand.",

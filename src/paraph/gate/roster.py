@@ -50,7 +50,9 @@ def _checked(details: dict[str, Any]) -> dict[str, Any]:
         for field, value in details.items():
             if field not in ("name", "zone", "language", "email", "synthetic", "away_until"):
                 raise ValueError("is not a detail of a person")
-            if field == "zone" and value is not None:
+            if field == "away_until" and isinstance(value, str):
+                checked[field] = datetime.fromisoformat(value)
+            elif field == "zone" and value is not None:
                 checked[field] = zone_name(value)
             elif field == "language" and value not in MEANINGS:
                 raise ValueError(f"must be one of {', '.join(MEANINGS)}")

@@ -47,8 +47,12 @@ class Settings(Value):
 
 
 def load_settings(workspace: Path) -> Settings:
+    return parse_settings(read_settings(workspace))
+
+
+def read_settings(workspace: Path) -> str:
     try:
-        values = tomllib.loads((workspace / FILE).read_text(encoding="utf-8-sig"))
+        return (workspace / FILE).read_text(encoding="utf-8-sig")
     except (FileNotFoundError, NotADirectoryError):
         raise NotFound(
             "no_workspace",
@@ -57,7 +61,14 @@ def load_settings(workspace: Path) -> Settings:
         ) from None
     except UnicodeError:
         raise _invalid("it is not saved as UTF-8") from None
-    except (OSError, ValueError) as error:
+    except OSError as error:
+        raise _invalid(str(error)) from None
+
+
+def parse_settings(text: str) -> Settings:
+    try:
+        values = tomllib.loads(text)
+    except ValueError as error:
         raise _invalid(str(error)) from None
     packs = values.get("packs")
     owners = [

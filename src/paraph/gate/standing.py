@@ -25,6 +25,13 @@ class InForce(Value):
     uses: int
     spent: dict[str, Decimal]
 
+    @property
+    def used(self) -> str:
+        totals = (
+            f"{name} {self.spent.get(name, 0):,}/{limit:,f}" for name, limit in self.terms.total.items()
+        )
+        return " · ".join([f"{self.uses}/{self.terms.max_uses or '∞'}", *totals])
+
 
 def _in_force(row: Row[Any], run: Record, brief: Brief) -> InForce:
     signers = tuple(dict.fromkeys(each.statement.signer for each in run.decisions))

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -60,8 +60,14 @@ class Policy:
     """A workspace's rules, checked against its actions. Raises `Invalid` with every fault found."""
 
     def __init__(
-        self, files: Mapping[str, str], definitions: Iterable[Definition], zone: str = "UTC"
+        self,
+        files: Mapping[str, str],
+        definitions: Iterable[Definition],
+        zone: str = "UTC",
+        unsigned: Collection[str] = (),
     ) -> None:
+        """`unsigned` names the actions whose risk answers a locked workspace has not signed."""
+        self._unsigned = unsigned
         self.files = dict(files)
         self.digest = sha256(canonical(self.files))
         self._zone = ZoneInfo(zone)
@@ -93,6 +99,9 @@ class Policy:
         return sorted(faults.values(), key=str)
 
     def decide(self, request: Request) -> Verdict:
+        if request.action in self._unsigned:
+            why = f"The risk answers of {request.action} are not signed. An admin runs `paraph policy submit`"
+            return _deny("unsigned_risk", why, [])
         view = self._views[request.action]
         permits, forbids = self._rules_for(request.action)
         context, inexact = view.context(request, self._zone)

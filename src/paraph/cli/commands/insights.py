@@ -1,0 +1,42 @@
+"""Seeing how much is asked of people."""
+
+from datetime import timedelta
+from typing import Annotated
+
+import typer
+
+from paraph.domain.text import span
+from paraph.terminal import terminal
+
+app = typer.Typer()
+
+
+def _time(seconds: float | None) -> str:
+    return "-" if seconds is None else span(timedelta(seconds=seconds))
+
+
+@app.command("insights")
+def insights_(context: typer.Context, days: Annotated[int, typer.Option(min=1, max=3660)] = 30) -> None:
+    """Show how often each rule asks, and flag rubber stamps and overload."""
+    from paraph.gate.insights import GLANCE_SECONDS, insights
+
+    out = terminal(context)
+    with out.gate.transaction() as tx:
+        found = insights(tx, days, out.gate.settings.zone)
+    head = ("rule", "asked", "approved", "rejected", "expired", "covered", "waits", "to sign")
+    rows = [
+        (
+            *(each.rule, each.asked, each.approved, each.rejected, each.expired, each.covered),
+            *map(_time, (each.waiting_seconds, each.reading_seconds)),
+        )
+        for each in found.rules
+    ]
+    out.table(found, head, rows, f"No rule asked anyone in {days} days.")
+    if out.json:
+        return
+    for rule in (each.rule for each in found.rules if each.rubber_stamp):
+        out.say(f"! {rule} is always approved, within {GLANCE_SECONDS} s. Narrow it, or mark it @standing.")
+    for each in found.overloaded:
+        out.say(
+            f"! {each.person} made {each.decisions} decisions on {each.date}. Share the role, or ask less."
+        )

@@ -1,0 +1,44 @@
+"""Locking a workspace, and unlocking it."""
+
+from typing import Annotated
+
+import typer
+
+from paraph.domain.errors import Invalid
+from paraph.terminal import terminal
+
+app = typer.Typer()
+Admin = Annotated[str | None, typer.Option("--as", metavar="ID", help="The admin who does it.")]
+
+
+@app.command()
+def lock(context: typer.Context, actor: Admin = None) -> None:
+    """From now on, widening authority takes a second admin's signature."""
+    out = terminal(context)
+    out.gate.lock.close(actor)
+    out.answer(
+        {"locked": True}, "Locked. Edited policy and settings take effect through `paraph policy submit`."
+    )
+
+
+@app.command()
+def unlock(
+    context: typer.Context,
+    actor: Admin = None,
+    recover: Annotated[
+        bool, typer.Option("--recover", help="After a lock-out: unsigned, and logged.")
+    ] = False,
+) -> None:
+    """Ask a second admin to sign for unlocking."""
+    from paraph.terminal import outcome
+
+    out = terminal(context)
+    if recover:
+        out.gate.lock.recover()
+        out.answer(
+            {"locked": False}, "Unlocked, and logged as security.lock_broken. The files on disk are in force."
+        )
+    elif actor:
+        outcome.report(out, out.gate.lock.open(actor))
+    else:
+        raise Invalid("usage", "Unlocking is proposed by an admin.", "Name one with --as ID.")
