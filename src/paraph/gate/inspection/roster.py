@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Table, select
+from sqlalchemy import Connection, Table
 
 from paraph.domain.canonical import sha256
 from paraph.domain.run import Event
-from paraph.gate.inspection.findings import Broken, Finding, differences
+from paraph.gate.inspection.findings import Broken, Finding, as_stored, differences
 from paraph.store import texts
 from paraph.store.tables import actions, keys, links, principals, roles
 
@@ -72,7 +72,7 @@ class Roster:
         for table, logged in self._tables.items():
             rows = {
                 tuple(row[column.name] for column in table.primary_key): row
-                for row in db.execute(select(table)).mappings()
+                for row in db.execute(as_stored(table)).mappings()
             }
             for key in sorted(rows.keys() | logged.keys(), key=str):
                 if key not in logged:

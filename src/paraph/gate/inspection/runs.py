@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Row, Select, case, exists, func, select
 
 from paraph.domain.canonical import sha256
 from paraph.domain.errors import Refused
-from paraph.gate.inspection.findings import Finding, differences
+from paraph.gate.inspection.findings import Finding, as_stored, differences
 from paraph.proof.history import ERASED, History, parse_event
 from paraph.store import log
 from paraph.store.tables import blobs, decisions, events, runs
@@ -34,12 +34,12 @@ _WITHOUT_ROW = select(events.c.run).where(
 def check_runs(db: Connection, advance: Callable[[int], None]) -> Iterator[Finding]:
     for id in db.scalars(_WITHOUT_ROW.distinct().limit(_PAGE)).all():
         yield _finding(id, "the log gives it, and its row is gone")
-    query = select(runs).order_by(runs.c.seq).limit(_PAGE)
+    query = as_stored(runs).order_by(runs.c.seq).limit(_PAGE)
     page = db.execute(query).all()
     while page:
         ids = [run.id for run in page]
         logged = _by_run(db, _EVENTS.order_by(events.c.run, events.c.id), ids)
-        decided = _by_run(db, select(decisions).order_by(decisions.c.run, decisions.c.position), ids)
+        decided = _by_run(db, as_stored(decisions).order_by(decisions.c.run, decisions.c.position), ids)
         kept = _by_run(db, _BLOBS, ids)
         for run in page:
             if wrong := "; ".join(_disagreements(db, run, logged[run.id], decided[run.id], kept[run.id])):

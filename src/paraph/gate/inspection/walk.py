@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, Connection, Row, exists, func, select, type_coerce
+from sqlalchemy import ColumnElement, Connection, Row, exists, func, select
 
 from paraph.domain.errors import Invalid
 from paraph.domain.run import Event
-from paraph.gate.inspection.findings import Broken
+from paraph.gate.inspection.findings import Broken, as_stored
 from paraph.gate.sealing import KEY_EVENTS
 from paraph.proof.checkpoint import Checkpoint
 from paraph.proof.history import parse_event
@@ -22,10 +22,8 @@ _PAGE = 2000
 # How far a wrong clock may date an event before the checkpoint that it follows.
 _SKEW = timedelta(minutes=10)
 _OUT_OF_TURN = "it is dated before events that were sealed without it"
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
-# Times are read as stored, since an edited one may not be a time at all.
-_EVENTS = select(*(each for each in events.c if each.name != "at"), type_coerce(events.c.at, BigInteger))
+_EVENTS = as_stored(events)
 _NOTES = select(checkpoints.c.size, checkpoints.c.note)
 
 
@@ -47,6 +45,9 @@ class Walk:
 
     def events(self) -> Iterator[Event]:
         """The sealed events in the tree's order, and then the others. Raises `Broken`."""
+        if self._since and self._since.gate != self._gate:
+            why = f"The checkpoint that was kept is of {self._since.gate[:80]}, and this is {self._gate}"
+            raise Broken("wrong_gate", f"{why}: it is the wrong file, or the log was replaced.")
         for start in range(0, self.size, _PAGE):
             yield from self._page(start, min(start + _PAGE, self.size))
         self._check_end()
@@ -95,19 +96,20 @@ class Walk:
             return _event_fault("removed", sealed.event, leaf)
         if row is None or (row.id != sealed.event and _same(row, sealed)):
             return _event_fault("reordered", sealed.event, leaf)
+        if not there(leaves.c.event == row.id):
+            return _event_fault("inserted", row.id, leaf)
         own = leaf_hash(row.body) if isinstance(row.body, bytes) else b""
-        if there((func.substr(leaves.c.hashes, 1, HASH_BYTES) == own) & (leaves.c.leaf != leaf)):
-            return _event_fault("reordered", row.id, leaf)
-        return _event_fault("edited" if row.id == sealed.event else "inserted", row.id, leaf)
+        moved = there((func.substr(leaves.c.hashes, 1, HASH_BYTES) == own) & (leaves.c.leaf != leaf))
+        return _event_fault("reordered" if moved else "edited", row.id, leaf)
 
     def _read(self, row: Row[Any]) -> Event:
         try:
             event = parse_event(row.id, row.body)
-            head = (event.type, event.actor, event.run, event.subject, event.at - _EPOCH)
-            genuine = head == (row.type, row.actor, row.run, row.subject, timedelta(microseconds=row.at))
+            head = (event.type, event.actor, event.run, event.subject, event.at)
+            genuine = head == (row.type, row.actor, row.run, row.subject, row.at)
             if genuine and event.type in KEY_EVENTS:
                 self._new_key(event)
-        except (Invalid, ValueError, TypeError, LookupError, AttributeError, OverflowError):
+        except (Invalid, ValueError, TypeError, LookupError, AttributeError):
             genuine = False
         if not genuine:
             raise _event_fault("inserted" if row.leaf is None else "edited", row.id, row.leaf)
@@ -180,7 +182,7 @@ class Walk:
             raise Broken("bad_checkpoint", "No key of this log signed the checkpoint that was kept.")
         if trust and not set(self._keys) <= set(trust.keys):
             why = "The log names a key of the gate that the trust file does not"
-            raise Broken("unknown_gate_key", f"{why}: it was rebuilt, or the key was rotated since.")
+            raise Broken("unknown_gate_key", f"{why}: it is another log, or the key was rotated since.")
         if held and self._keys[-1] not in held:
             why = "The log's present key is not the one in gate.key"
             raise Broken("unknown_gate_key", f"{why}: the log was rebuilt, or that file is out of date.")
