@@ -137,8 +137,10 @@ def test_the_card_shows_what_a_validator_makes_of_an_argument(shop):
     tool = pay_now if shop.framework == "langchain" else pay
     shop.policy('@id("signed") permit (principal, action, resource);')
     agent, flat = shop.agent(tool), shop.framework == "pydantic_ai"
-    turn = agent.call(tool.__name__, {"amount": 100} if flat else {"payment": {"amount": 100}})
-    assert shop.run.brief.intent == ({"amount": 50} if flat else {"payment": {"amount": 50}})
+    # Under the OpenAI SDK's strict schemas, a model sends every field.
+    payment = {"amount": 100} | ({"reference": "r"} if shop.framework == "openai_agents" else {})
+    turn = agent.call(tool.__name__, payment if flat else {"payment": payment})
+    assert shop.run.brief.intent.get("payment", shop.run.brief.intent)["amount"] == 50
     shop.box.approve(shop.run, "alice")
     assert agent.resume(turn.paused).text == "paid 50"
 
@@ -236,6 +238,7 @@ def test_against_a_server_a_paused_call_outlives_the_server(shop, tmp_path):
             assert f"{server.origin}/runs/{run.id}" in turn.text
             gate.approve(run.id, "carol", ssh_signer(folder / "carol.key"))
             server.stop()
+            server.wait()
             with pytest.raises(Unavailable):
                 agent.resume(turn.paused)
             assert shop.paid == []

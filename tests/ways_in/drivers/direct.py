@@ -36,6 +36,7 @@ class HttpClient(Direct, Way):
 
     def cut_off(self):
         self.server.stop()
+        self.server.wait()
 
 
 WAYS = [EmbeddedGate, HttpClient]

@@ -108,8 +108,8 @@ def _reply(gate: Gate, run: Run, link: str, pushes: tuple[Push, ...], unbound: s
     reason = explain(run, link)
     if run.state in WAITING:
         return Reply(decision="wait", reason=f"{reason} {_AGAIN}", run=run.id, link=link)
-    if run.state is State.DENIED and unbound:
-        reason = f"The push cannot be shown on a card: {unbound}. {reason}"
+    if run.state is State.DENIED and run.reason and unbound:
+        reason = f"Not executed: the push cannot be shown on a card, as {unbound}. {run.reason.message}"
     if run.state in (State.SUCCEEDED, State.FAILED):
         reason = f"{reason} {_JUST_RAN}"
     return Reply(decision="deny", reason=reason, run=run.id)

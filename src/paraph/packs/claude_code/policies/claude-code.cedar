@@ -3,7 +3,7 @@
 // A call that no rule below matches makes no run: Claude Code's own permissions decide it.
 @id("claude-code-own-permissions")
 @unattended
-permit (principal is Agent, action in [Action::"run_command", Action::"use_tool"], resource);
+permit (principal, action in [Action::"run_command", Action::"use_tool"], resource);
 
 @id("claude-code-push")
 @because("A push needs your passkey")
