@@ -1,7 +1,7 @@
 """How the cost of a test report grows: 50,000 tests against 5,000.
 
-A round posts a new pytest-style report (2% failures with a traceback, 5% skipped) to the example workspace and
-draws a card from it. The `read` figures time the XML alone, beside junitparser on the same bytes.
+A round posts a new pytest-style report (2% failures with a traceback, 5% skipped) to the example workspace
+and draws a card from it. The `read` figures time the XML alone, beside junitparser on the same bytes.
 All are medians of one interleaved run. Memory is the peak resident size of a whole `paraph evidence add`
 process that posts the large report. The exit status is 1 past 12 times the time, or 300 MB.
 """

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 
 from paraph import Invalid
@@ -40,3 +43,16 @@ def test_dependants_are_found_through_others_and_round_a_cycle():
     needs = {"db": ["web"], "api": ["db"], "web": ["api"], "mail": []}
     catalogue = DeploySettings(services={name: {"depends_on": each} for name, each in needs.items()})
     assert (catalogue.dependants("db"), catalogue.dependants("mail")) == (("api", "web"), ())
+
+
+def test_the_settings_and_rules_in_the_manual_load(sandbox):
+    manual = (Path(__file__).parents[3] / "docs" / "deploy.md").read_text(encoding="utf-8")
+    settings, rules = (
+        "".join(re.findall(f"```{kind}\n(.*?)```", manual, re.S)) for kind in ("toml", "cedar")
+    )
+    gate = sandbox(policy=rules, packs=["deploy"], settings=settings).gate
+    assert set(gate.settings.section("deploy", DeploySettings).services["cart"].targets) == {
+        "staging",
+        "production",
+    }
+    assert "browser-tests" in [rule.id for rule in gate.core.catalog.policy().rules]
