@@ -91,7 +91,9 @@ def test_every_problem_is_named_and_a_long_value_does_not_bury_its_own():
     assert len(refusal.value.message) < 500
 
 
-@pytest.mark.parametrize(("pattern", "text"), [("^[a-z]+$", "main\n"), ("^(a+)+$", "a" * 99 + "!"), ("^(?!-)", "-f")])
+@pytest.mark.parametrize(
+    ("pattern", "text"), [("^[a-z]+$", "main\n"), ("^(a+)+$", "a" * 99 + "!"), ("^(?!-)", "-f")]
+)
 def test_pattern_is_kept_to_the_letter(pattern, text):
     with pytest.raises(Invalid, match="does not match"):
         parse(record(a={"pattern": pattern}), {"a": text})

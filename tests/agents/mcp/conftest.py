@@ -2,6 +2,8 @@ from contextlib import ExitStack
 
 import pytest
 
+from paraph import Gate
+from paraph.gate.workspace import system_clock
 from tests.agents.mcp import rig
 from tests.web.serving import serve  # noqa: F401
 
@@ -27,7 +29,12 @@ def pin(paraph, unruly):
 def session(workspace):
     """Opens sessions with a gateway in this process, until the test ends."""
     with ExitStack() as stack:
-        yield lambda **options: stack.enter_context(rig.in_process(workspace, **options))
+
+        def start(clock=system_clock, **options):
+            gate = Gate.open(workspace, inline=False, clock=clock)
+            return stack.enter_context(rig.in_process(gate, **options))
+
+        yield start
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import os
 import socket
 import subprocess
 import sys
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
 from pathlib import Path
 
 import httpx2
@@ -14,7 +14,6 @@ from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-from paraph import Gate
 from paraph.agents.mcp.caller import Caller
 from paraph.agents.mcp.server import open_server
 from paraph.agents.mcp.settings import McpSettings
@@ -55,17 +54,22 @@ class Answer:
 
 @contextmanager
 def connect(server, **options):
-    with start_blocking_portal() as portal, portal.wrap_async_context_manager(Client(server, **options)) as client:
-        yield Session(portal, client)
+    # Closed with no word of the test's own failure, which the client would wrap in exception groups.
+    with closing(ExitStack()) as stack:
+        portal = stack.enter_context(start_blocking_portal())
+        yield Session(
+            portal, stack.enter_context(portal.wrap_async_context_manager(Client(server, **options)))
+        )
 
 
 @contextmanager
-def in_process(workspace, wait=0, gate_options=None, **options):
-    """A session with a gateway for the workspace's upstreams. Its `gate` is the gateway's own."""
-    with ExitStack() as stack:
-        gate = stack.enter_context(Gate.open(workspace, inline=False, **gate_options or {}))
+def in_process(gate, wait=0, **options):
+    """A session with a gateway for the workspace's upstreams. It closes the gate."""
+    with gate, ExitStack() as stack:
         toolbox = stack.enter_context(open_toolbox(gate, gate.settings.section("mcp", McpSettings).upstreams))
-        serving = open_server(gate, toolbox, lambda _: Caller("assistant"), lambda: gate.settings.origin, wait)
+        serving = open_server(
+            gate, toolbox, lambda _: Caller("assistant"), lambda: gate.settings.origin, wait
+        )
         session = stack.enter_context(connect(stack.enter_context(serving), **options))
         session.gate = gate
         yield session

@@ -43,7 +43,7 @@ def test_signature_during_the_wait_gives_the_result_at_once(pin, session, unruly
 def test_outcome_is_kept_for_a_caller_who_gave_up(pin, session, unruly):
     pin("--accept")
     clock = FakeClock()
-    call = session(wait=120, gate_options={"clock": clock})
+    call = session(wait=120, clock=clock)
     abandoned = call.start("write", how="linger")
     run = waiting_run(call.gate)
     sign(call.gate, run.id)
@@ -56,7 +56,7 @@ def test_outcome_is_kept_for_a_caller_who_gave_up(pin, session, unruly):
     clock.advance(hours=3)
     assert call("write", how="linger").run == run.id
     clock.advance(minutes=2)
-    assert session(gate_options={"clock": clock})("write", how="linger").state == "AWAIT_APPROVAL"
+    assert session(clock=clock)("write", how="linger").state == "AWAIT_APPROVAL"
     assert len(unruly.writes) == 1
 
 

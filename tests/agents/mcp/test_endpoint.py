@@ -50,13 +50,15 @@ def test_own_action_is_a_tool_and_no_tool_decides(started):
         "resource": "jade",
         "start": f"{datetime.now(UTC) + timedelta(days=7):%Y-%m-%d}T10:00:00+08:00",
         "duration_minutes": 60,
+        "capacity": 4,
+        "resource_type": "room",
     }
     with connect(over_http(f"{server.url}/mcp", server.token("assistant"))) as call:
         tools = call.tools()
         assert tools.keys() == server.gate.actions.keys() - {"standing_approval", "change_workspace"}
         assert "start" in tools["create_booking"].input_schema["required"]
         asked = call("create_booking", **booking)
-        assert (asked.state, asked.url) == ("AWAIT_CONFIRMATION", f"{server.url}/runs/{asked.run}")
+        assert (asked.state, asked.url) == ("AWAIT_CONFIRMATION", f"{server.url}/runs/{asked.run}"), asked
         server.gate.confirm(asked.run, "alice")
         done = call("create_booking", **booking)
     assert done.result.structured_content["result"] == server.gate.get(asked.run).result
@@ -95,7 +97,7 @@ def test_http_upstream_gets_a_credential_that_only_the_gateway_holds(started, pi
     monkeypatch.setenv("INNER_TOKEN", secret := upstream.token("assistant"))
     assert paraph(*setup).status == 0
     assert secret not in (paraph.workspace / "paraph.toml").read_text()
-    with in_process(paraph.workspace) as call:
+    with in_process(Gate.open(paraph.workspace)) as call:
         assert call("peek").text == "calm"
         assert {"create_booking", "localhost__create_booking"} <= call.tools().keys()
         upstream.server.stop()

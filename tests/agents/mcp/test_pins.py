@@ -134,7 +134,9 @@ def test_upstream_cannot_break_the_policy_of_other_actions(pin, session, unruly,
 
 
 def test_unusable_tools_are_left_out_and_named(pin, session, unruly):
-    unruly.offer(tool("remote", a={"$ref": "other.json"}), tool('odd") name'), tool("typo", a={"type": "text"}))
+    unruly.offer(
+        tool("remote", a={"$ref": "other.json"}), tool('odd") name'), tool("typo", a={"type": "text"})
+    )
     report = pin("--accept")
     assert [each["name"] for each in report["tools"]] == ["write", "peek"]
     assert "other.json" in report["withheld"]["remote"]
@@ -144,7 +146,11 @@ def test_unusable_tools_are_left_out_and_named(pin, session, unruly):
 
 def test_card_rows_are_the_operators_and_hide_no_argument(pin, session, workspace):
     pin("--accept")
-    card = {"what": "Write {note} down", "target": {"label": "How", "text": "{how}"}, "rollback": "Tear it out"}
+    card = {
+        "what": "Write {note} down",
+        "target": {"label": "How", "text": "{how}"},
+        "rollback": "Tear it out",
+    }
     set_up(workspace, "write", card=card, decisive="note")
     call = session()
     asked = call("write", note='a" down, and "b', copies=7)
@@ -203,7 +209,6 @@ def test_mistake_in_a_tools_table_is_named_and_nothing_runs(pin, session, worksp
         (["mcp", "--as", "assistant", "--wait", "nan"], "usage"),
         (["mcp", "--as", "assistant", "--", "no-such-program"], "upstream_unavailable"),
     ],
-
 )
 def test_bad_command_is_refused_and_changes_nothing(paraph, workspace, arguments, code):
     with editing(workspace) as settings:

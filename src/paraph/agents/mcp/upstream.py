@@ -116,7 +116,9 @@ class Upstream:
         try:
             self._connection = self._portal.start_task(self._hold)
         except Exception as error:
-            raise NoAnswer(f"could not be {'used' if self.settings.url else 'started'}: it {self._explain(error)}") from error
+            raise NoAnswer(
+                f"could not be {'used' if self.settings.url else 'started'}: it {self._explain(error)}"
+            ) from error
         return self._ask(_every_tool)
 
     def call(self, tool: str, arguments: dict[str, Any]) -> types.CallToolResult:
