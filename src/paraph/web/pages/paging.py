@@ -86,6 +86,7 @@ def _before(data: bytes, end: int) -> Iterator[tuple[int, int]]:
 
 
 def _kind(line: str) -> str:
-    if line.startswith(("diff ", "--- ", "+++ ")):
+    # A removed SQL comment begins with --- too, so those lines keep their colour.
+    if line.startswith("diff "):
         return "file"
     return {"+": "added", "-": "removed", "@": "hunk"}.get(line[:1], "")
