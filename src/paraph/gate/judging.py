@@ -6,7 +6,7 @@ from paraph.gate import drafting, quarantine, quorum
 from paraph.gate.builtin import BuiltIn, verdict_on
 from paraph.gate.core import Core
 from paraph.gate.drafting import Gathered
-from paraph.gate.proposal import Understood, check_rate, check_waiting
+from paraph.gate.proposal import Understood, check_waiting
 from paraph.policy.policy import Policy
 from paraph.policy.request import Request
 from paraph.store.transaction import Transaction
@@ -14,7 +14,6 @@ from paraph.store.transaction import Transaction
 
 def gather(core: Core, tx: Transaction, asked: Understood) -> Gathered | ParaphError:
     """The facts, or the gatherer's refusal."""
-    check_rate(core.settings.limits, tx, asked.proposer.id)
     try:
         return drafting.gather(core, tx, asked)
     except (Invalid, Conflict, Refused) as refusal:

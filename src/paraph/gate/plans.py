@@ -18,7 +18,7 @@ from paraph.gate.builtin import BuiltIn
 from paraph.gate.core import Core
 from paraph.gate.drafting import Gathered
 from paraph.gate.guard import guarded
-from paraph.gate.proposal import Understood, check_rate, fingerprint
+from paraph.gate.proposal import Understood, fingerprint
 from paraph.policy.policy import Policy
 from paraph.policy.request import Request
 from paraph.store import runs
@@ -113,7 +113,6 @@ def admit(
     seen: repeats.Repeats,
     previous: Record | None,
 ) -> Record:
-    check_rate(core.settings.limits, tx, asked.proposer.id)
     judged: list[_Judged] = []
     tx.flush()
     # Each step holds its slot before the next one looks. Nothing may be logged until this savepoint ends.

@@ -7,7 +7,7 @@ from paraph.domain.errors import ParaphError
 from paraph.gate import drafting, judging, moves, plans, repeats, standing, storing
 from paraph.gate.core import Core, crash_point
 from paraph.gate.drafting import Gathered
-from paraph.gate.proposal import Proposal, Understood, understand, within_limits
+from paraph.gate.proposal import Proposal, Understood, check_rate, understand, within_limits
 from paraph.policy.policy import Policy
 from paraph.store import runs
 from paraph.store.record import Record
@@ -40,6 +40,7 @@ def propose(core: Core, proposal: Proposal) -> Record:
 def _gather_outside(core: Core, tx: Transaction, asked: Understood) -> dict[str, Gathered | ParaphError]:
     if repeats.Repeats(tx, asked).same_run():
         return {}
+    check_rate(core.settings.limits, tx, asked.proposer.id)
     parts = plans.steps(core, asked) if asked.action.name == PLAN else [asked]
     return {each.run: judging.gather(core, tx, each) for each in parts if each.action.looks_outside}
 
@@ -55,6 +56,7 @@ def _admit(
     seen = repeats.Repeats(tx, asked)
     if run := seen.same_run():
         return repeats.collect(tx, run)
+    check_rate(core.settings.limits, tx, asked.proposer.id)
     previous = repeats.withdraw(core, tx, asked, proposal.supersedes) if proposal.supersedes else None
     if asked.action.name == PLAN:
         run = plans.admit(core, tx, policy, asked, found, seen, previous)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from datetime import timedelta
 from decimal import Decimal
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, Field
 
@@ -20,7 +20,7 @@ from paraph.domain.states import State
 from paraph.domain.text import span
 from paraph.domain.verdict import Reason, Verdict
 from paraph.gate import moves
-from paraph.gate.action import Context
+from paraph.gate.action import Action, Context
 from paraph.gate.builtin import BuiltIn
 from paraph.gate.core import Core, identify
 from paraph.policy.policy import Policy
@@ -46,7 +46,7 @@ class StandingApproval(Intent):
 def standing_action(core: Core) -> BuiltIn:
     def gather(intent: StandingApproval, context: Context) -> Facts:
         like = _example(Transaction(context.db, context.now), intent.like)
-        if problems := list(_problems(intent, like, core.catalog.action(like.action).parser.schema, context)):
+        if problems := list(_problems(intent, core.catalog.action(like.action), context)):
             raise invalid_intent(problems)
         return _card(_terms(intent, like))
 
@@ -87,22 +87,29 @@ def _requester(tx: Transaction, proposer: Principal, intent: dict[str, Any]) -> 
     return run.requester
 
 
-def _problems(
-    intent: StandingApproval, like: Brief, schema: dict[str, Any], context: Context
-) -> Iterator[Problem]:
-    shapes = shape_of(schema).fields
+def variable_fields(action: Action[Any]) -> dict[str, Literal["number", "other"]]:
+    """The fields that may vary. In a sensitive action, one that could hide an amount may not."""
+    shapes = shape_of(action.parser.schema).fields
+    numbers = {name for name, shape in shapes.items() if shape.type in ("Long", "decimal")}
+    return {
+        name: "number" if name in numbers else "other"
+        for name in action.parser.schema.get("properties", {})
+        if name in numbers or not action.risk.sensitive or _holds_no_number(shapes.get(name))
+    }
+
+
+def _problems(intent: StandingApproval, action: Action[Any], context: Context) -> Iterator[Problem]:
+    kinds = variable_fields(action)
     for name in (*intent.at_most, *intent.total):
-        if name not in shapes or shapes[name].type not in ("Long", "decimal"):
-            yield Problem(field=name[:80], message=f"is not a number of {like.action}, so it takes no limit")
+        if kinds.get(name) != "number":
+            yield Problem(field=name[:80], message=f"is not a number of {action.name}, so it takes no limit")
     for name in intent.free:
-        if name not in schema.get("properties", {}):
-            yield Problem(field=name[:80], message=f"is not a field of {like.action}")
+        if name not in kinds:
+            yield Problem(field=name[:80], message=f"is not a field of {action.name} that may vary")
         elif name in intent.at_most | intent.total:
             yield Problem(field=name, message="is both free and limited")
-        elif like.risk.sensitive and not _holds_no_number(shapes.get(name)):
-            yield Problem(
-                field=name, message="may hold an amount, and so needs a limit or must stay as it is"
-            )
+        elif action.risk.sensitive and kinds[name] == "number":
+            yield Problem(field=name, message="is an amount, and so needs a limit")
     if intent.max_uses is None and not intent.total:
         yield Problem(field="max_uses", message="is needed unless there is a total")
     if intent.until <= context.now:

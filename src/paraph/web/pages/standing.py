@@ -1,0 +1,105 @@
+"""Proposing a standing approval from a card, and revoking one."""
+
+import json
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Request, Response
+from starlette.datastructures import FormData
+
+from paraph.domain.authority import BUILT_IN, STANDING
+from paraph.domain.errors import Conflict, Invalid, NotFound
+from paraph.domain.run import Run
+from paraph.domain.states import State
+from paraph.gate.standing_action import variable_fields
+from paraph.web.pages.language import N_
+from paraph.web.pages.site import Link, Pages
+from paraph.web.pages.visit import Visit
+
+router = APIRouter()
+_HOURS = (1, 8, 24, 7 * 24, 30 * 24)
+
+
+def _longest(run: Run) -> timedelta:
+    """How long its rules let a standing approval last."""
+    brief = run.brief
+    if not brief or brief.risk.hard_to_undo or run.action in BUILT_IN or run.state is State.REJECTED:
+        return timedelta()
+    return timedelta(seconds=min((each.standing_seconds for each in brief.requirements), default=0))
+
+
+def _links(_: Visit, run: Run) -> Iterator[Link]:
+    if _longest(run):
+        yield Link(N_("Allow more like this"), f"/runs/{run.id}/standing")
+    if run.action == STANDING and run.state is State.SUCCEEDED:
+        yield Link(N_("Standing approvals"), "/standing")
+
+
+pages = Pages(router, admin=[Link(N_("Standing approvals"), "/standing")], run_links=_links)
+
+
+@router.get("/runs/{id}/standing")
+def standing_form(visit: Visit, id: str) -> Response:
+    run = visit.run(id)
+    if not run.brief or not (longest := _longest(run)):
+        raise Conflict(
+            "no_standing_approval", "Policy allows no standing approval here.", "Decide each card."
+        )
+    kinds = variable_fields(visit.gate.core.catalog.action(run.action))
+    fields = [
+        (name, json.dumps(value, ensure_ascii=False).strip('"'), kinds.get(name))
+        for name, value in run.brief.intent.items()
+        if name != "action"
+    ]
+    lengths = sorted({longest, *(each for hours in _HOURS if (each := timedelta(hours=hours)) < longest)})
+    choices = [(str(int(each.total_seconds())), visit.language.span(each)) for each in lengths]
+    return visit.render("standing_form.html", run=run, fields=fields, lengths=choices)
+
+
+async def _form(request: Request) -> FormData:
+    return await request.form()
+
+
+@router.post("/runs/{id}/standing")
+def propose_standing(visit: Visit, id: str, form: Annotated[FormData, Depends(_form)]) -> Response:
+    seconds = str(form.get("seconds"))
+    if not (seconds.isdecimal() and len(seconds) < 11):
+        raise Invalid("invalid_intent", "It needs a length of time.", "Choose one.")
+    terms: dict[str, Any] = {
+        kind: {
+            name.partition(":")[2]: value
+            for name, value in form.items()
+            if name.startswith(f"{kind}:") and value
+        }
+        for kind in ("at_most", "total")
+    }
+    terms |= {
+        "like": visit.run(id).id,
+        "free": form.getlist("free"),
+        "max_uses": form.get("max_uses") or None,
+    }
+    terms["until"] = (visit.gate.now() + timedelta(seconds=int(seconds))).replace(microsecond=0)
+    run = visit.gate.propose(STANDING, terms, proposer=visit.person.id)
+    if run.reason:
+        raise Conflict(run.reason.code, run.reason.message)
+    return visit.redirect(f"/runs/{run.id}")
+
+
+@router.get("/standing")
+def standing_list(visit: Visit) -> Response:
+    def seen(run: str) -> bool:
+        try:
+            return visit.holds("admin") or bool(visit.run(run))
+        except NotFound:
+            return False
+
+    return visit.render(
+        "standing.html", found=[each for each in visit.gate.standing.in_force() if seen(each.run)]
+    )
+
+
+@router.post("/standing/{id}/revoke")
+def revoke_standing(visit: Visit, id: str) -> Response:
+    visit.gate.standing.revoke(id, visit.person.id)
+    return visit.redirect("/standing?saved")
