@@ -1,7 +1,8 @@
 import pytest
 
 from paraph.proof.verifier import verify_receipt
-from tests.gate.refunds import POLICY, ask
+from tests.gate.refunds import ask
+from tests.proof.test_receipts import REVIEWED
 from tests.refusal import refused
 
 
@@ -19,8 +20,8 @@ def test_erasure_is_logged_and_the_log_and_earlier_receipts_still_verify(box):
 
 
 def test_only_an_admin_erases_and_only_what_nobody_still_has_to_read(office):
-    box = office(POLICY.replace('@approvers("manager")\n', '@countersign("manager")\n'))
-    for run in (ask(box, 100), ask(box, 1000)):
+    box = office(REVIEWED)
+    for run in (box.approve(ask(box, 100), "carol"), ask(box, 1000)):
         with refused("not_finished"):
             box.gate.audit.erase(run.id)
     with refused("admin_needed"):

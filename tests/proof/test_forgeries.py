@@ -9,6 +9,8 @@ import pytest
 
 from paraph import Refused
 from paraph.domain.canonical import sha256
+from paraph.domain.people import PublicKey
+from paraph.domain.verdict import Requirement
 from paraph.proof.verifier import verify_receipt
 from paraph.signing.signers import SoftwareSigner
 from tests.gate.refunds import ask
@@ -73,7 +75,7 @@ def test_every_field_changed_in_turn_is_refused_even_when_signed_again(box, appr
         else:
             # Leaving out a field that has its default says the same thing.
             assert (path[-1], found) == ("removed", genuine), path
-            assert path[-2] in ("including_requester", "assurance", "quorum", "relying_party"), path
+            assert not (Requirement.model_fields | PublicKey.model_fields)[path[-2]].is_required(), path
     assert len(tried) > 500
     assert codes == {
         *("malformed_receipt", "wrong_gate", "bad_checkpoint", "not_in_log", "bad_history", "wrong_brief"),

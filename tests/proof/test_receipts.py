@@ -5,13 +5,14 @@ import json
 import pytest
 
 from paraph import Failed
-from paraph.proof import wording
 from paraph.proof.verifier import verify_receipt
+from paraph.terminal import receipt_words
 from tests.gate.refunds import POLICY, ask
 from tests.proof.forging import payload_of
 from tests.refusal import refused
 from tests.signing.authenticator import enrol
 
+REVIEWED = POLICY.replace('@id("large")', '@id("large") @countersign("manager")')
 CONFIRMED = POLICY.replace('@approvers("manager")\n', '@confirm @approvers("manager")\n')
 
 
@@ -42,7 +43,7 @@ def test_approved_run_gives_its_brief_signers_enrolments_and_result(box, approve
 def test_unasked_run_says_that_policy_alone_allowed_it(box):
     found = verified(box, ask(box, 5))
     assert (found.authority, found.decisions) == ("policy", ())
-    assert ("Authority", "policy alone; nobody was asked") in wording.standing(found)
+    assert ("Authority", "policy alone; nobody was asked") in receipt_words.standing(found)
 
 
 def test_denied_run_gives_its_reason_and_no_facts(box):
@@ -58,7 +59,7 @@ def test_rejection_is_the_gates_word_unless_signed(box, signed):
     box.gate.reject(run.id, "carol", "Not today", box.signers["carol"] if signed else None)
     found = verified(box, run)
     assert (found.state, found.authority, said(found)) == ("REJECTED", None, [("carol", "reject", signed)])
-    assert ("gate's word" in " ".join(wording.backing(found.decisions[0]))) is not signed
+    assert ("gate's word" in " ".join(receipt_words.backing(found.decisions[0]))) is not signed
 
 
 def test_unsigned_confirmation_and_passkey_approval(office):
@@ -115,13 +116,13 @@ def test_settlement_and_the_late_report_that_contradicts_it(office, amount, sett
 
 
 def test_review_shows_as_open_until_it_is_countersigned(office):
-    box = office(POLICY.replace('@approvers("manager")\n', '@countersign("manager")\n'))
-    run = ask(box, 100)
+    box = office(REVIEWED)
+    run = box.approve(ask(box, 100), "dave")
     assert [each.rule for each in verified(box, run).unreviewed] == ["large"]
     box.gate.decide(run.id, "carol", "countersign", box.signers["carol"])
     found = verified(box, run)
-    assert (found.unreviewed, found.authority) == ((), "policy")
-    assert said(found) == [("carol", "countersign", True)]
+    assert (found.unreviewed, found.authority) == ((), "statements")
+    assert said(found) == [("dave", "approve", True), ("carol", "countersign", True)]
 
 
 def test_role_gained_after_signing_meets_a_rule_that_changed(paused):
@@ -155,7 +156,7 @@ def test_key_enrolled_after_the_trust_file_is_refused_unless_it_pins_only_the_ga
     with refused("key_not_pinned"):
         verify_receipt(receipt, pinned)
     [decision] = verify_receipt(receipt, gate_only).decisions
-    assert "not pinned: the gate's word" in " ".join(wording.backing(decision))
+    assert "not pinned: the gate's word" in " ".join(receipt_words.backing(decision))
 
 
 def test_another_gates_trust_file_is_refused(box, approved, office):

@@ -7,6 +7,7 @@ from typing import Any, Self, TypeVar
 from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
 from pydantic_core import from_json
 
+from paraph.domain.brief import Brief
 from paraph.domain.definition import ToolKind
 from paraph.domain.errors import Refused
 from paraph.domain.run import Authority, Event
@@ -69,6 +70,9 @@ class Claimed(Logged):
     roles: dict[str, tuple[str, ...]] = {}
     parent: str | None = None
     parent_brief: str | None = None
+
+    def in_force(self, brief: Brief) -> tuple[Requirement, ...]:
+        return brief.requirements if self.requirements is None else self.requirements
 
 
 class _Moved(Logged):

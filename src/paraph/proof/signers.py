@@ -117,11 +117,15 @@ def check_quorum(brief: Brief, history: History, decisions: Sequence[Accepted]) 
     under_parent = claimed.authority == "parent" if claimed else history.proposed.parent
     if history.ready and not under_parent and (claimed or history.state is State.READY):
         roles = claimed.roles if claimed else {}
-        _check_met(brief, brief.requirements, decisions, history.ready.at, roles)
+        check_met(brief, brief.requirements, decisions, history.ready.at, roles)
         if claimed:
-            in_force = brief.requirements if claimed.requirements is None else claimed.requirements
-            _check_met(brief, in_force, decisions, claimed.at, roles)
-    reviewers = [_voice(each) for each in decisions if each.statement.decision == "countersign"]
+            check_met(brief, claimed.in_force(brief), decisions, claimed.at, roles)
+    approvers = {each.statement.signer for each in decisions if each.statement.decision == "approve"}
+    reviewers = [
+        _voice(each)
+        for each in decisions
+        if each.statement.decision == "countersign" and each.statement.signer not in approvers
+    ]
     reviews = of_kind(brief.requirements, "review") if history.state in OUTCOMES else []
     return tuple(each for each in reviews if each.count(reviewers, brief.requester) < each.quorum)
 
@@ -149,7 +153,7 @@ def _check_asked(brief: Brief, decision: Accepted) -> None:
     need(asked, "not_asked", f"No rule lets {voice.person}, with those roles and that key, {choice} it.")
 
 
-def _check_met(
+def check_met(
     brief: Brief,
     requirements: Sequence[Requirement],
     decisions: Sequence[Accepted],

@@ -3,6 +3,7 @@
 It shows which keys signed which bytes. It cannot show what a screen displayed or what a tool really did.
 """
 
+from paraph.domain.authority import STANDING, Terms, as_standing, covers
 from paraph.domain.brief import Brief
 from paraph.domain.canonical import sha256
 from paraph.domain.errors import Invalid
@@ -143,8 +144,12 @@ def _parent(run: Evidence, brief: Brief | None, history: History, log: Log, trus
         "wrong_parent",
         "Its parent was not in force when it started.",
     )
-    from paraph.domain.authority import covers
-
-    covered = parent.brief and covers(parent.brief, brief, history.proposed.brief)
-    need(covered, "not_covered", "What was signed in its parent does not cover it.")
+    signed = parent.brief
+    if signed is None or not covers(signed, brief, history.proposed.brief):
+        raise refused("not_covered", "What was signed in its parent does not cover it.")
+    wanted = claimed.in_force(brief)
+    if signed.action == STANDING:
+        need(claimed.at < Terms(**signed.facts).until, "too_late", "Its standing approval had ended.")
+        wanted = as_standing(wanted)
+    signers.check_met(brief, wanted, parent.decisions, claimed.at, claimed.roles)
     return parent

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from paraph.domain.card import excerpt
-from paraph.proof import wording
 from paraph.proof.verified import Verified
-from paraph.terminal import card
+from paraph.terminal import card, receipt_words
 from paraph.terminal.console import Terminal
 
 if TYPE_CHECKING:
@@ -24,10 +23,11 @@ def show(out: Terminal, verified: Verified) -> None:
     for decision in verified.decisions:
         said = decision.statement
         roles = f" ({', '.join(decision.roles)})" if decision.roles else ""
-        out.say(f"{wording.DID[said.decision]} by {said.signer}{roles}, {wording.when(said.at)}")
+        out.say(f"{receipt_words.DID[said.decision]} by {said.signer}{roles}, {receipt_words.when(said.at)}")
         comment = [f"Comment: “{said.comment}”"] if said.comment else []
-        out.say(*(f"  {line}" for line in (*comment, *wording.backing(decision))))
-    out.say("", *(f"{label:10}{excerpt(text, 2200)}" for label, text in wording.standing(verified)), "")
+        words = f"{said.name}: “{said.meaning}”"
+        out.say(*(f"  {line}" for line in (words, *comment, *receipt_words.backing(decision))))
+    out.say("", *(f"{label:10}{excerpt(text, 2200)}" for label, text in receipt_words.standing(verified)), "")
     if verified.parent:
         out.say(f"Its parent, {verified.parent.run}:")
         show(out, verified.parent)
@@ -42,9 +42,9 @@ def _answer(run: "Answer") -> Iterator[str]:
     if run.artifact:
         yield f"  {run.artifact} to {run.target}"
     behalf = f" for {run.requester}" if run.requester != run.proposer else ""
-    yield f"  {wording.when(run.proposed_at)}  Proposed by {run.proposer}{behalf}"
+    yield f"  {receipt_words.when(run.proposed_at)}  Proposed by {run.proposer}{behalf}"
     for each in run.deciders:
         notes = ("" if each.signed else ", unsigned") + ("" if each.run == run.id else f", in {each.run}")
-        yield f"  {wording.when(each.at)}  {wording.DID[each.decision]} by {each.person}{notes}"
+        yield f"  {receipt_words.when(each.at)}  {receipt_words.DID[each.decision]} by {each.person}{notes}"
     if run.authority == "policy":
         yield "  Policy alone allowed it: nobody was asked"

@@ -28,7 +28,7 @@ def read(out: Terminal, name: str, limit: int, what: str) -> bytes:
 @app.command()
 def receipt(context: typer.Context, run: RunId) -> None:
     """Print the file that proves offline who decided a run, and what came of it."""
-    print(terminal(context).gate.receipt(run).decode())
+    print(terminal(context).either.receipt(run).decode())
 
 
 @trust.command()
@@ -78,7 +78,7 @@ def verify(
 def _verify_export(out: Terminal, path: Path, pinned: bytes) -> None:
     from paraph.proof.bundle import verify_export
     from paraph.proof.trust import Trust
-    from paraph.proof.wording import when
+    from paraph.terminal.receipt_words import when
 
     with path.open("rb") as file:
         found = verify_export(file, Trust.parse(pinned))

@@ -1,4 +1,4 @@
-"""People, roles, keys and texts as the log tells them, against their rows."""
+"""People, roles, keys, tokens, standing approvals and texts as the log tells them, against their rows."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -6,15 +6,27 @@ from typing import Any
 
 from sqlalchemy import Connection, Table
 
+from paraph.domain.authority import STANDING
 from paraph.domain.canonical import sha256
 from paraph.domain.run import Event
 from paraph.gate.inspection.findings import Broken, Finding, as_stored, differences
+from paraph.proof.history import REVOKED
 from paraph.store import texts
+from paraph.store.standing import standing
 from paraph.store.tables import actions, keys, links, principals, roles
+from paraph.store.tokens import tokens
 
 Rows = dict[tuple[Any, ...], dict[str, Any]]
 """A table's rows by primary key, with those of their columns that the log gives."""
-_NOUNS = {principals: "account", roles: "role", links: "link", keys: "key", actions: "action"}
+_NOUNS = {
+    principals: "account",
+    roles: "role",
+    links: "link",
+    keys: "key",
+    tokens: "token",
+    standing: "standing",
+    actions: "action",
+}
 _KEY_FIELDS = ("person", "kind", "public", "assurance", "relying_party")
 
 
@@ -26,12 +38,14 @@ class Roster:
     def __init__(self) -> None:
         self._tables: dict[Table, Rows] = {table: {} for table in _NOUNS}
         self._texts: set[str] = set()
+        self._offered: set[str] = set()
 
     def apply(self, event: Event) -> None:
-        if event.subject is None:
-            return
         try:
-            self._apply(event, event.subject, event.data)
+            if event.subject is not None:
+                self._apply(event, event.subject, event.data)
+            elif event.run is not None:
+                self._apply_standing(event, event.run)
         except (LookupError, TypeError, ValueError):
             why = f"Event {event.id} ({event.type}) does not follow from the events before it."
             raise Broken("event_inserted", why, event.id) from None
@@ -62,11 +76,32 @@ class Roster:
                 }
             case ["key", "revoked"]:
                 tables[keys][one]["revoked_at"] = event.at
+            case ["token", "created"]:
+                tables[tokens][one] = {
+                    "principal": data["person"],
+                    "scopes": " ".join(data["scopes"]),
+                    "expires_at": _time(data["expires"]),
+                    "revoked_at": None,
+                }
+            case ["token", "revoked"]:
+                tables[tokens][one]["revoked_at"] = event.at
             case ["action", "defined"]:
                 tables[actions][one] = {"digest": data["definition"]}
                 self._texts.add(str(data["definition"]))
-            case ["policy", "changed"]:
+            case ["policy", "changed"] | ["workspace", "locked" | "changed"]:
                 self._texts.add(subject)
+
+    def _apply_standing(self, event: Event, run: str) -> None:
+        rows = self._tables[standing]
+        if event.type == "run.proposed":
+            if event.data["action"] == STANDING:
+                self._offered.add(run)
+            elif row := rows.get((event.data.get("parent"),)):
+                row["uses"] += 1
+        elif event.type == "run.succeeded" and run in self._offered:
+            rows[run,] = {"uses": 0, "revoked_at": None}
+        elif event.type == REVOKED:
+            rows[run,]["revoked_at"] = event.at
 
     def compare(self, db: Connection) -> Iterator[Finding]:
         for table, logged in self._tables.items():
@@ -88,5 +123,5 @@ class Roster:
         for digest in sorted(self._texts):
             text = texts.read(db, digest)
             if not isinstance(text, bytes) or sha256(text) != digest:
-                message = f"The policy or definition {digest} is missing or altered."
+                message = f"The policy, definition or settings text {digest} is missing or altered."
                 yield Finding(code="text_disagrees", message=message, subject=digest)

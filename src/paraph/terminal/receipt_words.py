@@ -1,4 +1,4 @@
-"""What a verified receipt says, in words that claim no more than it shows. Terminal and page share them."""
+"""What a verified receipt says, in words that claim no more than it shows."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
