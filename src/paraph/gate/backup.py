@@ -17,8 +17,6 @@ from paraph.gate.settings import load_settings
 from paraph.store import transfer
 from paraph.store.database import Clock, Database
 
-_SQLITE = b"SQLite format 3\0"
-
 
 def backup(gate: Gate, file: Path) -> None:
     """Write one consistent snapshot, holding up no writer."""
@@ -71,17 +69,19 @@ def restore(folder: Path, file: Path, url: str | None, clock: Clock) -> list[Run
 
 
 def _opened(folder: Path, file: Path, draft: Path, clock: Clock) -> Gate:
-    with file.open("rb") as read:
-        sound = read.read(len(_SQLITE)) == _SQLITE
-    shutil.copyfile(file, draft)
-    with closing(Database(draft, clock)) as database:
-        try:
-            sound = sound and _whole(database) and bool(workspace.gate_id(database))
-        except Unavailable:
-            sound = False
+    sound = file.is_file()
+    if sound:
+        shutil.copyfile(file, draft)
+        with closing(Database(draft, clock)) as database:
+            try:
+                sound = _whole(database) and bool(workspace.gate_id(database))
+            except Unavailable:
+                sound = False
     if not sound:
         raise Invalid(
-            "invalid_backup", f"{file} is not a whole Paraph backup.", "Name a file from `paraph db backup`."
+            "invalid_backup",
+            f"{file} is missing, or is not a whole backup.",
+            "Name a file from `paraph db backup`.",
         )
     return Gate(workspace.open_core(folder, clock, Database(draft, clock)), inline=False)
 

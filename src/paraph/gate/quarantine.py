@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import select
 
+from paraph.domain.authority import PLAN
 from paraph.domain.canonical import iso
 from paraph.domain.definition import Definition
 from paraph.domain.states import TRANSITIONS, State
@@ -13,13 +14,19 @@ from paraph.gate.core import Core
 from paraph.gate.roster import OPERATOR
 from paraph.policy.policy import Policy
 from paraph.policy.rules import CONFIRMATION_SECONDS
-from paraph.store import runs, tables, targets, texts
+from paraph.store import runs, standing, tables, targets, texts
 from paraph.store.record import Record
 from paraph.store.transaction import Transaction
 
 _WARY_FOR = timedelta(hours=24)
 _WHY = "The database was restored from a backup, and this may have been decided or run since."
-_UNFINISHED = [state.value for state in TRANSITIONS if state is not State.UNKNOWN]
+# Steps that await their turn come first, so that settling the step before them can release none.
+_UNFINISHED = (
+    select(tables.runs.c.id)
+    .where(tables.runs.c.state.in_([state.value for state in TRANSITIONS if state is not State.UNKNOWN]))
+    .order_by(tables.runs.c.state != State.NEW.value, tables.runs.c.seq)
+)
+_STOPPED_AS = {State.NEW: State.CANCELLED, State.EXECUTING: State.UNKNOWN}
 
 
 def quarantine(core: Core) -> list[Record]:
@@ -28,19 +35,23 @@ def quarantine(core: Core) -> list[Record]:
     with core.database.write() as tx:
         texts.set_value(tx.db, "restored", iso(tx.now))
         tx.log("gate.restored", OPERATOR, subject=core.id)
-        query = select(tables.runs.c.id).where(tables.runs.c.state.in_(_UNFINISHED))
-        ids = tx.db.scalars(query.order_by(tables.runs.c.seq)).all()
+        # What they had spent, and whether they were revoked, is forgotten too.
+        for approval in standing.live(tx):
+            standing.revoke(tx, approval.run)
+            tx.log("standing.revoked", OPERATOR, run=approval.run)
+        ids = tx.db.scalars(_UNFINISHED).all()
         for id in ids:
             _stop(core, tx, policy, runs.load(tx, id))
         return [runs.load(tx, id) for id in ids]
 
 
 def _stop(core: Core, tx: Transaction, policy: Policy, run: Record) -> None:
-    if run.state is State.READY:
+    if run.action == PLAN and run.state is State.EXECUTING:
+        return  # It ends with its present step.
+    if run.state is State.READY and run.action != PLAN:
         run = _spend_grant(core, tx, policy, run)
     if not run.state.finished:
-        to = State.UNKNOWN if run.state is State.EXECUTING else State.STALE
-        moves.end(core, tx, run, to, OPERATOR, "restored", _WHY)
+        moves.end(core, tx, run, _STOPPED_AS.get(run.state, State.STALE), OPERATOR, "restored", _WHY)
 
 
 def _spend_grant(core: Core, tx: Transaction, policy: Policy, run: Record) -> Record:

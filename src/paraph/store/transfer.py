@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import JSON, Column, Connection, MetaData, Select, Table, func, inspect, select
+from sqlalchemy import JSON, Column, Connection, Integer, MetaData, Select, Table, func, inspect, select
 
 from paraph.domain.errors import Conflict
+from paraph.store.tables import Serial
 
 _BATCH_ROWS = 1000
 _BATCH_BYTES = 8 * 2**20
@@ -60,7 +61,8 @@ def _generic(table: Table, metadata: MetaData) -> Table:
     """A table that no migration makes, such as one of a transactional tool's own."""
     copy = table.to_metadata(metadata)
     for column in copy.c:
-        column.type = column.type.as_generic()
+        # SQLite's INTEGER has 64 bits, and PostgreSQL's 32.
+        column.type = Serial if isinstance(column.type, Integer) else column.type.as_generic()
         if column is table.autoincrement_column or "nextval" in str(column.server_default):
             column.server_default = None
     return copy

@@ -1,0 +1,155 @@
+"""Real workers, which on PostgreSQL are procrastinate's."""
+
+import signal
+import subprocess
+
+import pytest
+from sqlalchemy import text
+
+from paraph.gate.duties import pause
+from tests.fixtures import finish
+from tests.operating.payments import pay, reaches
+from tests.web.serving import eventually
+
+on_both = pytest.mark.databases("sqlite", "postgres")
+on_postgres = pytest.mark.databases("postgres")
+
+
+def jobs(gate):
+    query = text("SELECT args->>'run', status::text, attempts FROM procrastinate_jobs WHERE args ? 'run'")
+    with gate.core.database.read() as tx:
+        return tx.db.execute(query).all()
+
+
+@on_postgres
+def test_job_commits_with_the_state_change_and_goes_when_the_run_moves_on(payments):
+    gate = payments.open()
+    run = pay(gate, 100)
+    signing = payments.paraph.signing("approve", run.model_dump(), "carol")
+    assert payments.paraph.process(*signing, PARAPH_CRASH_AT="before_decision_commit").status == -9
+    assert jobs(gate) == []
+    payments.approve(gate, run)
+    assert jobs(gate) == [(run.id, "todo", 0)]
+    gate.cancel(run.id, "alice")
+    assert jobs(gate) == []
+
+
+@on_both
+def test_worker_executes_expires_and_seals_with_nobody_looking(payments):
+    payments.configure("lease_seconds = 60")
+    rules = payments.folder / "policies" / "pay.cedar"
+    rules.write_text(rules.read_text().replace('@id("signed")', '@id("signed") @expires("1s")'))
+    gate = payments.open()
+    payments.runner(payments.open())
+    runs = [pay(gate), pay(gate, action="long" * 40), pay(gate, 100)]
+
+    def settled():
+        with gate.core.database.read() as tx:
+            states = tx.db.scalars(text("SELECT state FROM runs ORDER BY seq")).all()
+            unsealed = tx.db.scalar(text("SELECT count(*) FROM events WHERE leaf IS NULL"))
+        return states[-3:] == ["SUCCEEDED", "SUCCEEDED", "EXPIRED"] and not unsealed
+
+    eventually(settled)
+    assert sorted(payments.ledger()) == sorted(run.id for run in runs[:2])
+
+
+@on_both
+def test_only_a_worker_of_its_queue_executes_an_action(payments):
+    payments.configure(last='[database.queues]\nbank = ["bl*"]')
+    gate = payments.open(inline=True)
+    payments.runner(payments.open())
+    kept, other = pay(gate), pay(payments.open(), action="sighted")
+    reaches(gate, other, "SUCCEEDED")
+    assert (gate.execute(kept.id).state, payments.ledger()) == ("READY", [other.id])
+    payments.process("worker", "--queue", "bank")
+    reaches(gate, kept, "SUCCEEDED")
+
+
+def test_misspelt_queue_is_refused(paraph):
+    assert paraph("worker", "--queue", "bnak", "--json").json["error"]["code"] == "unknown_queue"
+
+
+@on_both
+def test_start_that_did_nothing_is_tried_again(payments):
+    gate = payments.open()
+    run = pay(gate)
+    (payments.folder / "down").touch()
+    payments.runner(gate)
+    eventually(lambda: gate.get(run.id).progress)
+    (payments.folder / "down").unlink()
+    reaches(gate, run, "SUCCEEDED")
+    assert payments.ledger() == [run.id]
+
+
+def test_pauses_double_up_to_a_bound():
+    assert [pause("READY", tries) for tries in (0, 1, 2, 5, 10**6)] == [0.5, 1, 2, 8, 8]
+
+
+@on_postgres
+def test_job_of_a_worker_that_died_before_its_claim_is_taken_over(payments):
+    payments.configure("lease_seconds = 1")
+    gate = payments.open()
+    run = pay(gate)
+    with gate.transaction(write=True) as tx:
+        dead = tx.db.scalar(text("SELECT worker_id FROM procrastinate_register_worker_v1()"))
+        tx.db.execute(text("SELECT procrastinate_fetch_job_v2(NULL, :dead)"), {"dead": dead})
+    assert jobs(gate) == [(run.id, "doing", 0)]
+    payments.runner(gate)
+    reaches(gate, run, "SUCCEEDED")
+    eventually(lambda: jobs(gate) == [])
+
+
+@on_postgres
+def test_effect_of_a_worker_that_died_is_reconciled_and_not_repeated(payments):
+    payments.configure("lease_seconds = 1")
+    gate = payments.open()
+    run = pay(gate, action="sighted")
+    assert finish(payments.process("worker", PARAPH_CRASH_AT="after_effect")).status == -9
+    payments.runner(gate)
+    assert (reaches(gate, run, "SUCCEEDED").result, payments.ledger()) == ({"found": True}, [run.id])
+    eventually(lambda: jobs(gate) == [])
+
+
+@on_postgres
+def test_worker_that_was_presumed_dead_cannot_overwrite_the_outcome_and_works_on(payments):
+    payments.configure("lease_seconds = 1", "[database]\nstall_seconds = 1")
+    (payments.folder / "slow").touch()
+    gate = payments.open()
+    run = pay(gate)
+    worker = payments.process("worker")
+    eventually(payments.ledger)
+    worker.send_signal(signal.SIGSTOP)
+    reaches(gate, run, "UNKNOWN")
+    gate.decide(run.id, "erin", "settle_failed", payments.signer("erin"), comment="Reversed by the bank")
+    with gate.transaction(write=True) as tx:
+        tx.db.execute(text("DELETE FROM procrastinate_workers"))
+    (payments.folder / "slow").unlink()
+    worker.send_signal(signal.SIGCONT)
+    eventually(lambda: gate.events(run=run.id, type="run.late_report"))
+    assert gate.get(run.id).state == "FAILED"
+    reaches(gate, pay(gate, 2), "SUCCEEDED")
+
+
+@on_postgres
+def test_worker_outlives_a_restart_of_the_database(payments, postgres):
+    gate = payments.open()
+    payments.runner(payments.open())
+    reaches(gate, pay(gate), "SUCCEEDED")
+    postgres.crash()
+    postgres.start()
+    reaches(gate, pay(gate, 2), "SUCCEEDED")
+
+
+@on_both
+def test_stopped_worker_lets_its_tool_finish(payments):
+    (payments.folder / "slow").touch()
+    gate = payments.open()
+    run = pay(gate)
+    worker = payments.process("worker")
+    eventually(payments.ledger)
+    worker.terminate()
+    with pytest.raises(subprocess.TimeoutExpired):
+        worker.wait(1)
+    (payments.folder / "slow").unlink()
+    done = finish(worker)
+    assert (done.status, done.err, gate.get(run.id).state) == (0, "", "SUCCEEDED")
