@@ -41,7 +41,8 @@ long = action(Pay, name="long" * 40)(pay)
 _OURS = f'action in [Action::"blind", Action::"sighted", Action::"{"long" * 40}"]'
 POLICY = f"""
 @id("pay") @unattended permit (principal, {_OURS}, resource);
-@id("signed") @approvers("manager") forbid (principal, {_OURS}, resource) when {{ context.intent.amount >= 100 }};
+@id("signed") @approvers("manager") forbid (principal, {_OURS}, resource)
+when {{ context.intent.amount >= 100 }};
 """
 
 

@@ -1,0 +1,139 @@
+"""Real `paraph` processes. They are forked with their imports done, so that a hundred can be killed."""
+
+import multiprocessing
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from dataclasses import replace
+
+from paraph import State, cli
+from paraph.gate import moves, quorum
+from paraph.store import runs
+from paraph.store.postgres import PostgresDatabase
+
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(
+    [
+        __name__,
+        *("paraph.web.server", "paraph.web.pages", "paraph.gate.jobs", "sqlalchemy.dialects.postgresql"),
+        *("paraph.packs.booking.pack", "paraph.packs.deploy.pack"),
+    ]
+)
+
+
+def _without_once():
+    """A lapsed lease makes the run READY again, as a job queue by itself would."""
+    lapse = moves.lapse
+
+    def retry(core, tx, run):
+        if run.state is State.EXECUTING and run.due and run.due <= tx.now:
+            run = replace(run, state=State.READY, due=run.brief.deadline)
+            runs.update(tx, run, expected=State.EXECUTING)
+        return lapse(core, tx, run)
+
+    moves.lapse = retry
+
+
+def _without_quorum():
+    """One signature counts for all."""
+    counted = quorum.counted
+    quorum.counted = lambda *arguments: 99 * counted(*arguments)
+
+
+def _without_keys():
+    """Idempotency keys are not kept."""
+    runs.bind_key = lambda *_: None
+
+
+def _without_commit():
+    """A signature is acknowledged, and not committed."""
+    commit = PostgresDatabase._commit
+
+    def forget(database, tx):
+        if all(event["type"] != "run.signed" for event in tx.events):
+            commit(database, tx)
+
+    PostgresDatabase._commit = forget
+
+
+GUARDS = {"once": _without_once, "quorum": _without_quorum, "keys": _without_keys, "commit": _without_commit}
+
+
+def _main(arguments, environment, log, without):
+    os.environ.update(environment)
+    with log.open("a") as file:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(file.fileno(), stream.fileno())
+    if without:
+        GUARDS[without]()
+    sys.exit(cli.run(arguments))
+
+
+def until(look, what, seconds=180):
+    give_up = time.monotonic() + seconds
+    while not look():
+        if time.monotonic() > give_up:
+            raise TimeoutError(f"waited {seconds} s for {what}")
+        time.sleep(0.02)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+class Member:
+    """A server or a worker, which can be started again and again."""
+
+    def __init__(self, name, arguments, environment, folder, without):
+        self.name = name
+        self._arguments, self._environment, self._without = arguments, environment, without
+        self._log = folder / f"{name}.log"
+        self.process = None
+        self.restarts = 0
+        self._waking = None
+
+    def start(self, **environment):
+        self.kill()
+        self._log.touch()
+        self._logged = self._log.stat().st_size
+        arguments = (self._arguments, self._environment | environment, self._log, self._without)
+        self.process = _FORKS.Process(target=_main, args=arguments, daemon=True)
+        self.process.start()
+
+    def revive(self):
+        """As a supervisor would. A process that starts while the database is down gives up at once."""
+        if self.process.exitcode is not None:
+            self.restarts += 1
+            self.start()
+
+    def wait_until_up(self):
+        def up():
+            self.revive()
+            return b"Ctrl-C" in self._log.read_bytes()[self._logged :]
+
+        self.awake()
+        until(up, f"{self.name} to start")
+
+    def signal(self, number):
+        if self.process.exitcode is None:
+            os.kill(self.process.pid, number)
+
+    def pause(self, seconds):
+        self.signal(signal.SIGSTOP)
+        self._waking = threading.Timer(seconds, self.signal, [signal.SIGCONT])
+        self._waking.start()
+
+    def awake(self):
+        if self._waking:
+            self._waking.join()
+
+    def kill(self):
+        if self._waking:
+            self._waking.cancel()
+        if self.process:
+            self.process.kill()
+            self.process.join()
