@@ -31,7 +31,7 @@ def session(workspace):
     with ExitStack() as stack:
 
         def start(clock=system_clock, **options):
-            gate = Gate.open(workspace, inline=False, clock=clock)
+            gate = Gate.open(workspace, clock=clock)
             return stack.enter_context(rig.in_process(gate, **options))
 
         yield start

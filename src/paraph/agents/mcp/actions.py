@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 from mcp import types
@@ -64,6 +65,9 @@ class UpstreamTool:
             gather=self._gather,
             facts=Origin,
             observe=lambda intent, *_: self._observe(intent, self.max_age)[0],
+            # A read that a crash cut off has done nothing, and must not block the next one.
+            reconcile=None if self._risk.score else _did_nothing,
+            acts_within=None if self._risk.score else timedelta(),
             decisive=self._entry.decisive,
             always_ask=None if self._entry.accepted else f"This tool {unaccepted}",
             pack=PACK,
@@ -92,7 +96,9 @@ class UpstreamTool:
         schema, title = self._contract.schema, f"{self._name} on {self.upstream.name}"
         written: dict[str, Any] = cards.fill(self._entry.card, schema, intent) if self._entry.card else {}
         card = Facts(**{"what": title} | written) if self._entry.card else compact_card(title, schema, intent)
-        precondition, seen = self._observe(intent, FRESH_SECONDS)
+        # Whether a tool that only reads is still there is found out by calling it.
+        watched = self._risk.score or self._check
+        precondition, seen = self._observe(intent, FRESH_SECONDS) if watched else (None, None)
         checks = None
         if seen:
             checks = Row(text=f"Runs only if {self._entry.check} still gives the attached", label="Checks")
@@ -151,6 +157,10 @@ class UpstreamTool:
 
     def _sentence(self, cause: NoAnswer) -> str:
         return f"The MCP server {self.upstream.name} {cause}."
+
+
+def _did_nothing(_: Grant[Arguments]) -> None:
+    raise Failed("The call was cut off. This tool only reads, so it can be called again.")
 
 
 def _carried(result: types.CallToolResult) -> dict[str, Any]:

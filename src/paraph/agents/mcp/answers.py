@@ -7,6 +7,7 @@ from mcp import types
 
 from paraph.agents.mcp.actions import ANSWER, PACK
 from paraph.agents.wording import explain
+from paraph.domain.authority import PLAN
 from paraph.domain.errors import ParaphError
 from paraph.domain.run import Run
 from paraph.domain.states import ASKING, State
@@ -38,6 +39,8 @@ def account(gate: Gate, run: Run, link: str) -> types.CallToolResult:
         lines.append(f"Give the user that link. When they have decided, {_COLLECT}")
     elif run.state in (State.READY, State.EXECUTING):
         lines += [*filter(None, [run.progress]), f"Later, {_COLLECT}"]
+    elif run.action == PLAN and run.result and run.reason:
+        lines = [f"The plan stopped. {run.reason.message}", json.dumps(run.result, ensure_ascii=False), link]
     elif run.state is State.CANCELLED and run.progress:
         lines = [f"Not executed. {run.progress} Try again."]
     elif fronted and run.reason and run.reason.code == "not_permitted":

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from paraph.agents.mcp.caller import Caller
 from paraph.agents.mcp.toolbox import Toolbox
+from paraph.domain.authority import PLAN
 from paraph.domain.errors import Conflict, ParaphError
 from paraph.domain.run import Run
 from paraph.domain.states import ASKING, State
@@ -34,6 +35,8 @@ class Calls:
     def begin(self, caller: Caller, tool: str, arguments: dict[str, Any]) -> Run:
         """With no key, an identical call joins the run that waits, or collects its outcome."""
         action = self.toolbox.action(tool)
+        if action.name == PLAN:
+            arguments = self.toolbox.with_action_names(arguments)
         run = self.gate.propose(action.name, arguments, proposer=caller.agent, requester=caller.requester)
         if run.state is State.READY and not run.decisions:
             # Executing here saves an unasked call a round of waiting. `follow` meets any error again.
@@ -69,7 +72,5 @@ class Calls:
                 return attempt.result()
             pause = min(pause * 2, 0.25)
             run = await asyncio.to_thread(self.gate.get, run.id)
-            if run.state.finished:
-                # Only now does the outcome count as collected: a caller who gave up has not seen it.
-                return await asyncio.to_thread(self.gate.wait, run.id, 0)
-        return run
+        # Only now does the outcome count as collected: a caller who gave up has not seen it.
+        return await asyncio.to_thread(self.gate.wait, run.id, 0) if run.decisions else run

@@ -14,15 +14,15 @@ from mcp import types
 from paraph.agents.mcp.actions import FRESH_SECONDS, PACK, UpstreamTool
 from paraph.agents.mcp.settings import McpSettings, UpstreamSettings
 from paraph.agents.mcp.upstream import Listed, Upstream
+from paraph.domain.authority import CHANGE, PLAN, STANDING
 from paraph.domain.errors import Invalid, NotFound, ParaphError, Unavailable
 from paraph.gate.action import Action
-from paraph.gate.catalog import POLICIES, read_policy_files
 from paraph.gate.core import logger
 from paraph.gate.gate import Gate
 from paraph.policy.policy import Policy
 
 # People ask for these themselves. An operator can still name them in `actions`.
-_NOT_FOR_AGENTS = ("standing_approval", "change_workspace")
+_NOT_FOR_AGENTS = (STANDING, CHANGE)
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Toolbox:
         def fault(*names: str) -> Invalid | None:
             definitions = stored | {changed[name].name: changed[name] for name in names}
             try:
-                Policy(read_policy_files(self._gate.workspace / POLICIES), definitions.values())
+                Policy(self._gate.core.catalog.policy().files, definitions.values())
             except Invalid as error:
                 return error
             return None
@@ -144,6 +144,19 @@ class Toolbox:
         causes = "".join(f" {error.message}" for error in down)
         raise NotFound("unknown_tool", f"There is no tool {shown[:80]!r}.{causes}", "List the tools again.")
 
+    def with_action_names(self, plan: dict[str, Any]) -> dict[str, Any]:
+        """A model knows a plan's steps by their tools' names, and may plan only what it is offered."""
+        steps = plan.get("steps")
+        if not isinstance(steps, list) or len(steps) > self._gate.settings.limits.plan_steps:
+            return plan  # Its contract says what is wrong.
+        tools = [step.get("action") if isinstance(step, dict) else None for step in steps]
+        names = {tool: self.action(tool).name for tool in {each for each in tools if isinstance(each, str)}}
+        renamed = [
+            step | {"action": names[tool]} if isinstance(tool, str) else step
+            for step, tool in zip(steps, tools, strict=True)
+        ]
+        return plan | {"steps": renamed}
+
     def _find(self, shown: str) -> tuple[str, str] | None:
         return next(((upstream, name) for each, upstream, name in self._named() if each == shown), None)
 
@@ -177,4 +190,5 @@ def _as_tool(name: str, action: Action[Any]) -> types.Tool:
         idempotent_hint=not risk.unsafe_to_repeat,
     )
     schema = action.parser.schema | {"type": "object"}
-    return types.Tool(name=name, description=action.description, input_schema=schema, annotations=hints)
+    more = " A step's `action` is the name of another of these tools." * (action.name == PLAN)
+    return types.Tool(name=name, description=action.description + more, input_schema=schema, annotations=hints)

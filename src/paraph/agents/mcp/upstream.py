@@ -76,7 +76,7 @@ class Upstream:
         self._connection: tuple[Future[None], Client] | None = None
         self.last_tools: Mapping[str, Listed] = {}
         self._listed_at = -math.inf
-        self._failure: tuple[float, Unavailable] | None = None
+        self._failure: tuple[float, str] | None = None
         self._suspect = False
         self._status = 0
         self._pending: dict[anyio.CancelScope, float] = {}
@@ -86,10 +86,12 @@ class Upstream:
         oldest = time.monotonic() - max_age
         if self._listed_at < oldest:
             with self._lock:
-                if self._failure and time.monotonic() < self._failure[0] + _RETRY_AFTER_SECONDS:
-                    raise self._failure[1].with_traceback(None)
-                if self._listed_at < oldest:
+                resting = self._failure and time.monotonic() < self._failure[0] + _RETRY_AFTER_SECONDS
+                if self._listed_at < oldest and not resting:
                     self._read_tools()
+                if self._failure:
+                    message = f"The MCP server {self.name} {self._failure[1]}."
+                    raise Unavailable("upstream_unavailable", message, "Try again, or have its operator look.")
         return self.last_tools
 
     def _read_tools(self) -> None:
@@ -97,10 +99,8 @@ class Upstream:
         try:
             listed = self._list()
         except NoAnswer as cause:
-            message = f"The MCP server {self.name} {cause}."
-            error = Unavailable("upstream_unavailable", message, "Try again, or have its operator look.")
-            self._failure = time.monotonic(), error
-            raise error from None
+            self._failure = time.monotonic(), str(cause)
+            return
         self.last_tools = {tool.name: Listed.of(tool) for tool in listed}
         self._listed_at, self._suspect, self._failure = began, False, None
 
@@ -128,7 +128,7 @@ class Upstream:
 
     def _ask(self, request: Callable[[Client], Awaitable[T]], share: float = 1) -> T:
         if (connection := self._connection) is None:
-            raise NoAnswer("is not running", refused=True)
+            raise NoAnswer(self._failure[1] if self._failure else "is not running", refused=True)
         try:
             return self._portal.call(self._in_time, request, connection[1], self.settings.timeout * share)
         except NoAnswer:

@@ -42,10 +42,9 @@ def mcp(
     from paraph.agents.mcp.toolbox import open_toolbox
     from paraph.cli.companion import accompany
     from paraph.gate.core import identify
-    from paraph.gate.gate import Gate
 
     out = terminal(context)
-    gate = out.cleanup.enter_context(Gate.open(out.workspace, inline=False))
+    gate = out.gate
     caller = Caller(agent_only(gate, agent), requester)
     with gate.transaction() as tx:
         identify(tx, agent, requester)
