@@ -215,7 +215,7 @@ def test_a_command_counts_as_failed_only_if_nothing_can_have_happened(laptop, co
 
 def test_a_request_for_changes_reaches_the_agent_before_it_asks_again(laptop):
     said = laptop.hook.before("rm -r docs")
-    laptop.gate.decide(said.run, "dev", "changes", comment="Keep the images")
+    laptop.gate.decide(said.run, "dev", "request_changes", comment="Keep the images")
     assert "Keep the images" in laptop.hook.before("rm -r docs").reason
     assert laptop.hook.before("rm -r docs").run != said.run
 
