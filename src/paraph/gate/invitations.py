@@ -13,6 +13,7 @@ from paraph.domain.errors import Conflict, Invalid, NotFound, Refused
 from paraph.domain.people import Key, Signature
 from paraph.gate import challenges, logins, roster
 from paraph.gate.gate import Gate
+from paraph.gate.operations import operation
 from paraph.gate.roster import OPERATOR
 from paraph.signing import passkey
 from paraph.store import people
@@ -66,23 +67,28 @@ def invite(
 ) -> Invited:
     """A link that enrols one passkey and then opens `next`. The key signs runs proposed from now on."""
     secret = secrets.token_urlsafe(24)
-    with gate.people.change(by) as tx:
-        expires_at = issue(tx, by, person=person, digest=sha256(secret.encode()), hours=hours, next=next)
-    return Invited(person, link(origin or gate.settings.origin, secret), expires_at)
+    url, digest = link(origin or gate.settings.origin, secret), sha256(secret.encode())
+    expires_at = gate.people.apply(by, issue, url, person=person, digest=digest, hours=hours, next=next)
+    return Invited(person, url, expires_at)
 
 
 def link(origin: str, secret: str) -> str:
     return f"{origin.rstrip('/')}/invite/{secret}"
 
 
-def issue(
+@operation("Invite {person} to enrol a passkey")
+def issue(tx: Transaction, by: str | None, *, person: str, digest: str, hours: float, next: str) -> datetime:
+    return _keep(tx, by, person=person, digest=digest, hours=hours, next=next)
+
+
+def _keep(
     tx: Transaction,
     by: str | None,
     *,
     person: str,
     digest: str,
-    hours: float = HOURS,
-    next: str = "/",
+    hours: float,
+    next: str,
     vouched_by: str | None = None,
 ) -> datetime:
     """Keep an invitation, by the SHA-256 of its secret, and say when it expires."""
@@ -124,7 +130,7 @@ def vouch(gate: Gate, origin: str, person: str, challenge: str, signature: Signa
             raise Refused("wrong_key", f"That key is not an active key of {person}.", "Use your own.")
         challenges.spend(tx, vouching(person), challenge)
         digest = sha256(secret.encode())
-        expires_at = issue(
+        expires_at = _keep(
             tx, person, person=person, digest=digest, hours=_VOUCHED_HOURS, next="/me", vouched_by=key.id
         )
     return Invited(person, link(origin, secret), expires_at)

@@ -79,7 +79,7 @@ def decide_unsigned(visit: Visit, id: str, sent: Annotated[Deciding, Form()]) ->
 def statement_to_sign(visit: Visit, id: str, sent: Deciding) -> dict[str, Any]:
     """Refuses now what it can, so that nobody unlocks a passkey for nothing."""
     run, statement = _word(visit, id, sent)
-    decide._check_typed(run, sent.decision, sent.typed)
+    decide.check_typed(run, sent.decision, sent.typed)
     keys = passkeys(visit, visit.person.id)
     if not keys:
         raise Conflict("passkey_needed", "You have no passkey here.", "Ask an admin for an invitation.")

@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse
 
-from paraph.domain.errors import ParaphError
+from paraph.domain.errors import AwaitsSignature, ParaphError
 from paraph.domain.text import visible
 from paraph.web.pages.language import N_
 from paraph.web.pages.visit import Guest
@@ -42,6 +42,10 @@ def explain(visit: Guest, error: ParaphError) -> str:
 def error_page(request: Request, error: ParaphError, status: int) -> Response:
     visit = getattr(request.state, "visit", None) or Guest(request)
     words = explain(visit, error)
+    if isinstance(error, AwaitsSignature):
+        return visit.render(
+            "awaiting.html", status=202, run=error.details["run"], secret=error.details.get("secret")
+        )
     if "x-csrf-token" in request.headers:  # The page's script sent it, and shows the answer in place.
         return JSONResponse({"code": error.code, "message": words}, status)
     if error.code == "login_needed" and request.method == "GET":

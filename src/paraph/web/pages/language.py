@@ -37,7 +37,8 @@ class Language:
     def moment(self, at: datetime, zone: str) -> str:
         """A Gregorian date and a 24-hour time, in `zone`."""
         local = at.astimezone(ZoneInfo(zone))
-        return f"{dates.format_date(local.date(), 'medium', self.locale)} {local:%H:%M}"
+        pattern = str(dates.get_datetime_format("medium", self.locale)).replace("'", "")
+        return pattern.format(f"{local:%H:%M}", dates.format_date(local.date(), "medium", self.locale))
 
     def span(self, length: timedelta) -> str:
         """A length of time in its two largest units, to the minute."""
