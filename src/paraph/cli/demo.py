@@ -121,5 +121,5 @@ class Demo:
 
     def report(self, run: Run) -> Run:
         self.runs.append(run)
-        self.out.say(*outcome.standing(run))
+        self.out.say(*outcome.standing(self.out, run))
         return run
