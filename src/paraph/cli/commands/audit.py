@@ -99,8 +99,9 @@ def verify(
     out = terminal(context)
     kept = None if since is None else _kept_checkpoint(out, since)
     pinned = None if trust is None else read(out, trust, LARGEST_TRUST, "trust file")
+    gate = out.gate
     with _Progress() as progress:
-        report = out.gate.audit.verify(since=kept, trust=pinned, progress=progress)
+        report = gate.audit.verify(since=kept, trust=pinned, progress=progress)
     unsealed = report.events - report.sealed
     sound = [
         f"The log verifies. Sealed events: {report.sealed:,}. Runs that agree with it: {report.runs:,}.",
