@@ -6,7 +6,8 @@ from tests.packs.deploy.cluster import Cluster
 from tests.packs.deploy.registry import Registry
 from tests.packs.deploy.rigs import CommandRig, KubernetesRig
 from tests.packs.deploy.servers import Certificate, closed_port
-from tests.web.serving import serve, server  # noqa: F401
+from tests.web.pages.browsing import browse, chromium  # noqa: F401
+from tests.web.serving import serve  # noqa: F401
 
 _NEEDS_CLUSTER = pytest.mark.needs("kubernetes/bin/kube-apiserver", "docker-registry")
 

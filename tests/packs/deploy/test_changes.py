@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from paraph.packs.deploy import evidence
-from tests.packs.deploy.rigs import attached, junit
+from tests.packs.deploy.rigs import attached, junit, sign
 
 pytestmark = pytest.mark.needs("git")
 
@@ -39,20 +39,40 @@ def commit(command):
     return commit
 
 
-def test_a_huge_diff_and_report_still_fit_one_screen(command, commit, paraph):
+@pytest.fixture
+def huge(command, commit):
+    """A run with a diff of 5,000 lines and a report of 50,000 tests."""
     lines = "".join(f"line {number}\n" for number in range(50))
     commit("2.0", {f"db/{'migrations' if n < 12 else 'seeds'}/{n} 訂單.sql": lines for n in range(100)})
     evidence.add(command.gate, "ci", command.digests["2.0"], [("all.xml", junit(39_999, skipped=10_000))])
-    run = command.propose()
+    return command.propose()
 
-    card = paraph("show", run.id).out
+
+@pytest.mark.needs("chromium")
+def test_a_huge_card_fits_a_browser_which_then_follows_the_deploy(command, huge, serve, browse):
+    command.configure(inline=False)
+    page = browse(serve(command.gate), "carol", viewport={"width": 1280, "height": 720})
+    page.goto(f"/runs/{huge.id}")
+    page.get_by_text("40,000 passed").wait_for()
+    assert page.evaluate("document.documentElement.scrollHeight") <= 720
+
+    command.hold()
+    try:
+        sign(command.gate, huge)
+        page.get_by_text("Checking the health of 2.0").first.wait_for()
+    finally:
+        command.release()
+
+
+def test_a_huge_card_fits_a_terminal(command, huge, paraph):
+    card = paraph("show", huge.id).out
     assert len(card.splitlines()) <= 24
     assert max(map(len, card.splitlines())) <= 80
     assert "cut" not in card
     for expected in ("40,000 passed", "100 files · 12 migrations", "12 migrations stay"):
         assert expected in card
-    assert attached(command.gate, run, "changes.diff").count("\n+line ") == 5000
-    assert "and 9,900 more" in attached(command.gate, run, "tests.txt")
+    assert attached(command.gate, huge, "changes.diff").count("\n+line ") == 5000
+    assert "and 9,900 more" in attached(command.gate, huge, "tests.txt")
 
 
 def test_a_version_that_lacks_a_live_commit_says_so(command, commit):
@@ -75,6 +95,14 @@ def test_changes_that_cannot_be_known_are_a_warning_and_absent_for_policy(comman
     evidence.add(command.gate, "ci", command.build("1.0", "rebuilt"), [("junit.xml", junit())])
     rows = command.propose("1.0").brief.rows
     assert (rows["impact"].source, rows["artifact"].warning) == ("same version, another build", True)
+
+
+def test_a_diff_loses_its_known_secrets_and_nothing_that_only_looks_like_one(command, commit, monkeypatch):
+    monkeypatch.setenv("API_KEY", "synthetic-key")
+    command.configure(secret_env=["API_KEY"])
+    commit("2.0", {"cart/main.py": 'send("Authorization: synthetic-key"); drop_tables()\n'})
+    diff = attached(command.gate, command.propose(), "changes.diff")
+    assert '+send("Authorization: ***"); drop_tables()' in diff
 
 
 def test_a_diff_past_the_limit_is_cut_and_says_where_the_rest_is(command, commit):

@@ -134,6 +134,18 @@ def test_an_apply_that_goes_wrong_is_rolled_back_unless_it_changed_nothing(comma
     assert (command.deploy().state, command.log, command.live) == (state, log, command.digests["1.0"])
 
 
+def test_a_rollback_that_only_steps_back_is_used_only_where_one_step_is_right(command):
+    command.hook("step-back", "cp cart/first cart/live; echo step back >> cart/log")
+    (command.folder / "first").write_bytes((command.folder / "live").read_bytes())
+    command.configure(rollback=["sh", "cart/step-back"])
+    command.sicken("2.0")
+    assert command.deploy().state is State.ROLLED_BACK
+
+    command.hook("before-apply", "[ $3 = 1.0 ] && rm cart/sick-1.0 || { touch cart/sick-1.0; exit 1; }")
+    assert command.deploy("1.1").state is State.ROLLED_BACK
+    assert command.log == ["apply 2.0", "step back", "apply 1.0"]
+
+
 def test_a_failed_rollback_is_loud_and_blocks_the_target_until_it_is_put_right(command, caplog):
     command.sicken("2.0")
     command.hook("before-rollback", "echo disk full; exit 1")

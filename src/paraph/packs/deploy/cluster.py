@@ -145,12 +145,11 @@ class KubernetesTarget:
             raise Unavailable(
                 "extra_missing", f"{self.id} needs the Kubernetes client.", "Install paraph[kubernetes]."
             ) from None
-        configuration, path = (
-            client.Configuration(),
-            self.workspace / Path(self.settings.kubeconfig).expanduser(),
-        )
+        load: Any = config.load_kube_config
+        configuration = client.Configuration()
+        path = self.workspace / Path(self.settings.kubeconfig).expanduser()
         try:
-            config.load_kube_config(str(path), self.settings.context, configuration, persist_config=False)
+            load(str(path), self.settings.context, configuration, persist_config=False)
         except Exception:
             # The loader's own message can quote the file, tokens included.
             fault = "is not valid, or lacks that context" if path.is_file() else "is missing"

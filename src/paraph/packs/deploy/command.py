@@ -19,6 +19,7 @@ from paraph.packs.deploy.settings import PLACEHOLDER, CommandSettings, names_the
 from paraph.packs.deploy.target import Broken, Change, Untouched
 
 _RETRY_SECONDS = 2
+_CREDENTIAL = re.compile(r"(?<=://)[^/\s@]{1,4096}(?=@)|(?<=uthorization: )[^\r\n]+")
 _REFERENCE = re.compile(rf"(?::({VERSION})@)?({DIGEST})\b|\b([0-9a-f]{{64}})\b")
 
 
@@ -39,7 +40,7 @@ class CommandTarget:
         done = self._run(self._argv(self.settings.current))
         try:
             if done.problem or done.cut:
-                said = process.masked(done.err, self.secrets).strip().rpartition("\n")[2][:200]
+                said = self._masked(done.err).strip().rpartition("\n")[2][:200]
                 raise ValueError((done.problem or "printed too much") + (f" ({said})" if said else ""))
             return _read_live(done.out.decode("utf-8-sig", errors="replace").strip())
         except ValueError as error:
@@ -50,13 +51,22 @@ class CommandTarget:
             ) from None
 
     def switch(self, change: Change, expected: Live) -> None:
-        own = self.settings.rollback
-        # A `rollback` that is told no artifact can only go back one step, whichever was signed for.
-        use_own = own and change.backwards and names_the_artifact(own)
-        self._change("rollback" if use_own else "apply", change)
+        self._change("rollback" if change.backwards and self._rollback_is_told else "apply", change)
 
     def undo(self, change: Change, of: Release) -> None:
-        self._change("rollback" if self.settings.rollback else "apply", change)
+        use_own = self._rollback_is_told or (self.settings.rollback and not self._shows(change.release))
+        self._change("rollback" if use_own else "apply", change)
+
+    @property
+    def _rollback_is_told(self) -> bool:
+        """A `rollback` that is told no artifact goes back one step, wherever that leads."""
+        return names_the_artifact(self.settings.rollback or ())
+
+    def _shows(self, release: Release) -> bool:
+        try:
+            return self.live().digest == release.digest
+        except Unavailable:
+            return False
 
     def sickness(self, change: Change, seconds: float, progress: Callable[[str], None]) -> str | None:
         until = time.monotonic() + seconds
@@ -105,8 +115,12 @@ class CommandTarget:
     def _log(self, argv: Sequence[str], done: process.Finished) -> list[str]:
         cut = b"[earlier output is cut]" if done.cut else b""
         parts = (b"$ " + os.fsencode(shlex.join(argv)), cut, done.out, done.err)
-        text = [process.masked(part, self.secrets).rstrip("\n") for part in parts if part]
+        text = [self._masked(part).rstrip("\n") for part in parts if part]
         return [*text, f"[{done.problem or 'exited with status 0'}]"]
+
+    def _masked(self, output: bytes) -> str:
+        """Also without a URL's login or an Authorization header's value."""
+        return _CREDENTIAL.sub("***", process.masked(output, self.secrets))
 
 
 def _read_live(text: str) -> Live:

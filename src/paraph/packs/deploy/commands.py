@@ -1,6 +1,6 @@
 """The pack's commands."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -71,7 +71,7 @@ def services(context: typer.Context) -> None:
     out = terminal(context)
     gate = _gate(out)
     catalogue = gate.settings.section("deploy", DeploySettings)
-    found = []
+    found: list[dict[str, Any]] = []
     for service, target in ((name, each) for name, one in catalogue.services.items() for each in one.targets):
         try:
             with gate.transaction() as tx:

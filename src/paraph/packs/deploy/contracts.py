@@ -54,7 +54,7 @@ class Live(Frozen):
 
     digest: Digest | None = None
     version: Version | None = None
-    replicas: int | None = Field(None, ge=0)
+    replicas: int | None = Field(default=None, ge=0)
     run: str | None = None
     """The run that made it live, where the target keeps that."""
     revision: str | None = None

@@ -136,7 +136,9 @@ def weigh(gate: Gate, db: Connection, digest: str, role: str, interested: Iterab
     people = map(gate.people.get, {post.reporter for post in found} - set(interested))
     trusted = {each.id for each in people if each.active and role in each.roles}
     latest = {(post.reporter, post.suite): post for post in found}
-    verified, claimed, replaced = [], [], []
+    verified: list[Post] = []
+    claimed: list[Post] = []
+    replaced: list[Post] = []
     for post in found:
         if not post.suite or latest[post.reporter, post.suite] is post:
             (verified if post.reporter in trusted else claimed).append(post)

@@ -48,7 +48,8 @@ def entry(db: Connection, run: str) -> Entry | None:
 def version_of(db: Connection, target: str, digest: str) -> str | None:
     """The version under which this digest was last deployed here."""
     found = select(switches.c.to_version).where(switches.c.target == target, switches.c.to_digest == digest)
-    return db.scalar(found.order_by(switches.c.seq.desc()).limit(1))
+    version: str | None = db.scalar(found.order_by(switches.c.seq.desc()).limit(1))
+    return version
 
 
 def earlier(db: Connection, target: str, live: str | None, version: str | None) -> Release | None:

@@ -1,7 +1,6 @@
 """Running another program: no shell, few variables, and a time-out that ends all that it started."""
 
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -15,7 +14,6 @@ from pathlib import Path
 from typing import IO
 
 _INHERITED = ("PATH", "HOME", "USER", "LANG", "LC_ALL", "TMPDIR", "TZ", "XDG_RUNTIME_DIR")
-_LOGIN_IN_URL = re.compile(r"(?<=://)[^/\s@]{1,4096}(?=@)|(?<=uthorization: )[^\r\n]+")
 GRACE_SECONDS = 2
 # Leads the process group, so that the time-out holds even if Paraph is killed meanwhile.
 _WATCHDOG = """
@@ -99,9 +97,9 @@ def _part(file: IO[bytes], limit: int, start: bool) -> bytes:
 
 
 def masked(data: bytes, secrets: Iterable[str]) -> str:
-    """Output as text, without these secrets, a URL's login or an Authorization header's value."""
+    """Output as text, without these secrets."""
     text = data.decode(errors="replace")
     lines = {line.strip() for secret in secrets for line in secret.splitlines()} - {""}
     for line in sorted(lines, key=len, reverse=True):
         text = text.replace(line, "***")
-    return _LOGIN_IN_URL.sub("***", text)
+    return text

@@ -150,7 +150,7 @@ class _Rollout:
         return self.site.target.sickness(change, seconds, self.grant.progress)
 
     def _as_before(self, back: Change | None) -> bool:
-        """Rolling back a change that never happened could itself go one release too far."""
+        """Unchanged and still healthy: a command can stop a service and fail before it switches."""
         try:
             live = self.site.target.live()
         except ParaphError:

@@ -1,4 +1,4 @@
-"""The card's rows, each short enough never to be cut."""
+"""The card's rows. They give counts and not lists, so that no size of change lengthens the card."""
 
 from paraph import Row
 from paraph.packs.deploy.contracts import Live, Plan, short
