@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import timedelta
 
 from paraph.domain.canonical import iso, sha256
-from paraph.domain.errors import Conflict, Invalid, NotFound, Refused
+from paraph.domain.errors import Conflict, Invalid, NotFound, Refused, Unavailable
 from paraph.domain.people import Principal
 from paraph.domain.text import visible
 from paraph.domain.token import SCOPES, Scope, Token
@@ -122,10 +122,15 @@ def authenticate(gate: Gate, secret: str | None, scope: Scope | None) -> tuple[P
     with gate.core.database.read() as tx:
         token = tokens.by_digest(tx, _digest(secret))
         holder = people.principal(tx, token.principal) if token else None
+        refusals = tokens.recent_refusals(tx, holder.id, tx.now - timedelta(minutes=1)) if holder else 0
     if token is None or holder is None:
         raise Unauthenticated("invalid_token", "This gate did not issue that token.", _ASK)
     if (status := token.status(tx.now) if holder.active else "revoked") != "active":
         raise Unauthenticated(f"token_{status}", f"The token {token.id} is {status}.", _ASK)
+    # Each refusal is an event that can never be erased, so a caller cannot be left to make them at will.
+    if refusals >= gate.settings.limits.proposals_per_minute:
+        message = f"{holder.id} was refused {refusals} times in a minute."
+        raise Unavailable("rate_limited", message, "Wait a minute, or raise limits.proposals_per_minute.")
     if scope is None or scope in token.scopes:
         return holder, token
     with gate.core.refusals(holder.id, scope, token=token.id):

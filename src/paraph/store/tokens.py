@@ -3,11 +3,11 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Column, ForeignKey, Row, Table, Text, bindparam, select
+from sqlalchemy import Column, ForeignKey, Row, Table, Text, bindparam, func, select
 
 from paraph.domain.token import Token
 from paraph.store.instant import Instant
-from paraph.store.tables import metadata, required
+from paraph.store.tables import events, metadata, required
 from paraph.store.transaction import Transaction
 
 tokens = Table(
@@ -26,6 +26,9 @@ tokens = Table(
 
 _ALL = select(*(column for column in tokens.c if column.name != "digest")).order_by(tokens.c.created_at)
 _BY_DIGEST = _ALL.where(tokens.c.digest == bindparam("digest"))
+_REFUSALS = select(func.count()).where(
+    events.c.actor == bindparam("actor"), events.c.type == "security.denied", events.c.at > bindparam("since")
+)
 
 
 def _token(row: Row[Any]) -> Token:
@@ -49,3 +52,7 @@ def insert(tx: Transaction, token: Token, digest: str) -> None:
 def revoke(tx: Transaction, id: str, at: datetime) -> bool:
     live = (tokens.c.id == id) & tokens.c.revoked_at.is_(None)
     return tx.db.execute(tokens.update().where(live).values(revoked_at=at)).rowcount == 1
+
+
+def recent_refusals(tx: Transaction, actor: str, since: datetime) -> int:
+    return tx.db.execute(_REFUSALS, {"actor": actor, "since": since}).scalar_one()

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 from urllib.parse import urlsplit
 
+from anyio import CapacityLimiter
 from fastapi import FastAPI
 from starlette.types import ASGIApp
 
@@ -20,6 +21,7 @@ from paraph.web.guard import Guard
 from paraph.web.settings import WebSettings
 
 API = "/api/v1"
+GATHERERS = 40
 
 
 class _Application(FastAPI):
@@ -53,6 +55,8 @@ def create_app(gate: Gate, origin: str | None = None) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        # A gatherer may wait on the outside world, so proposals do not draw on the threads that reads use.
+        app.state.gatherers = CapacityLimiter(GATHERERS)
         async with app.state.changes.running(), AsyncExitStack() as running:
             for service in (each for each in found if hasattr(each, "lifespan")):
                 await running.enter_async_context(service.lifespan(app))

@@ -1,7 +1,9 @@
 """Proposing."""
 
+from functools import partial
 from typing import Annotated, Any
 
+from anyio import to_thread
 from fastapi import APIRouter, Header, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import ConfigDict, Field
@@ -77,7 +79,7 @@ def _admitted(gate: Gate, caller: Principal, header: str | None) -> str | None:
 async def _propose(
     request: Request, response: Response, caller: Principal, sent: Proposal, key: str | None
 ) -> Run:
-    run = await run_in_threadpool(
+    send = partial(
         request.app.state.gate.propose,
         sent.action,
         sent.proposal,
@@ -87,6 +89,7 @@ async def _propose(
         raw_request=sent.raw_request,
         supersedes=sent.supersedes,
     )
+    run = await to_thread.run_sync(send, limiter=request.app.state.gatherers)
     response.headers["Location"] = f"/api/v1/runs/{run.id}"
     response.headers["Link"] = (
         f'<{request.app.state.origin}/runs/{run.id}>; rel="alternate"; type="text/html"'
