@@ -1,5 +1,6 @@
 """A real server on a free loopback port."""
 
+import ssl
 import time
 from contextlib import ExitStack
 
@@ -9,6 +10,8 @@ import pytest
 from paraph import Gate
 from paraph.gate import tokens
 from paraph.web.server import Server
+
+_NO_CERTIFICATES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Loading the usual ones is slow.
 
 
 class Served:
@@ -25,7 +28,13 @@ class Served:
     def http(self, holder=None, *scopes):
         """An httpx client rooted at /api/v1, with a new token for `holder` if one is named."""
         headers = {"Authorization": f"Bearer {self.token(holder, *scopes)}"} if holder else {}
-        client = httpx.Client(base_url=f"{self.url}/api/v1", headers=headers, timeout=90, trust_env=False)
+        client = httpx.Client(
+            base_url=f"{self.url}/api/v1",
+            headers=headers,
+            timeout=90,
+            trust_env=False,
+            verify=_NO_CERTIFICATES,
+        )
         self._stack.callback(client.close)
         return client
 

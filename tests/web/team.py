@@ -52,6 +52,7 @@ def make_team(sandbox, settings="", policy=POLICY):
 
     def pay(grant):
         if grant.intent.to == "slow":
+            team.clock.advance(seconds=1)
             grant.progress("Talking to the bank")
             assert team.go_on.wait(60)
         if grant.intent.to == "closed":

@@ -20,7 +20,8 @@ def test_code_written_for_a_gate_takes_a_client():
             for name in ("claim", "renew", "report")
         ]
     for local, remote in pairs:
-        wanted = list(inspect.signature(local).parameters)[1:]
+        # The card shows `reader` as the gate's own word, so a server takes it from nobody.
+        wanted = [name for name in inspect.signature(local).parameters if name not in ("self", "reader")]
         assert list(inspect.signature(remote).parameters)[: len(wanted)] == wanted
 
 

@@ -72,4 +72,4 @@ def test_gatherers_that_hang_do_not_stall_reads(team):
             assert bot.request("GET", "/runs", timeout=30).json()["items"] == []
         finally:
             team.go_on.set()
-    assert len({each.result().id for each in proposals}) == 1
+    assert len({each.result().id for each in proposals}) == 45

@@ -1,6 +1,6 @@
 import pytest
 
-from paraph import Invalid, Refused
+from paraph import Conflict, Invalid, Refused
 from paraph.gate import leaving, tokens
 from tests.web.team import denials, refusal
 
@@ -64,6 +64,18 @@ def test_only_an_admin_makes_a_token_or_ends_anothers(gate):
     with pytest.raises(Refused):
         tokens.revoke(gate, token.id, by="bob")
     assert [each.status(gate.now()) for each in tokens.listed(gate, "alice")] == ["active"]
+
+
+def test_token_of_a_locked_workspace_works_once_a_second_admin_signs(team):
+    team.box.person("fay", "admin")
+    team.gate.lock.close("root")
+    with pytest.raises(Conflict) as raised:
+        tokens.create(team.gate, "bot", scopes=["read"], by="root")
+    secret, run = raised.value.details["secret"], team.gate.get(raised.value.details["run"])
+    assert secret not in run.model_dump_json()
+    assert refusal(answer(team, secret)) == (401, "invalid_token")
+    assert team.gate.execute(team.box.approve(run, "fay").id).state == "SUCCEEDED"
+    assert answer(team, secret).is_success
 
 
 @pytest.mark.databases("sqlite")

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import ssl
 import sys
 from collections.abc import Callable, Coroutine
 from functools import wraps
@@ -38,6 +39,8 @@ def _options(url: str | None, token: str | None, timeout: float) -> dict[str, An
         "headers": {"Authorization": f"Bearer {token}"},
         "auth": _traced,
         "timeout": timeout,
+        # Loading the trusted certificates takes longer than a call does, so plain HTTP trusts none.
+        "verify": address.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
         # Each `wait` holds a connection. uvicorn closes an idle one after five seconds.
         "limits": httpx.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=2),
         # A token for this machine never goes through a proxy.

@@ -10,6 +10,7 @@ from paraph.domain.people import Principal
 from paraph.domain.text import visible
 from paraph.domain.token import SCOPES, Scope, Token
 from paraph.gate.gate import Gate
+from paraph.gate.operations import operation
 from paraph.gate.roster import OPERATOR, existing
 from paraph.store import people, tokens
 from paraph.store.transaction import Transaction
@@ -34,12 +35,11 @@ def create(
 ) -> tuple[str, Token]:
     """A new token's secret, and its record. With no scopes it may read, propose and, for a person, decide."""
     secret = f"paraph_{secrets.token_urlsafe(32)}"
-    with gate.people.change(by) as tx:
-        return secret, issue(
-            tx, by, principal=principal, digest=_digest(secret), scopes=list(scopes), days=days, label=label
-        )
+    about = {"principal": principal, "scopes": list(scopes), "days": days, "label": label}
+    return secret, gate.people.apply(by, issue, secret, digest=_digest(secret), **about)
 
 
+@operation("Give {principal} a token")
 def issue(
     tx: Transaction,
     by: str | None,
@@ -58,8 +58,10 @@ def issue(
         raise Invalid(
             "invalid_expiry", f"A token lasts up to {LONGEST_DAYS} days.", "Give a time within that."
         )
+    if tokens.find(tx, id=(id := f"tok_{digest[:12]}")):
+        raise Conflict("token_taken", "That token was already issued.", "Make a new one.")
     token = Token(
-        id=f"tok_{digest[:12]}",
+        id=id,
         principal=holder.id,
         scopes=_scopes(holder, scopes),
         label=visible(label[:100]),
