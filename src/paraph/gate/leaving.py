@@ -85,7 +85,7 @@ def _rules(gate: Gate) -> list[Requirement]:
         rules = gate.core.catalog.policy().rules
     except Invalid:  # A broken policy must not keep a leaver in.
         return []
-    return [each for rule in rules.values() for each in rule.requirements()]
+    return [each for rule in rules for each in rule.requirements()]
 
 
 def _waiting_on(tx: Transaction, id: str, roles: tuple[str, ...]) -> list[Record]:

@@ -1,0 +1,36 @@
+from paraph.gate import roster
+from tests.signing.authenticator import Passkey
+
+
+def test_an_invitation_is_printed_listed_and_revoked(paraph):
+    assert paraph("people", "invite", "bob", "--json").json["url"].startswith("http://localhost:8750/invite/")
+    [open] = paraph("people", "invitations", "--json").json
+    assert open["person"] == "bob"
+    assert paraph("people", "uninvite", open["id"], "--as", "bob").status == 1
+    assert paraph("people", "uninvite", open["id"], "--as", "erin").status == 0
+    assert paraph("people", "invitations").out == "No invitation is open.\n"
+
+
+def test_a_role_and_an_absence_end_at_a_time_in_the_persons_zone(paraph):
+    granted = paraph("people", "grant", "bob", "manager", "--until", "2090-01-31")
+    assert granted.out == "bob holds the role manager until 2090-01-30 16:00 UTC.\n"
+    paraph("people", "away", "carol", "--until", "2090-01-31T09:00+01:00")
+    assert "away until 2090-01-31 08:00 UTC" in paraph("people", "list").out
+    assert paraph("people", "away", "carol", "--back", "--json").json["away_until"] is None
+    for arguments in (["--until", "31/01/2090"], ["--until", "2001-01-01"], []):
+        assert paraph("people", "away", "carol", *arguments).status == 2
+
+
+def test_disable_names_the_rules_that_nobody_can_meet(paraph):
+    said = paraph("people", "disable", "dave").out
+    assert "The rule production-deploy needs 2, and 1 can sign: nobody can meet it now." in said
+    assert paraph("agents", "disable", "assistant", "--json").json["links"] == ["alice"]
+    assert "disabled" in paraph("agents", "list").out
+    assert paraph("audit", "verify").status == 0
+
+
+def test_a_passkey_whose_id_begins_with_a_dash_can_be_revoked(paraph, gate):
+    public = Passkey().public_key.model_copy(update={"id": "-Ab_cdEF"})
+    with gate.transaction(write=True) as tx:
+        roster.enrol(tx, None, "bob", public, "", tx.now)
+    assert paraph("keys", "revoke", public.id, "--json").json["revoked_at"]

@@ -1,0 +1,86 @@
+import re
+
+from paraph.web.pages.admin import router
+from tests.gate.refunds import ask
+from tests.web.pages.desk import words
+from tests.web.serving import eventually
+
+
+def secret(response):
+    return re.search('data-copy="([^"]*)"', response.text)[1]
+
+
+def test_every_admin_route_refuses_everyone_else(desk, client):
+    server = desk()
+    carol = client(server, "carol")
+    for route in router.routes:
+        [method] = route.methods
+        assert carol.request(method, route.path.replace("{id}", "carol")).status_code == 403, route.path
+    assert len(server.gate.events(type="security.denied")) == len(router.routes) > 15
+    assert "/admin" not in carol.get("/inbox").text
+
+
+def test_an_admin_adds_a_person_with_a_role_that_ends_and_invites_them(desk, client):
+    server = desk()
+    erin, people = client(server, "erin"), server.gate.people
+    added = erin.post("/admin/people", data={"id": " gus ", "name": "Gus G.", "roles": "member, cook"})
+    assert added.headers["location"] == "/admin/people/gus?saved"
+    grant = "/admin/people/gus/grant"
+    assert erin.post(grant, data={"role": "manager", "until": "2029-01-01"}).json()["code"] == "past_time"
+    erin.post(grant, data={"role": "manager", "until": "2030-01-09"})
+    erin.post("/admin/people/gus/revoke", data={"role": "cook"})
+    assert "manager until Jan 9, 2030, 00:00 UTC" in words(erin.get("/admin/people/gus"))
+    assert "Gus G. gus manager member No key yet" in words(erin.get("/admin/people?words=GUS"))
+
+    link = secret(erin.post("/admin/invitations", data={"person": "gus"}))
+    assert client(server).get(link).status_code == 200
+    page = erin.get("/admin/invitations").text
+    assert link not in page
+    erin.post("/admin/invitations/revoke", data={"id": re.search(r'name="id" value="(\w+)"', page)[1]})
+    assert client(server).get(link).status_code == 404
+    server.box.clock.advance(days=2)
+    assert people.get("gus").roles == ("member",)
+    assert server.gate.events(type="role.granted")[-1].actor == "erin"
+
+
+def test_an_admin_gives_an_agent_a_person_and_a_token_and_takes_them_back(desk, client):
+    server = desk()
+    erin = client(server, "erin")
+    erin.post("/admin/agents", data={"id": "helper", "acts_for": "alice"})
+    erin.post("/admin/agents/helper/link", data={"person": "bob"})
+    erin.post("/admin/agents/helper/unlink", data={"person": "alice"})
+    assert server.gate.people.acts_for("helper") == ["bob"]
+    form = {"holder": "helper", "days": "7"}
+    assert erin.post("/admin/tokens", data=form | {"scope": "decide"}).json()["code"] == "invalid_scope"
+    assert erin.post("/admin/tokens", data=form).json()["code"] == "invalid_scope"
+    made = erin.post("/admin/tokens", data=form | {"scope": ["read", "propose"]})
+    api, bearer = server.http(), {"Authorization": f"Bearer {secret(made)}"}
+    assert api.get("/actions", headers=bearer).status_code == 200
+    erin.post("/admin/tokens/revoke", data={"token": re.search(r"tok_\w+", made.text)[0]})
+    assert api.get("/actions", headers=bearer).status_code == 401
+
+
+def test_disabling_ends_a_login_and_lists_what_it_leaves_short(desk, client):
+    server = desk()
+    erin, carol, run = client(server, "erin"), client(server, "carol"), ask(server.box, 2000)
+    page = words(erin.post("/admin/people/carol/disable"))
+    assert f"{run.id} refund Too few people are left to sign" in page
+    assert "huge 2 1 ▲ Too few" in page
+    assert carol.get("/inbox").status_code == 303
+    assert erin.post("/admin/people/erin/disable").json()["code"] == "own_account"
+    assert erin.post("/admin/people/erin/revoke", data={"role": "admin"}).json()["code"] == "own_account"
+
+
+def test_in_a_locked_workspace_an_invitation_works_once_a_second_admin_signs(desk, client):
+    server = desk()
+    server.box.person("fay", "admin")
+    server.gate.lock.close("erin")
+    asked = client(server, "erin").post("/admin/invitations", data={"person": "bob"})
+    assert "A second admin must sign" in words(asked)
+    link, [run] = secret(asked), server.gate.inbox("fay")
+    assert f'href="/runs/{run.id}"' in asked.text
+    assert link.rpartition("/")[2] not in run.model_dump_json()
+    assert client(server).get(link).status_code == 404
+    server.box.approve(run, "fay")
+    http = client(server)
+    eventually(lambda: http.get(link).status_code == 200)

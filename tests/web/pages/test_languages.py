@@ -1,0 +1,38 @@
+import re
+
+import pytest
+
+from paraph.domain.card import alerts
+from paraph.domain.statement import MEANINGS
+from paraph.web.pages.language import NAMES, negotiate
+from tests.gate.refunds import ask
+from tests.web.pages import messages
+
+
+def test_every_message_is_in_every_language():
+    assert NAMES.keys() == MEANINGS.keys()
+    assert len(messages.used()) > 200
+    assert messages.missing() == []
+
+
+@pytest.mark.parametrize("tag", messages.OTHER_LANGUAGES)
+def test_a_translation_keeps_its_placeholders_and_holds_no_markup(tag):
+    for (_, source), forms in messages.translations(tag).items():
+        for form in forms if source else ():
+            found, wanted = (set(re.findall(r"%(?:\(\w+\))?.?|[<>\"]", text)) for text in (form, source))
+            assert found == wanted or len(forms) > 1, form
+
+
+def test_the_cards_own_alerts_and_labels_are_translated(desk):
+    brief = ask(desk().box, 200).brief.model_copy(update={"flagged": True, "precondition": None})
+    wanted = {(None, alert) for alert in alerts(brief)} | {("row", row.label) for row in brief.rows.values()}
+    for tag in messages.OTHER_LANGUAGES:
+        assert wanted <= messages.translations(tag).keys()
+
+
+@pytest.mark.parametrize(
+    ("header", "tag"),
+    [("de-DE,fr;q=0.8,en;q=0.5", "fr"), ("zh-TW", "zh-Hant"), ("FA-ir", "fa"), ("", "en"), ("*", "en")],
+)
+def test_a_guest_is_spoken_to_in_their_browsers_language(header, tag):
+    assert negotiate(header) == tag
