@@ -1,7 +1,8 @@
 """One request, pause, approval and effect, each side on its own SQLite file with WAL and synchronous=FULL.
 
-Paraph: propose (contract, Cedar, brief), verify one Ed25519 signature, execute a transactional tool, and
-seal the events. The approver's own work, wording and signing the statement, is timed too.
+Paraph: propose (contract, Cedar, brief), verify one Ed25519 signature, and execute a transactional tool.
+The approver's own work, wording and signing the statement, is timed too. Sealing is added as a busy server
+pays for it, 20 round trips at once. `ratio_to_langgraph_sealing_each` seals each one alone.
 LangGraph: `interrupt` and resume on SqliteSaver, with durability="sync", and the same one-row effect.
 The floor: three commits of one row through sqlite3.
 """
@@ -10,6 +11,7 @@ import sqlite3
 import tempfile
 from itertools import count
 from pathlib import Path
+from statistics import median
 from typing import TypedDict
 
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -21,9 +23,11 @@ from benchmarks.measure import interleaved, options, report
 from paraph import Gate, Intent, State, action
 from paraph.signing.signers import SoftwareSigner
 
+SEALED_TOGETHER = 20
 POLICY = """
 @id("members") permit (principal in Role::"member", action == Action::"record", resource);
-@id("signed") @approvers("manager") forbid (principal, action == Action::"record", resource);
+@id("signed") @approvers("manager") forbid (principal, action == Action::"record", resource)
+when { context.intent.number >= 0 };
 """
 
 
@@ -52,12 +56,10 @@ def paraph_side(folder):
     with gate.transaction(write=True) as tx:
         tx.db.exec_driver_sql("CREATE TABLE effects (number)")
 
-    def round_trip(seal=True):
+    def round_trip():
         number = next(numbers)
         run = gate.propose("record", {"number": number}, proposer="asker", key=str(number))
         assert gate.approve(run.id, "signer", signer).state is State.SUCCEEDED
-        if seal:
-            gate.audit.seal()
 
     return gate, round_trip
 
@@ -96,6 +98,17 @@ def floor_side(path):
     return round_trip
 
 
+def seal_ms(gate, round_trip, together):
+    """The median time of sealing, for each round trip, when so many are sealed at once."""
+    times = []
+    for _ in range(11):
+        gate.audit.seal()
+        for _ in range(together):
+            round_trip()
+        times.append(interleaved({"seal": gate.audit.seal}, rounds=1, warm_up=0)["seal"] / together)
+    return median(times)
+
+
 def main():
     parser = options(__doc__)
     parser.add_argument("--rounds", type=int, default=300)
@@ -109,12 +122,16 @@ def main():
             "floor": floor_side(folder / "raw.db"),
         }
         times = interleaved(sides, arguments.rounds, warm_up=20)
+        sealing = {each: seal_ms(gate, paraph, each) for each in (1, SEALED_TOGETHER)}
+        total = times["paraph"] + sealing[SEALED_TOGETHER]
         commits = []
         event.listen(gate.core.database.engine, "commit", commits.append)
-        paraph(seal=False)
+        paraph()
         figures = {f"{side}_ms": time for side, time in times.items()} | {
-            "ratio_to_langgraph": times["paraph"] / times["langgraph"],
-            "ratio_to_floor": times["paraph"] / times["floor"],
+            "sealing_ms": sealing[SEALED_TOGETHER],
+            "ratio_to_langgraph": total / times["langgraph"],
+            "ratio_to_floor": total / times["floor"],
+            "ratio_to_langgraph_sealing_each": (times["paraph"] + sealing[1]) / times["langgraph"],
             "commits": len(commits),
         }
         gate.close()

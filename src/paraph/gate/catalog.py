@@ -16,6 +16,7 @@ from paraph.policy.policy import Policy
 from paraph.policy.rules import Fault, invalid_policy
 from paraph.store import texts
 from paraph.store.database import Database
+from paraph.store.transaction import Transaction
 
 POLICIES = "policies"
 
@@ -58,36 +59,43 @@ class Catalog:
     def definitions(self) -> list[Definition]:
         """Every action that any process has registered in this workspace."""
         with self._database.read() as tx:
-            stored = {definition.name: definition for definition in texts.definitions(tx.db)}
-        return list((stored | {each.name: each for each in _definitions(self.actions)}).values())
+            return self._definitions(tx)
+
+    def _definitions(self, tx: Transaction) -> list[Definition]:
+        every = [*texts.definitions(tx.db), *_definitions(self.actions)]
+        return list({each.name: each for each in every}.values())
 
     def draft(self, folder: Path) -> Policy:
         """The policy in `folder`, checked but not put in force."""
         return Policy(read_policy_files(folder), self.definitions(), self._zone)
 
     def policy(self) -> Policy:
-        """Today's policy, from the files as they are or, once locked, as signed. Never call it in a write."""
-        with self._loading:
-            with self._database.read() as tx:
-                stamp = signed_files.digest(tx.db) or _stamp(self._folder)
-                outdated = self._loaded is None or self._loaded[0] != stamp
-                signed = signed_files.in_force(tx.db) if outdated else None
-            if self._loaded is None or outdated:
-                policy = self._as_signed(signed) if signed else self.draft(self._folder)
-                self._record(policy)
-                self._loaded = stamp, policy
-            return self._loaded[1]
-
-    def _as_signed(self, signed: signed_files.SignedFiles) -> Policy:
-        definitions = self.definitions()
-        unsigned = {each.name for each in definitions if signed.weakened(each)}
-        return Policy(signed.policies, definitions, self._zone, unsigned)
-
-    def _record(self, policy: Policy) -> None:
+        """`in_force`, for a caller that holds no write. It takes the write lock only after a change."""
+        with self._database.read() as tx:
+            policy = self._load(tx)
+            if texts.value(tx.db, "policy") == policy.digest:
+                return policy
         with self._database.write() as tx:
-            if (previous := texts.value(tx.db, "policy")) != policy.digest:
-                texts.set_value(tx.db, "policy", texts.keep(tx.db, canonical(policy.files)))
-                tx.log("policy.changed", None, subject=policy.digest, previous=previous)
+            return self.in_force(tx)
+
+    def in_force(self, tx: Transaction) -> Policy:
+        """Today's policy. A change is logged in the first write that it decides."""
+        policy = self._load(tx)
+        if (previous := texts.value(tx.db, "policy")) != policy.digest:
+            texts.set_value(tx.db, "policy", texts.keep(tx.db, canonical(policy.files)))
+            tx.log("policy.changed", None, subject=policy.digest, previous=previous)
+        return policy
+
+    def _load(self, tx: Transaction) -> Policy:
+        """From the files as they are now or, once the workspace is locked, as they were signed."""
+        with self._loading:
+            stamp = signed_files.digest(tx.db) or _stamp(self._folder)
+            if self._loaded is None or self._loaded[0] != stamp:
+                signed, definitions = signed_files.in_force(tx.db), self._definitions(tx)
+                files = signed.policies if signed else read_policy_files(self._folder)
+                unsigned = {each.name for each in definitions if signed and signed.weakened(each)}
+                self._loaded = stamp, Policy(files, definitions, self._zone, unsigned)
+            return self._loaded[1]
 
 
 def _definitions(actions: dict[str, Action[Any]]) -> list[Definition]:
@@ -95,9 +103,9 @@ def _definitions(actions: dict[str, Action[Any]]) -> list[Definition]:
     return [action.definition for action in actions.values() if not isinstance(action, BuiltIn)]
 
 
-def _policy_files(folder: Path) -> list[Path]:
+def _policy_files(folder: Path) -> list[str]:
     return [
-        Path(parent, name)
+        f"{parent}{os.sep}{name}"
         for parent, _, names in os.walk(folder, onerror=_unreadable)
         for name in names
         if name.lower().endswith(".cedar") and not name.startswith(".")
@@ -110,14 +118,14 @@ def _unreadable(error: OSError) -> None:
 
 def _stamp(folder: Path) -> object:
     try:
-        return [(file, (found := file.stat()).st_ctime_ns, found.st_size) for file in _policy_files(folder)]
+        return [(file, (found := os.stat(file)).st_ctime_ns, found.st_size) for file in _policy_files(folder)]  # noqa: PTH116
     except OSError:
         return object()
 
 
 def read_policy_files(folder: Path) -> dict[str, str]:
     files = {}
-    for file in _policy_files(folder):
+    for file in map(Path, _policy_files(folder)):
         name = file.relative_to(folder).as_posix()
         try:
             files[name] = file.read_text(encoding="utf-8-sig")

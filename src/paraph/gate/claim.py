@@ -35,7 +35,6 @@ def claim(
     core: Core, id: str, action: Action[Any], actor: str | None, observed: Mapping[str, Any] | None = None
 ) -> tuple[Record, bool]:
     """Commit the claim for a tool that acts outside the database. Says whether this call won it."""
-    policy = core.catalog.policy()
     with core.database.read() as tx:
         run = runs.load(tx, id)
         if run.state is not State.READY:
@@ -47,7 +46,7 @@ def claim(
         run = moves.lapse(core, tx, runs.load(tx, id))
         if run.state is not State.READY:
             return run, False
-        run = start(core, tx, policy, run, action, actor, changed)
+        run = start(core, tx, core.catalog.in_force(tx), run, action, actor, changed)
         if run.state is State.EXECUTING and run.target and not targets.take(tx, run.target, run.id, seen):
             raise _busy(run)
         return run, run.state is State.EXECUTING

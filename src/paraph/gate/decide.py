@@ -37,8 +37,7 @@ def prepare(
     core: Core, id: str, signer: str, choice: Choice, comment: str, language: str | None
 ) -> Statement:
     """The statement for a person to sign. It refuses early what `submit` would refuse. Nothing is stored."""
-    run = moves.current(core, id)
-    with core.refusals(signer, "decision", id, decision=choice), core.database.read() as tx:
+    with core.refusals(signer, "decision", id, decision=choice), moves.reading(core, id) as (tx, run):
         person = statements.person(tx, signer)
         statement = statements.word(core, tx, run, person, choice, comment, language or person.language)
         _asked(tx, run, person, choice)

@@ -144,7 +144,7 @@ class Directory:
 
     def propose_change(self, by: str, change: Callable[..., Any], arguments: dict[str, Any]) -> Run:
         fields = {"operation": name_of(change), "arguments": arguments}
-        return propose(self._core, Proposal(action=CHANGE, fields=fields, proposer=by)).view()
+        return propose(self._core, Proposal(action=CHANGE, fields=fields, proposer=by))[0].view()
 
     @contextmanager
     def change(

@@ -50,12 +50,12 @@ def held_up(core: Core, id: str, error: ParaphError) -> Record:
 
 def _transactional(core: Core, id: str, action: Action[Any]) -> Record:
     """The claim, the effect and the outcome are one commit."""
-    policy = core.catalog.policy()
     with core.database.write() as tx:
         run = moves.lapse(core, tx, runs.load(tx, id))
         if run.state is not State.READY:
             return run
         claim.check_free(tx, run)
+        policy = core.catalog.in_force(tx)
         run = claim.start(core, tx, policy, run, action, None, claim.world_changed(tx, run, action))
         if run.state is not State.EXECUTING:
             return run
@@ -63,10 +63,10 @@ def _transactional(core: Core, id: str, action: Action[Any]) -> Record:
         if isinstance(action, BuiltIn):
             return action.tool(tx, run)
         grant = _grant(core, run, action, tx.db)
-        with tx.db.begin_nested() as savepoint:
-            state, outcome = _call(action, grant)
-            if state is not State.SUCCEEDED:
-                savepoint.rollback()
+        tx.db.exec_driver_sql("SAVEPOINT tool")
+        state, outcome = _call(action, grant)
+        if state is not State.SUCCEEDED:
+            tx.db.exec_driver_sql("ROLLBACK TO SAVEPOINT tool")
         crash_point("after_effect")
         return _record(core, tx, run, (state, outcome), grant.attachments, None)
 
@@ -74,8 +74,11 @@ def _transactional(core: Core, id: str, action: Action[Any]) -> Record:
 def _external(core: Core, id: str, action: Action[Any]) -> Record:
     """The claim commits first, so that no crash can lead to a second attempt."""
     run, won = claim.claim(core, id, action, None)
-    if not won:
-        return run
+    return perform(core, run, action) if won else run
+
+
+def perform(core: Core, run: Record, action: Action[Any]) -> Record:
+    """Call the external tool of a run whose claim this process has committed."""
     crash_point("after_claim")
     grant = _grant(core, run, action)
     with _renewing(core, run):

@@ -163,7 +163,9 @@ class Gate:
             reader=reader,
             supersedes=supersedes,
         )
-        return self._go_on(propose(self.core, sent))
+        executes = self._inline and self.core.database.queues.serves(action)
+        run, claimed = propose(self.core, sent, executes=executes)
+        return execute.perform(self.core, run, self.actions[action]).view() if claimed else self._go_on(run)
 
     def statement(
         self, run: str, person: str, decision: Choice, *, comment: str = "", language: str | None = None

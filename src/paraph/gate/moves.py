@@ -1,5 +1,7 @@
 """Changing a run's state, together with all that must commit with the change."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
@@ -163,17 +165,24 @@ def catch_up(core: Core) -> None:
         sweep(core, tx)
 
 
-def current(core: Core, id: str) -> Record:
-    """A run as it stands now."""
+@contextmanager
+def reading(core: Core, id: str) -> Iterator[tuple[Transaction, Record]]:
+    """A run as it stands now, and the snapshot that it was read in."""
     with core.database.read() as tx:
         run = runs.load(tx, id)
-    # A plan ends when its step expires, and a step when its plan does.
-    linked = run.state is State.NEW or (run.action == PLAN and run.state is State.EXECUTING)
-    if linked or (run.due and run.due <= tx.now):
-        catch_up(core)
-        with core.database.read() as tx:
-            return runs.load(tx, id)
-    return run
+        # A plan ends when its step expires, and a step when its plan does.
+        linked = run.state is State.NEW or (run.action == PLAN and run.state is State.EXECUTING)
+        if not linked and (run.due is None or tx.now < run.due):
+            yield tx, run
+            return
+    catch_up(core)
+    with core.database.read() as tx:
+        yield tx, runs.load(tx, id)
+
+
+def current(core: Core, id: str) -> Record:
+    with reading(core, id) as (_, run):
+        return run
 
 
 def brief_of(run: Record) -> Brief:

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from paraph.domain.authority import PLAN
 from paraph.domain.errors import ParaphError
-from paraph.gate import drafting, judging, moves, plans, repeats, standing, storing
+from paraph.domain.states import State
+from paraph.gate import claim, drafting, judging, moves, plans, repeats, standing, storing
 from paraph.gate.core import Core, crash_point
 from paraph.gate.drafting import Gathered
 from paraph.gate.proposal import Proposal, Understood, check_rate, understand, within_limits
@@ -14,10 +15,10 @@ from paraph.store.record import Record
 from paraph.store.transaction import Transaction
 
 
-def propose(core: Core, proposal: Proposal) -> Record:
+def propose(core: Core, proposal: Proposal, *, executes: bool = False) -> tuple[Record, bool]:
+    """The run, and whether it is already claimed for a caller who `executes`."""
     action = core.catalog.action(proposal.action)
     fields = within_limits(core.settings.limits, proposal, action)
-    policy = core.catalog.policy()
     with core.refusals(proposal.proposer, "proposal", action=action.name):
         first, found = None, {}
         # Facts about the outside world are slow to get, so they are gathered before the write lock is taken.
@@ -31,10 +32,20 @@ def propose(core: Core, proposal: Proposal) -> Record:
             asked = understand(core, tx, proposal, action, fields)
             if first:
                 asked = replace(asked, run=first.run, intent=first.intent, fingerprint=first.fingerprint)
+            policy = core.catalog.in_force(tx)
             run = _admit(core, tx, policy, proposal, asked, found)
+            if claimed := executes and run.id == asked.run and _only_reads(run):
+                run = claim.start(core, tx, policy, run, action, None, None)
             crash_point("before_proposal_commit")
     crash_point("after_proposal")
-    return run
+    return run, claimed and run.state is State.EXECUTING
+
+
+def _only_reads(run: Record) -> bool:
+    """An allowed call with no risk and nothing to look at first. Claiming it at once saves a commit."""
+    brief = moves.brief_of(run)
+    riskless = brief.kind == "external" and not brief.risk.score
+    return run.state is State.READY and riskless and run.target is None and brief.precondition is None
 
 
 def _gather_outside(core: Core, tx: Transaction, asked: Understood) -> dict[str, Gathered | ParaphError]:

@@ -1,5 +1,6 @@
 """From rules and a request to a verdict."""
 
+import hashlib
 import json
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -15,6 +16,7 @@ from paraph.domain.verdict import Reason, Requirement, Verdict
 from paraph.policy.request import Request, View, entity, schema, uid
 from paraph.policy.rules import APPROVAL_SECONDS, Fault, Path, Rule, invalid_policy, read_rules
 
+_REMEMBERED = 4096
 # Lets a rule for every action be checked in a workspace that has no action yet.
 _NO_ACTION = Definition(
     name="",
@@ -42,7 +44,31 @@ class _RuleSet:
             json.dumps({"staticPolicies": trees, "templates": {}, "templateLinks": []})
         )
 
-    def ask(self, questions: list[dict[str, Any]], entities: str) -> list[_Answer]:
+        self._read = {path[:1] for rule in self.rules.values() for path in rule.reads()}
+        self._answers: dict[bytes, list[_Answer]] = {}
+
+    def ask(
+        self, scopes: list[dict[str, Any]], contexts: list[dict[str, Any]], entities: str
+    ) -> list[_Answer]:
+        """Cedar is given only the parts of a context that these rules read, so the claim's question is
+        usually the proposal's, and its answer is known.
+        """
+        shown = [
+            json.dumps(
+                {name: value for name, value in each.items() if not self._read.isdisjoint([(), (name,)])},
+                sort_keys=True,
+            )
+            for each in contexts
+        ]
+        questions = [scope | {"context": text} for scope in scopes for text in shown]
+        key = hashlib.sha256(f"{questions}{entities}".encode()).digest()
+        if (answers := self._answers.get(key)) is None:
+            if len(self._answers) >= _REMEMBERED:
+                self._answers.clear()
+            answers = self._answers[key] = self._evaluate(questions, entities)
+        return answers
+
+    def _evaluate(self, questions: list[dict[str, Any]], entities: str) -> list[_Answer]:
         if not self.rules:
             return [_Answer([], [])] * len(questions)
         answers = []
@@ -112,19 +138,17 @@ class Policy:
             )
 
         # Asking with the flag both down and up, and keeping the stricter, means that it can only tighten.
-        contexts = [json.dumps(context | {"flagged": flag}) for flag in {False, request.flagged}]
+        contexts = [context | {"flagged": flag} for flag in {False, request.flagged}]
         principals = list({each.id: each for each in (request.proposer, request.requester)}.values())
         askers = [principal for principal in principals for _ in contexts]
         scope = {
             "action": {"type": "Action", "id": request.action},
             "resource": {"type": "Target", "id": request.target or ""},
         }
-        questions = [
-            scope | {"principal": uid(each), "context": text} for each in principals for text in contexts
-        ]
+        scopes = [scope | {"principal": uid(each)} for each in principals]
         entities = json.dumps([entity(principal) for principal in principals])
         # Two sets, because in one Cedar would hide a missing permit behind a matching forbid.
-        permitted, forbidden = permits.ask(questions, entities), forbids.ask(questions, entities)
+        permitted, forbidden = (rules.ask(scopes, contexts, entities) for rules in (permits, forbids))
 
         # Cedar skips a rule that fails and may then allow.
         broken = {rule.id: rule for answer in permitted + forbidden for rule in answer.broken}

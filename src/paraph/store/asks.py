@@ -7,19 +7,20 @@ from sqlalchemy import bindparam, exists, select, tuple_
 
 from paraph.domain.people import Principal
 from paraph.domain.verdict import REQUESTER, Requirement
+from paraph.store.prepared import Prepared
 from paraph.store.tables import asks, decisions
 from paraph.store.transaction import Transaction
 
 Place = tuple[int, datetime, str]
 """A run's place in an inbox: rank, deadline, id."""
 
-_INSERT = asks.insert()
-_CLEAR = asks.delete().where(asks.c.run == bindparam("run"))
+_INSERT = Prepared(asks.insert())
+_CLEAR = Prepared(asks.delete().where(asks.c.run == bindparam("run")))
 _ORDER = (asks.c.rank, asks.c.deadline, asks.c.run)
 
 
 def clear(tx: Transaction, run: str) -> None:
-    tx.db.execute(_CLEAR, {"run": run})
+    _CLEAR.run(tx.db, {"run": run})
 
 
 def add(tx: Transaction, place: Place, requester: str, unmet: Iterable[Requirement]) -> None:
@@ -32,9 +33,7 @@ def add(tx: Transaction, place: Place, requester: str, unmet: Iterable[Requireme
             excluded = None if name == REQUESTER or requirement.including_requester else requester
             rows[audience] = {"audience": audience, "kind": requirement.kind, "excluded": excluded}
     if rows:
-        tx.db.execute(
-            _INSERT, [row | {"run": run, "rank": rank, "deadline": deadline} for row in rows.values()]
-        )
+        _INSERT.run(tx.db, *[row | {"run": run, "rank": rank, "deadline": deadline} for row in rows.values()])
 
 
 def inbox(tx: Transaction, person: Principal, limit: int, after: Place | None = None) -> list[Place]:

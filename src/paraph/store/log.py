@@ -8,15 +8,20 @@ from sqlalchemy import Connection, bindparam, func, select
 
 from paraph.domain.canonical import sha256
 from paraph.domain.run import Event
+from paraph.store.prepared import Prepared
 from paraph.store.tables import blobs, events
 
-_BLOB = select(blobs.c.salt, blobs.c.data).where(
-    blobs.c.run == bindparam("run"), blobs.c.digest == bindparam("digest")
+_BLOB = Prepared(
+    select(blobs.c.salt, blobs.c.data).where(
+        blobs.c.run == bindparam("run"), blobs.c.digest == bindparam("digest")
+    )
 )
-_RECENT_PROPOSALS = select(func.count()).where(
-    events.c.actor == bindparam("actor"),
-    (events.c.type == "run.proposed") | (events.c.type == "proposal.refused"),
-    events.c.at > bindparam("since"),
+_RECENT_PROPOSALS = Prepared(
+    select(func.count().label("recent")).where(
+        events.c.actor == bindparam("actor"),
+        (events.c.type == "run.proposed") | (events.c.type == "proposal.refused"),
+        events.c.at > bindparam("since"),
+    )
 )
 
 
@@ -27,12 +32,12 @@ def intact(digest: str, salt: bytes | None, data: bytes | None) -> bytes | None:
 
 
 def blob(db: Connection, run: str, digest: str) -> bytes | None:
-    row = db.execute(_BLOB, {"run": run, "digest": digest}).first()
+    row = _BLOB.first(db, run=run, digest=digest)
     return intact(digest, row.salt, row.data) if row else None
 
 
 def recent_proposals(db: Connection, actor: str, since: datetime) -> int:
-    return db.execute(_RECENT_PROPOSALS, {"actor": actor, "since": since}).scalar_one()
+    return int(_RECENT_PROPOSALS.first(db, actor=actor, since=since).recent)
 
 
 def read_events(

@@ -9,6 +9,7 @@ from sqlalchemy import Row, bindparam, select
 
 from paraph.domain.people import Key, Principal
 from paraph.domain.verdict import Voice
+from paraph.store.prepared import Prepared
 from paraph.store.tables import keys, links, principals, roles
 from paraph.store.transaction import Transaction
 
@@ -16,10 +17,12 @@ _HELD = (roles.c.principal == principals.c.id) & (
     roles.c.until.is_(None) | (roles.c.until > bindparam("now", type_=roles.c.until.type))
 )
 _ALL = select(principals, roles.c.role).outerjoin(roles, _HELD).order_by(principals.c.id, roles.c.role)
-_ONE = _ALL.where(principals.c.id == bindparam("id"))
-_KEY = select(keys).where(keys.c.id == bindparam("id"))
-_ACTS_FOR = select(links.c.person).where(links.c.agent == bindparam("agent")).order_by(links.c.person)
-_SIGNERS = (
+_ONE = Prepared(_ALL.where(principals.c.id == bindparam("id")))
+_KEY = Prepared(select(keys).where(keys.c.id == bindparam("id")))
+_ACTS_FOR = Prepared(
+    select(links.c.person).where(links.c.agent == bindparam("agent")).order_by(links.c.person)
+)
+_SIGNERS = Prepared(
     select(principals.c.id, principals.c.away_until, roles.c.role, keys.c.assurance)
     .outerjoin(roles, _HELD)
     .join(keys, keys.c.person == principals.c.id)
@@ -43,7 +46,9 @@ def _principals(rows: Iterable[Row[Any]]) -> list[Principal]:
 
 
 def principal(tx: Transaction, id: str) -> Principal | None:
-    return next(iter(_principals(tx.db.execute(_ONE, {"id": id, "now": tx.now}))), None)
+    return tx.recall(
+        "principal", id, lambda: next(iter(_principals(_ONE.rows(tx.db, id=id, now=tx.now))), None)
+    )
 
 
 def everyone(tx: Transaction) -> list[Principal]:
@@ -51,12 +56,11 @@ def everyone(tx: Transaction) -> list[Principal]:
 
 
 def acts_for(tx: Transaction, agent: str) -> list[str]:
-    return list(tx.db.scalars(_ACTS_FOR, {"agent": agent}))
+    return [row.person for row in _ACTS_FOR.rows(tx.db, agent=agent)]
 
 
 def key(tx: Transaction, id: str) -> Key | None:
-    row = tx.db.execute(_KEY, {"id": id}).first()
-    return Key(**row._asdict()) if row else None
+    return tx.recall("key", id, lambda: Key(**row._asdict()) if (row := _KEY.first(tx.db, id=id)) else None)
 
 
 def keys_of(tx: Transaction, person: str | None) -> list[Key]:
@@ -69,10 +73,10 @@ def signers(
     tx: Transaction, among: Iterable[str], requester: str, proposed_at: datetime, by: datetime
 ) -> list[Voice]:
     """The requester and the holders of the roles `among` who have a key for such a run and are back `by`."""
-    asked = {"now": tx.now, "requester": requester, "proposed_at": proposed_at}
+    asked: dict[str, Any] = {"now": tx.now, "requester": requester, "proposed_at": proposed_at}
     return [
         Voice(row.id, (row.role,), row.assurance)
         for role in among
-        for row in tx.db.execute(_SIGNERS, asked | {"role": role})
+        for row in _SIGNERS.rows(tx.db, role=role, **asked)
         if row.away_until is None or row.away_until < by
     ]

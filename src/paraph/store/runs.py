@@ -12,8 +12,9 @@ from paraph.domain.run import Outcome
 from paraph.domain.statement import Attention, Decision, Statement
 from paraph.domain.states import State
 from paraph.store.log import blob, intact
+from paraph.store.prepared import Prepared
 from paraph.store.record import Record
-from paraph.store.tables import blobs, decisions, run_keys, runs
+from paraph.store.tables import REMEMBERED, blobs, decisions, run_keys, runs
 from paraph.store.transaction import Transaction
 
 _CHANGING = (
@@ -24,19 +25,21 @@ _COLUMNS = [column.name for column in runs.c if column.name != "seq"]
 _WITH_BRIEF = select(runs, blobs.c.data).outerjoin(
     blobs, (blobs.c.run == runs.c.id) & (blobs.c.digest == runs.c.brief_digest)
 )
-_ONE = _WITH_BRIEF.where(runs.c.id == bindparam("id"))
-_BY_KEY = select(run_keys.c.run).where(
-    run_keys.c.proposer == bindparam("proposer"), run_keys.c.key == bindparam("key")
+_ONE = Prepared(_WITH_BRIEF.where(runs.c.id == bindparam("id")))
+_BY_KEY = Prepared(
+    select(run_keys.c.run).where(
+        run_keys.c.proposer == bindparam("proposer"), run_keys.c.key == bindparam("key")
+    )
 )
-_ALIKE = (
+_ALIKE = Prepared(
     select(runs.c.id, runs.c.state, runs.c.keyed, runs.c.updated_at, runs.c.collected_at)
     .where(
         runs.c.fingerprint == bindparam("fingerprint"),
-        runs.c.asked | (runs.c.state == State.UNKNOWN.value),
+        REMEMBERED,
     )
     .order_by(runs.c.seq.desc())
 )
-_REVISABLE = (
+_REVISABLE = Prepared(
     select(runs.c.id)
     .where(
         runs.c.proposer == bindparam("proposer"),
@@ -47,24 +50,30 @@ _REVISABLE = (
     )
     .order_by(runs.c.revisable_until.desc())
 )
-_CHILDREN = select(runs.c.id, runs.c.state).where(runs.c.parent == bindparam("parent")).order_by(runs.c.seq)
-_OPEN = select(func.count()).where(runs.c.proposer == bindparam("proposer"), runs.c.due > bindparam("now"))
-_OVERDUE = select(runs.c.id).where(runs.c.due <= bindparam("now"))
-_DECISIONS = (
+_CHILDREN = Prepared(
+    select(runs.c.id, runs.c.state).where(runs.c.parent == bindparam("parent")).order_by(runs.c.seq)
+)
+_OPEN = Prepared(
+    select(func.count().label("open")).where(
+        runs.c.proposer == bindparam("proposer"), runs.c.due > bindparam("now")
+    )
+)
+_OVERDUE = Prepared(select(runs.c.id).where(runs.c.due <= bindparam("now")))
+_DECISIONS = Prepared(
     select(decisions.c.statement, decisions.c.signature, blobs.c.data)
     .outerjoin(blobs, (blobs.c.run == decisions.c.run) & (blobs.c.digest == decisions.c.statement))
     .where(decisions.c.run == bindparam("run"))
     .order_by(decisions.c.position)
 )
-_INSERT = runs.insert().inline()
-_INSERT_KEY = run_keys.insert()
-_INSERT_DECISION = decisions.insert()
-_UPDATE = runs.update().where(runs.c.id == bindparam("run"), runs.c.state == bindparam("expected"))
+_INSERT = Prepared(runs.insert().inline())
+_INSERT_KEY = Prepared(run_keys.insert())
+_INSERT_DECISION = Prepared(decisions.insert())
+_UPDATE = Prepared(runs.update().where(runs.c.id == bindparam("run"), runs.c.state == bindparam("expected")))
 
 
 def load(tx: Transaction, id: str) -> Record:
     tx.flush()
-    row = tx.db.execute(_ONE, {"id": id}).first() if id.isprintable() else None
+    row = _ONE.first(tx.db, id=id) if id.isprintable() else None
     if row is None:
         raise NotFound("unknown_run", f"There is no run {id[:80]!r}.", "Check the id, and the workspace.")
     return _record(tx, row)
@@ -82,7 +91,7 @@ def _record(tx: Transaction, row: Row[Any]) -> Record:
     fields["state"] = State(row.state)
     brief = intact(row.brief_digest, b"", fields.pop("data"))
     outcome = row.outcome_digest and blob(tx.db, row.id, row.outcome_digest)
-    stored = tx.db.execute(_DECISIONS, {"run": row.id}).all()
+    stored = _DECISIONS.rows(tx.db, run=row.id)
     kept = tuple(
         Decision(
             digest=each.statement,
@@ -102,13 +111,13 @@ def _record(tx: Transaction, row: Row[Any]) -> Record:
 
 
 def insert(tx: Transaction, run: Record) -> None:
-    tx.db.execute(_INSERT, {name: getattr(run, name) for name in _COLUMNS})
+    _INSERT.run(tx.db, {name: getattr(run, name) for name in _COLUMNS})
 
 
 def update(tx: Transaction, run: Record, expected: State) -> bool:
     """Write `run` on the condition that its stored state is still `expected`."""
     values = {name: getattr(run, name) for name in _CHANGING}
-    return tx.db.execute(_UPDATE, values | {"run": run.id, "expected": expected}).rowcount == 1
+    return _UPDATE.run(tx.db, values | {"run": run.id, "expected": expected}) == 1
 
 
 def add_decision(tx: Transaction, run: Record, decision: Decision, attention: Attention | None) -> Record:
@@ -123,41 +132,41 @@ def add_decision(tx: Transaction, run: Record, decision: Decision, attention: At
         "seconds_open": attention and attention.seconds,
         "opened_details": attention and attention.opened_details,
     }
-    tx.db.execute(_INSERT_DECISION, row)
+    _INSERT_DECISION.run(tx.db, row)
     return replace(run, decisions=(*run.decisions, decision))
 
 
 def by_key(tx: Transaction, proposer: str, key: str) -> Record | None:
-    id = tx.db.scalar(_BY_KEY, {"proposer": proposer, "key": key})
-    return load(tx, id) if id else None
+    row = _BY_KEY.first(tx.db, proposer=proposer, key=key)
+    return load(tx, row.run) if row else None
 
 
 def bind_key(tx: Transaction, proposer: str, key: str, run: str) -> None:
-    tx.db.execute(_INSERT_KEY, {"proposer": proposer, "key": key, "run": run})
+    _INSERT_KEY.run(tx.db, {"proposer": proposer, "key": key, "run": run})
 
 
 def alike(tx: Transaction, fingerprint: str) -> list[Row[Any]]:
     """The runs with this fingerprint that asked a person or are UNKNOWN, newest first."""
-    return list(tx.db.execute(_ALIKE, {"fingerprint": fingerprint}))
+    return list(_ALIKE.rows(tx.db, fingerprint=fingerprint))
 
 
 def revisable(tx: Transaction, **like: str | None) -> Record | None:
     """The latest run of the same people and action that went stale or was sent back, and has no successor."""
-    id = tx.db.scalar(_REVISABLE, like | {"now": tx.now})
-    return load(tx, id) if id else None
+    row = _REVISABLE.first(tx.db, now=tx.now, **like)
+    return load(tx, row.id) if row else None
 
 
 def children(tx: Transaction, parent: str, state: State | None = None) -> list[str]:
     """The ids of a plan's steps in order, or of a standing approval's uses."""
-    return [row.id for row in tx.db.execute(_CHILDREN, {"parent": parent}) if state in (None, row.state)]
+    return [row.id for row in _CHILDREN.rows(tx.db, parent=parent) if state in (None, row.state)]
 
 
 def count_open(tx: Transaction, proposer: str) -> int:
-    return tx.db.execute(_OPEN, {"proposer": proposer, "now": tx.now}).scalar_one()
+    return int(_OPEN.first(tx.db, proposer=proposer, now=tx.now).open)
 
 
 def overdue(tx: Transaction) -> list[str]:
-    return list(tx.db.scalars(_OVERDUE, {"now": tx.now}))
+    return [row.id for row in _OVERDUE.rows(tx.db, now=tx.now)]
 
 
 def in_state(tx: Transaction, state: State, actions: list[str]) -> list[str]:

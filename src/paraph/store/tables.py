@@ -21,6 +21,8 @@ from paraph.store.instant import Instant
 
 metadata = MetaData()
 Serial = BigInteger().with_variant(Integer, "sqlite")
+# The runs that a later call may join or be blocked by. As literal SQL, so that the partial index applies.
+REMEMBERED = text("(asked OR state = 'UNKNOWN')")
 
 
 def required(name: str, *kind: Any) -> Column[Any]:
@@ -117,7 +119,7 @@ runs = Table(
     Column("outcome_digest", Text),
     Column("collected_at", Instant),
     Column("revisable_until", Instant),
-    Index("runs_by_fingerprint", "fingerprint", "seq"),
+    Index("runs_by_fingerprint", "fingerprint", "seq", sqlite_where=REMEMBERED, postgresql_where=REMEMBERED),
     Index("runs_by_requester", "requester", "seq"),
     Index("runs_by_state", "state", "seq"),
     sparse_index("runs_due", "due", "due"),

@@ -1,14 +1,18 @@
 """Named values of the workspace, and policy texts and action definitions kept by digest."""
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from paraph.domain.canonical import sha256
 from paraph.domain.definition import Definition
+from paraph.store.prepared import Prepared
 from paraph.store.tables import actions, meta, texts
+
+_VALUE = Prepared(select(meta.c.value).where(meta.c.name == bindparam("name")))
 
 
 def value(db: Connection, name: str) -> str | None:
-    return db.scalars(select(meta.c.value).where(meta.c.name == name)).first()
+    row = _VALUE.first(db, name=name)
+    return row.value if row else None
 
 
 def set_value(db: Connection, name: str, value: str) -> None:

@@ -1,16 +1,19 @@
 """A transaction, with the events and blobs that commit in it."""
 
 import secrets
+from collections.abc import Callable
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection
 
 from paraph.domain.canonical import canonical, iso, sha256
+from paraph.store.prepared import Prepared
 from paraph.store.tables import blobs, events
 
-_INSERT_BLOB = blobs.insert()
-_INSERT_EVENT = events.insert().inline()
+T = TypeVar("T")
+_INSERT_BLOB = Prepared(blobs.insert())
+_INSERT_EVENT = Prepared(events.insert().inline())
 
 
 class Transaction:
@@ -20,15 +23,25 @@ class Transaction:
         """The one reading of the clock that every check in this transaction uses."""
         self.events: list[dict[str, Any]] = []
         self._written = 0
+        self._recalled: dict[tuple[str, str], Any] = {}
         self._blobs: list[dict[str, Any]] = []
 
     def log(
         self, type: str, actor: str | None, *, run: str | None = None, subject: str | None = None, **data: Any
     ) -> None:
         """Add an event. The log cannot be erased, so `data` cites people's own text only by digest."""
+        if not type.startswith("run."):
+            self._recalled.clear()
         head = {"type": type, "actor": actor, "run": run, "subject": subject}
         body = canonical({"format": 1, "at": iso(self.now), "data": data} | head)
         self.events.append(head | {"at": self.now, "body": body})
+
+    def recall(self, kind: str, id: str, read: Callable[[], T]) -> T:
+        """Read a person or a key once. Every change to one is an event, which has it read again."""
+        if self._recalled.get((kind, id)) is None:
+            self._recalled[kind, id] = read()
+        found: T = self._recalled[kind, id]
+        return found
 
     def put(self, run: str, kind: str, data: bytes, *, salted: bool = True) -> str:
         """Keep a blob and return its digest. Briefs and statements carry their own salt."""
@@ -40,8 +53,8 @@ class Transaction:
     def flush(self) -> None:
         """Write the blobs and events so far, so that this transaction can read them."""
         if self._blobs:
-            self.db.execute(_INSERT_BLOB, self._blobs)
+            _INSERT_BLOB.run(self.db, *self._blobs)
             self._blobs = []
         if unwritten := self.events[self._written :]:
-            self.db.execute(_INSERT_EVENT, unwritten)
+            _INSERT_EVENT.run(self.db, *unwritten)
             self._written = len(self.events)

@@ -21,7 +21,15 @@ WIDTH = 80
 _ALARM = "bold red"
 
 
-def draw(out: Terminal, brief: Brief, digest: str, status: str, decisions: Sequence[Decision] = ()) -> None:
+def draw(
+    out: Terminal,
+    brief: Brief,
+    digest: str,
+    status: str,
+    decisions: Sequence[Decision] = (),
+    *,
+    signatures: bool = True,
+) -> None:
     """Print a card. `status` stands in its top right corner."""
     console = Console(file=sys.stderr if out.json else sys.stdout, highlight=False)
     console.width = min(console.width, WIDTH)
@@ -44,7 +52,9 @@ def draw(out: Terminal, brief: Brief, digest: str, status: str, decisions: Seque
 
     alerts = [Text("! " + ". ".join(card.alerts(brief)), _ALARM)] if card.alerts(brief) else []
     body = [rule, rows] if rest else []
-    foot = [Text(line) for line in _foot(brief, decisions)]
+    foot = [
+        Text(line) for line in (*_foot(brief, decisions), *(_signatures(decisions) if signatures else ()))
+    ]
     for part in (rule, *alerts, head, *body, *([rule, *foot] if foot else []), rule):
         console.print(part)
 
@@ -87,6 +97,9 @@ def _foot(brief: Brief, decisions: Sequence[Decision]) -> Iterator[str]:
         yield visible(
             "Attached: " + ", ".join(f"{each.name} ({each.size:,} B)" for each in brief.attachments)
         )
+
+
+def _signatures(decisions: Sequence[Decision]) -> Iterator[str]:
     for decision in decisions:
         said = decision.statement
         proof = "signed" if decision.signature else "unsigned"

@@ -208,7 +208,14 @@ def upgrade() -> None:
         sqlite_where=sa.text("artifact IS NOT NULL"),
         postgresql_where=sa.text("artifact IS NOT NULL"),
     )
-    op.create_index("runs_by_fingerprint", "runs", ["fingerprint", "seq"])
+    remembered = sa.text("(asked OR state = 'UNKNOWN')")
+    op.create_index(
+        "runs_by_fingerprint",
+        "runs",
+        ["fingerprint", "seq"],
+        sqlite_where=remembered,
+        postgresql_where=remembered,
+    )
     op.create_index(
         "runs_by_parent",
         "runs",
