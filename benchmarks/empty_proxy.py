@@ -1,4 +1,4 @@
-"""The gateway's peer in `scripts/bench agents`: `python empty_proxy.py COMMAND…` forwards and checks nothing."""
+"""The gateway's peer in `scripts/bench agents`: `python empty_proxy.py COMMAND…` only forwards."""
 
 import asyncio
 import sys

@@ -35,7 +35,7 @@ class SchemaContract:
     def __init__(self, schema: Schema) -> None:
         try:
             schema = self.schema = plain(_within_range(schema))
-            dialect = validators.validator_for(schema, default=Draft202012Validator)
+            dialect: Any = validators.validator_for(schema, default=Draft202012Validator)
             dialect.check_schema(schema, format_checker=_FORMATS)
             resource = Resource.from_contents(schema, DRAFT202012)
             # An empty registry, because the default one fetches a remote $ref.
@@ -97,9 +97,9 @@ class SchemaContract:
             elif len(problems) < _MOST_PROBLEMS:
                 problems.append(Problem(field=f"{path}{name}"[:80], message="is not a known field"))
         for name, children in named.items():
-            if name not in value and (node := self._default(children)) and id(node) not in filling:
-                within = (*filling, id(node))
-                completed[name] = self._complete(node["default"], children, f"{path}{name}.", [], within)
+            if name not in value and (giver := self._default(children)) and id(giver) not in filling:
+                within = (*filling, id(giver))
+                completed[name] = self._complete(giver["default"], children, f"{path}{name}.", [], within)
         return completed
 
     def _default(self, schemas: list[Any]) -> Schema | None:
@@ -186,7 +186,7 @@ def _unique_items(_: Any, wanted: bool, value: Any, __: Any) -> Iterator[Validat
 
 @lru_cache(1024)
 def _matcher(pattern: str) -> Callable[[str], object]:
-    """Rust's engine takes linear time, and reads `$` and `\\p{L}` as JSON Schema does. It has no look-around."""
+    """Rust's engine takes linear time and reads `$` as JSON Schema does, but has no look-around."""
     try:
         return SchemaValidator(core_schema.str_schema(pattern=pattern)).isinstance_python
     except PatternError:

@@ -69,9 +69,12 @@ class Companion:
                 if rounds % 3 == 0:  # Whoever served the links may have left.
                     self.origin()
                 runner.round()
-            except ParaphError as error:
-                logger.warning("%s", error)
+            except Exception as error:
+                logger.exception("Background work failed and will be tried again: %s", error)
             rounds += 1
+        # Stopped before it is run, it only lets the tools that have started finish.
+        runner.stop()
+        runner.run()
 
 
 @contextmanager

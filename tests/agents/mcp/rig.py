@@ -14,6 +14,7 @@ from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
+from paraph import Gate
 from paraph.agents.mcp.caller import Caller
 from paraph.agents.mcp.server import open_server
 from paraph.agents.mcp.settings import McpSettings
@@ -105,8 +106,10 @@ def use_free_port(workspace):
     return port
 
 
-def sign(gate, run, person="alice", **options):
-    return gate.approve(run, person, ssh_signer(gate.workspace / "example-keys" / person), **options)
+def sign(gate, run, person="alice"):
+    """As from a process that does not hold the tool, so that signing executes nothing."""
+    with Gate.open(gate.workspace, inline=False, clock=gate.now) as elsewhere:
+        return elsewhere.approve(run, person, ssh_signer(gate.workspace / "example-keys" / person))
 
 
 def git(repository, *arguments):

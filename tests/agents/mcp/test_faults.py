@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from paraph.testing import FakeClock
 from tests.agents.mcp.rig import editing, sign
 from tests.web.serving import eventually
 
@@ -126,3 +127,16 @@ def test_upstream_gets_only_the_variables_that_are_named(pin, session, monkeypat
 
     monkeypatch.delenv("NOTES_KEY")
     assert "needs the environment variable NOTES_KEY" in session()("peek").text
+
+
+def test_read_that_a_crash_cut_off_settles_itself(pin, session, unruly):
+    pin("--accept")
+    clock = FakeClock()
+    call = session(clock=clock)
+    pending = call.start("peek", how="linger")
+    [claimed] = eventually(lambda: call.gate.events(type="run.claimed"))
+    clock.advance(hours=1)
+    assert call.gate.get(claimed.run).state == "UNKNOWN"
+    assert call.gate.execute(claimed.run).state == "FAILED"
+    (unruly.folder / "go").touch()
+    pending.result()

@@ -216,3 +216,11 @@ def test_bad_command_is_refused_and_changes_nothing(paraph, workspace, arguments
     before = (workspace / "paraph.toml").read_text()
     assert paraph("--json", *arguments).json["error"]["code"] == code
     assert (workspace / "paraph.toml").read_text() == before
+
+
+def test_locked_workspace_accepts_nothing_by_an_edit_alone(pin, paraph, session, gate):
+    pin()
+    gate.people.grant("carol", "admin")
+    assert paraph("lock").status == 0
+    assert "paraph policy submit" in paraph("mcp-accept", "notes").out
+    assert session()("peek").state == "AWAIT_APPROVAL"

@@ -94,8 +94,8 @@ class UpstreamTool:
 
     def _gather(self, intent: Arguments, _: Context) -> Facts:
         schema, title = self._contract.schema, f"{self._name} on {self.upstream.name}"
-        written: dict[str, Any] = cards.fill(self._entry.card, schema, intent) if self._entry.card else {}
-        card = Facts(**{"what": title} | written) if self._entry.card else compact_card(title, schema, intent)
+        written: dict[str, Any] = {"what": title, **cards.fill(self._entry.card, schema, intent)}
+        card = Facts(**written) if self._entry.card else compact_card(title, schema, intent)
         # Whether a tool that only reads is still there is found out by calling it.
         watched = self._risk.score or self._check
         precondition, seen = self._observe(intent, FRESH_SECONDS) if watched else (None, None)

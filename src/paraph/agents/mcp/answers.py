@@ -49,7 +49,9 @@ def account(gate: Gate, run: Run, link: str) -> types.CallToolResult:
 
 
 def refusal(error: ParaphError) -> types.CallToolResult:
-    return types.CallToolResult(content=[types.TextContent(text=f"Not executed. {error}")], is_error=True)
+    # The database may have failed as the outcome was to be recorded.
+    what = "It is not known whether it ran." if error.code == "database_unavailable" else "Not executed."
+    return types.CallToolResult(content=[types.TextContent(text=f"{what} {error}")], is_error=True)
 
 
 def lost_sight(run: Run, error: ParaphError) -> types.CallToolResult:

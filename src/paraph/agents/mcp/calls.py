@@ -16,6 +16,7 @@ from paraph.domain.errors import Conflict, ParaphError
 from paraph.domain.run import Run
 from paraph.domain.states import ASKING, State
 from paraph.gate.gate import Gate
+from paraph.store import runs
 
 T = TypeVar("T")
 # The TypeScript client gives up after a minute, and would not hear that it can collect the outcome later.
@@ -53,6 +54,14 @@ class Calls:
             return self.gate.get(run.id)
         return run
 
+    def _look(self, run: Run) -> Run:
+        """A plan stands still at a step whose outcome is unknown, and that step is what there is to tell."""
+        if run.action == PLAN:
+            with self.gate.transaction() as tx:
+                for id in runs.children(tx, run.id, State.UNKNOWN):
+                    return runs.load(tx, id).view()
+        return self.gate.get(run.id)
+
     async def follow(self, run: Run, wait: float) -> Run:
         """The run once there is something to tell: its end, or that it still waits or executes."""
         began, pause = time.monotonic(), 0.01
@@ -71,6 +80,6 @@ class Calls:
             if attempt and attempt.done() and attempt.result().state in (State.READY, State.CANCELLED):
                 return attempt.result()
             pause = min(pause * 2, 0.25)
-            run = await asyncio.to_thread(self.gate.get, run.id)
+            run = await asyncio.to_thread(self._look, run)
         # Only now does the outcome count as collected: a caller who gave up has not seen it.
         return await asyncio.to_thread(self.gate.wait, run.id, 0) if run.decisions else run

@@ -5,14 +5,13 @@ from typing import Any
 from paraph.agents.compact import as_json
 from paraph.agents.mcp import pinning
 from paraph.agents.mcp.actions import UpstreamTool
-from paraph.agents.mcp.settings import McpSettings, UpstreamSettings
+from paraph.agents.mcp.settings import UpstreamSettings
 from paraph.agents.mcp.starting_policy import starting_policy
 from paraph.agents.mcp.toolbox import open_toolbox
 from paraph.domain.card import excerpt
 from paraph.domain.value import Value
 from paraph.gate.catalog import POLICIES
 from paraph.gate.gate import Gate
-from paraph.gate.settings import load_settings
 
 
 class Found(Value):
@@ -45,10 +44,9 @@ def onboard(gate: Gate, name: str, upstream: UpstreamSettings, *, accept: bool) 
         shelf = toolbox.refresh(name)
     listing = {tool: each.listed for tool, each in shelf.tools.items()}
     pinning.pin(gate.workspace, name, upstream, listing)
-    settings = load_settings(gate.workspace).section("mcp", McpSettings)
     if accept and listing:
-        pinning.accept(gate.workspace, settings, name, listing)
-    entries = settings.upstreams[name].tools
+        pinning.accept(gate.workspace, name, listing)
+    entries = pinning.on_disk(gate.workspace).upstreams[name].tools
 
     policy = f"{POLICIES}/mcp-{name}.cedar"
     if not (gate.workspace / policy).exists():

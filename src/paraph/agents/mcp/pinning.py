@@ -14,9 +14,14 @@ from paraph.agents.mcp import cards
 from paraph.agents.mcp.settings import McpSettings, Question, UpstreamSettings
 from paraph.agents.mcp.upstream import Listed
 from paraph.domain.errors import NotFound
-from paraph.gate.settings import FILE
+from paraph.gate.settings import FILE, load_settings
 
 Status = Literal["new", "changed", "pinned", "accepted"]
+
+
+def on_disk(workspace: Path) -> McpSettings:
+    """What is being edited. In a locked workspace, the gate's own settings are those that were signed."""
+    return load_settings(workspace).section("mcp", McpSettings)
 
 
 def status(upstream: UpstreamSettings, listed: Listed) -> Status:
@@ -66,8 +71,9 @@ def _entry(listed: Listed) -> Any:
     return entry
 
 
-def accept(workspace: Path, settings: McpSettings, name: str, tools: Collection[str]) -> list[str]:
+def accept(workspace: Path, name: str, tools: Collection[str]) -> list[str]:
     """Accept these tools as they were pinned, or all of the upstream's if none is named."""
+    settings = on_disk(workspace)
     if name not in settings.upstreams:
         known = ", ".join(settings.upstreams) or "none yet; add one with `paraph mcp-init`"
         raise NotFound("unknown_upstream", f"There is no upstream {name[:80]!r}.", f"The upstreams: {known}.")

@@ -2,8 +2,8 @@
 
 import re
 import threading
+import time
 from collections.abc import Collection, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -23,6 +23,8 @@ from paraph.policy.policy import Policy
 
 # People ask for these themselves. An operator can still name them in `actions`.
 _NOT_FOR_AGENTS = (STANDING, CHANGE)
+# One server that hangs must not keep the others' tools from a client until that gives up.
+_PATIENCE_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -53,19 +55,25 @@ class Toolbox:
                 self._shelves[upstream] = self._stock(source, listing)
             return self._shelves[upstream]
 
-    def refresh_all(self, max_age: float = 0) -> list[Unavailable]:
-        """One that does not answer keeps the tools that it last had."""
+    def refresh_all(self, max_age: float = 0, patience: float = _PATIENCE_SECONDS) -> list[str]:
+        """Gives what is wrong with each upstream that has not answered. Such a one keeps its last tools."""
+        faults = {name: f"The MCP server {name} has not answered yet." for name in self._upstreams}
 
-        def attempt(upstream: str) -> Unavailable | None:
+        def attempt(upstream: str) -> None:
             try:
                 self.refresh(upstream, max_age)
+                faults[upstream] = ""
             except Unavailable as error:
                 logger.warning("%s", error.message)
-                return error
-            return None
+                faults[upstream] = error.message
 
-        with ThreadPoolExecutor(len(self._upstreams) or 1) as threads:
-            return list(filter(None, threads.map(attempt, self._upstreams)))
+        threads = [threading.Thread(target=attempt, args=(name,), daemon=True) for name in faults]
+        until = time.monotonic() + patience
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join(max(0, until - time.monotonic()))
+        return list(filter(None, faults.values()))
 
     def _stock(self, upstream: Upstream, listing: Mapping[str, Listed]) -> Shelf:
         tools, withheld = {}, {}
@@ -141,7 +149,7 @@ class Toolbox:
                 raise shelf.withheld[name].with_traceback(None)
             if name in shelf.tools:
                 return shelf.tools[name].action
-        causes = "".join(f" {error.message}" for error in down)
+        causes = "".join(f" {fault}" for fault in down)
         raise NotFound("unknown_tool", f"There is no tool {shown[:80]!r}.{causes}", "List the tools again.")
 
     def with_action_names(self, plan: dict[str, Any]) -> dict[str, Any]:
@@ -191,4 +199,6 @@ def _as_tool(name: str, action: Action[Any]) -> types.Tool:
     )
     schema = action.parser.schema | {"type": "object"}
     more = " A step's `action` is the name of another of these tools." * (action.name == PLAN)
-    return types.Tool(name=name, description=action.description + more, input_schema=schema, annotations=hints)
+    return types.Tool(
+        name=name, description=action.description + more, input_schema=schema, annotations=hints
+    )

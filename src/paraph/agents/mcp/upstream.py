@@ -10,7 +10,7 @@ import os
 import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -91,7 +91,9 @@ class Upstream:
                     self._read_tools()
                 if self._failure:
                     message = f"The MCP server {self.name} {self._failure[1]}."
-                    raise Unavailable("upstream_unavailable", message, "Try again, or have its operator look.")
+                    raise Unavailable(
+                        "upstream_unavailable", message, "Try again, or have its operator look."
+                    )
         return self.last_tools
 
     def _read_tools(self) -> None:
@@ -131,6 +133,8 @@ class Upstream:
             raise NoAnswer(self._failure[1] if self._failure else "is not running", refused=True)
         try:
             return self._portal.call(self._in_time, request, connection[1], self.settings.timeout * share)
+        except (CancelledError, RuntimeError):  # How the portal says that it has stopped.
+            raise NoAnswer("was stopped with its gateway") from None
         except NoAnswer:
             self._listed_at, self._suspect = -math.inf, True
             raise

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from paraph.domain.errors import Conflict, Invalid
-from paraph.terminal import terminal
+from paraph.terminal import Terminal, terminal
 
 if TYPE_CHECKING:
     from paraph.agents.mcp.settings import McpSettings, UpstreamSettings
@@ -55,7 +55,7 @@ def mcp(
     if command:
         toolbox.refresh(*upstreams)
     else:
-        toolbox.refresh_all()
+        toolbox.refresh_all(patience=0)
     with (
         accompany(gate) as companion,
         open_server(gate, toolbox, lambda _: caller, companion.origin, settings.wait) as server,
@@ -83,10 +83,10 @@ def mcp_init(
 
     needs_extra()
     from paraph.agents.mcp.onboarding import onboard
-    from paraph.agents.mcp.settings import McpSettings
+    from paraph.agents.mcp.pinning import on_disk
 
     out = terminal(context)
-    name, upstream = _chosen(out.gate.settings.section("mcp", McpSettings), name, command, url)
+    name, upstream = _chosen(on_disk(out.gate.workspace), name, command, url)
     upstream = _with(upstream, token_env=token_env, env=env, timeout=timeout)
     report = onboard(out.gate, name, upstream, accept=accept)
     rows = [(each.name, each.status, ", ".join(each.yes) or "none", each.summary) for each in report.tools]
@@ -96,6 +96,7 @@ def mcp_init(
         *(line for each in report.tools if each.status == "changed" for line in each.in_full()),
         *(f"{tool} is not offered. {why}" for tool, why in report.withheld.items()),
         f"Pins, answers and card rows: [mcp.upstreams.{name}] in paraph.toml. Policy: {report.policy}.",
+        _when_in_force(out),
     )
     if any(each.status != "accepted" for each in report.tools):
         out.say(
@@ -116,16 +117,20 @@ def mcp_accept(
 
     needs_extra()
     from paraph.agents.mcp import pinning
-    from paraph.agents.mcp.settings import McpSettings
 
     out = terminal(context)
-    settings = out.gate.settings.section("mcp", McpSettings)
-    accepted = pinning.accept(out.gate.workspace, settings, name, tools or ())
+    accepted = pinning.accept(out.gate.workspace, name, tools or ())
     out.answer(
         {"upstream": name, "accepted": accepted},
         f"Accepted on {name}: {', '.join(accepted) or 'nothing'}.",
-        "A gateway or server that is running takes this up when it is started again.",
+        _when_in_force(out),
     )
+
+
+def _when_in_force(out: Terminal) -> str:
+    if out.gate.lock.signed():
+        return "The workspace is locked: have this signed with `paraph policy submit`, then restart gateways."
+    return "A gateway or server that is running takes this up when it is started again."
 
 
 def _chosen(

@@ -61,17 +61,19 @@ class _Endpoint:
         async with AsyncExitStack() as stack:
             # Closing waits for the calls that have begun, so it must not block the loop.
             stack.push_async_callback(asyncio.to_thread, held.close)
+            opening = asyncio.create_task(asyncio.to_thread(self._open, held))
+            stack.push_async_callback(asyncio.wait, [opening])
             try:
-                sessions, toolbox = await asyncio.to_thread(self._open, held)
+                sessions, toolbox = await asyncio.shield(opening)
             except Exception as error:
                 handler.set_exception(error)
                 return
             await stack.enter_async_context(sessions.run())
             handler.set_result(sessions.handle_request)
             # Runs that were signed while this server was down execute once their tools are registered.
-            while await asyncio.to_thread(toolbox.refresh_all):
+            while True:
+                toolbox.refresh_all(_RETRY_SECONDS, patience=0)
                 await asyncio.sleep(_RETRY_SECONDS)
-            await asyncio.Event().wait()
 
     def _open(self, held: ExitStack) -> tuple[Any, Any]:
         needs_extra()
