@@ -9,7 +9,6 @@ from mcp import types
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from paraph.agents.compact import compact_card
 from paraph.agents.mcp import cards
 from paraph.agents.mcp.settings import ToolSettings
 from paraph.agents.mcp.upstream import Listed, NoAnswer, Upstream
@@ -34,6 +33,13 @@ class Origin(BaseModel):
     tool: str
 
 
+class _Unwatched(Action[Arguments]):
+    @property
+    def looks_outside(self) -> bool:
+        """Its card is drawn from the intent alone, which saves each call a transaction."""
+        return False
+
+
 class UpstreamTool:
     """Raises `Invalid` where the definition, or the operator's table for it, cannot be used."""
 
@@ -50,13 +56,13 @@ class UpstreamTool:
         identity = {"x-mcp": {"pin": self.listed.pin, "server": upstream.settings.address}}
         self._contract = SchemaContract(self.listed.tool.input_schema | identity)
         self._check = self._checker(listing)
-        if (
-            unknown := cards.arguments_in(self._entry.card)
-            - self._contract.schema.get("properties", {}).keys()
-        ):
+        # Whether a tool that only reads is still there is found out by calling it.
+        self._watched = bool(self._risk.score or self._check)
+        arguments = self._contract.schema.get("properties", {})
+        if unknown := cards.arguments_in(self._entry.card) - arguments.keys():
             raise self._wrong(f"its card names {', '.join(sorted(unknown))}, and it has no such argument")
         unaccepted = "has changed since it was pinned" if entry and not pinned else "has not been accepted"
-        self.action: Action[Arguments] = Action(
+        self.action: Action[Arguments] = (Action if self._watched else _Unwatched)(
             f"{upstream.name}.{name}",
             self._contract,
             self._call,
@@ -94,11 +100,8 @@ class UpstreamTool:
 
     def _gather(self, intent: Arguments, _: Context) -> Facts:
         schema, title = self._contract.schema, f"{self._name} on {self.upstream.name}"
-        written: dict[str, Any] = {"what": title, **cards.fill(self._entry.card, schema, intent)}
-        card = Facts(**written) if self._entry.card else compact_card(title, schema, intent)
-        # Whether a tool that only reads is still there is found out by calling it.
-        watched = self._risk.score or self._check
-        precondition, seen = self._observe(intent, FRESH_SECONDS) if watched else (None, None)
+        card = cards.draw(self._entry.card, title, schema, intent)
+        precondition, seen = self._observe(intent, FRESH_SECONDS) if self._watched else (None, None)
         checks = None
         if seen:
             checks = Row(text=f"Runs only if {self._entry.check} still gives the attached", label="Checks")
@@ -141,9 +144,7 @@ class UpstreamTool:
             raise Unavailable("upstream_no_answer", self._sentence(cause)) from None
         answer = _carried(result)
         if len(data := to_json(answer)) > self._most_bytes:
-            note = (
-                f"The tool ran, and its answer is larger than limits.attachment_bytes ({self._most_bytes:,})."
-            )
+            note = f"The tool ran, and its answer is past limits.attachment_bytes ({self._most_bytes:,})."
             answer = {"content": [{"type": "text", "text": note}], "isError": True}
             data = to_json(answer)
         if result.is_error:

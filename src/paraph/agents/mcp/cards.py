@@ -7,6 +7,7 @@ from typing import Any
 from paraph.agents import compact
 from paraph.agents.mcp.settings import CardRow, Labelled
 from paraph.domain.brief import Row
+from paraph.domain.facts import Facts
 
 Card = Mapping[CardRow, str | Labelled]
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
@@ -17,9 +18,11 @@ def arguments_in(card: Card) -> set[str]:
     return {name for row in card.values() for name in _PLACEHOLDER.findall(_labelled(row).text)}
 
 
-def fill(card: Card, schema: Mapping[str, Any], intent: Mapping[str, Any]) -> dict[str, Row]:
+def draw(card: Card, title: str, schema: Mapping[str, Any], intent: Mapping[str, Any]) -> Facts:
+    if not card:
+        return compact.compact_card(title, schema, intent)
     given = {name: intent[name] for name in compact.stated(schema, intent)}
-    rows: dict[str, Row] = {name: row for name, each in card.items() if (row := _row(_labelled(each), given))}
+    rows: dict[str, Any] = {name: row for name, each in card.items() if (row := _row(_labelled(each), given))}
     shown = arguments_in(card)
     if rest := {name: value for name, value in given.items() if name not in shown}:
         if spare := next((name for name in _SPARE if name not in rows), None):
@@ -27,7 +30,7 @@ def fill(card: Card, schema: Mapping[str, Any], intent: Mapping[str, Any]) -> di
         else:
             last = rows["impact"]
             rows["impact"] = Row.claimed(f"{last.text} · {compact.listed(rest)}", last.label)
-    return rows
+    return Facts(what=rows.pop("what", title), **rows)
 
 
 def suggest(schema: Mapping[str, Any]) -> dict[str, Labelled]:

@@ -39,8 +39,7 @@ class Report(Value):
 
 
 def onboard(gate: Gate, name: str, upstream: UpstreamSettings, *, accept: bool) -> Report:
-    # The operator's card for a tool may be the very thing that no longer fits, so it is left out here.
-    with open_toolbox(gate, {name: upstream.model_copy(update={"tools": {}})}, inherit=True) as toolbox:
+    with open_toolbox(gate, {name: upstream}, inherit=True) as toolbox:
         shelf = toolbox.refresh(name)
     listing = {tool: each.listed for tool, each in shelf.tools.items()}
     pinning.pin(gate.workspace, name, upstream, listing)
