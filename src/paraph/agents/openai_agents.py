@@ -128,5 +128,7 @@ def _validator(tool: FunctionTool) -> Callable[[Arguments], Any] | None:
     function = getattr(tool, "__wrapped__", None)
     if function is None:
         return None
-    model = function_schema(function, name_override=tool.name, use_docstring_info=False, strict_json_schema=False)
+    model = function_schema(
+        function, name_override=tool.name, use_docstring_info=False, strict_json_schema=False
+    )
     return lambda arguments: model.params_pydantic_model.model_validate(arguments, extra="forbid")

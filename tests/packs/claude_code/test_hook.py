@@ -213,6 +213,20 @@ def test_a_command_counts_as_failed_only_if_nothing_can_have_happened(laptop, co
     assert laptop.gate.get(said.run).state is state
 
 
+def test_a_signature_does_not_cover_leaving_the_sandbox(laptop):
+    laptop.sign(laptop.hook.before("rm -r docs"))
+    outside = laptop.hook.before("rm -r docs", dangerouslyDisableSandbox=True)
+    assert (outside.decision, "outside Claude Code's sandbox" in laptop.rows(outside)["Impact"]) == (
+        "deny",
+        True,
+    )
+
+
+def test_a_card_warns_of_a_step_that_could_move_the_branch(laptop):
+    assert "could still move" in laptop.rows(laptop.hook.before("./release.sh && git push"))["Impact"]
+    assert laptop.rows(laptop.hook.before("git status; echo go && git push"))["Impact"] == "pushes"
+
+
 def test_a_request_for_changes_reaches_the_agent_before_it_asks_again(laptop):
     said = laptop.hook.before("rm -r docs")
     laptop.gate.decide(said.run, "dev", "request_changes", comment="Keep the images")

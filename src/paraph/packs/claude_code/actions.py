@@ -55,6 +55,8 @@ class Call(Intent):
 class Command(Call):
     # Linux starts no program with a longer argument.
     command: Annotated[str, Field(max_length=128 * 2**10)]
+    unsandboxed: bool = False
+    """The model asked to run it outside Claude Code's sandbox."""
     pushes: tuple[Push, ...] = ()
 
 
@@ -105,8 +107,9 @@ def _command_facts(intent: Command, workspace: str) -> Facts:
         *(text for kind, text in _EFFECTS.items() if kind in kinds),
         *(f"{'overwrites' if ref.commit else 'removes'} {_short(ref)}" for ref in lost),
         *(["an earlier step could still move the branch"] if reading.runs_first else []),
+        *(["runs outside Claude Code's sandbox"] if intent.unsandboxed else []),
     ]
-    alarming = bool(lost) or reading.runs_first or "unreadable" in kinds
+    alarming = bool(lost) or reading.runs_first or intent.unsandboxed or "unreadable" in kinds
     commits = ", ".join(dict.fromkeys(ref.commit[:12] for ref in refs if ref.commit))
     subject = intent.pushes[0].subject if len(refs) == 1 else ""
     places = "; ".join(

@@ -32,6 +32,7 @@ _RUNNERS = {
 }
 _ELSEWHERE = {"sudo", "doas", "xargs", "parallel", "find", "ssh", "su", "watch", "trap"}
 _NOTABLE = KNOWN | _SHELLS | _SCRIPTS | _WRAPPERS | _RUNNERS | {"python", "ssh"}
+_IDLE = {"echo", "ls", "pwd", "true", "set", "test", "[", "[["}
 _GIT_VALUES = {"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env"}
 _GIT_PLACES = re.compile(r"(GIT_(?!TRACE|TERMINAL_PROMPT|PAGER)\w+|HOME|XDG_CONFIG_HOME|PATH|CDPATH)\+?=")
 _MOST_PUSHES = 8
@@ -118,7 +119,7 @@ class Reading:
             for each in inner:
                 self._run(each, step, here, depth + 1)
         else:
-            self._busy |= program not in ("echo", "ls", "pwd", "true", "set", "test", "[", "[[")
+            self._busy |= program not in _IDLE or bool(step.files)
         if program in ("eval", "source", ".", "cd", "pushd"):
             self._moved = f"`{program}` may change the directory first"
 

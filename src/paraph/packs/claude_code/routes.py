@@ -57,7 +57,8 @@ def before_tool_use(call: Before, gate: TheGate, caller: Proposer, request: Requ
     fields = call.model_dump(mode="json", include=set(Call.model_fields))
     pushes, unbound = call.pushes or (), None
     if isinstance(command := call.input.get("command"), str):
-        action, fields = COMMAND, fields | {"command": command}
+        unsandboxed = bool(call.input.get("dangerouslyDisableSandbox"))
+        action, fields = COMMAND, fields | {"command": command, "unsandboxed": unsandboxed}
         reading = read(command, call.directory, call.home)
         if reading.pushes and call.pushes is None:
             return Reply(decision="look", pushes=tuple(reading.pushes))
