@@ -63,7 +63,8 @@ def test_liftable_forbid_does_not_hide_a_missing_permit():
 
 
 def test_requirements_are_the_union_and_a_plain_forbid_wins():
-    asking = f'@id("a") @confirm forbid {ANY}; @id("b") @approvers("x, y") @quorum("2") @expires("4h") forbid {ANY};'
+    asking = f'@id("a") @confirm forbid {ANY};'
+    asking += f'@id("b") @approvers("x, y") @quorum("2") @expires("4h") forbid {ANY};'
     assert [
         (each.kind, each.approvers, each.quorum, each.expires_seconds) for each in decide(asking).requirements
     ] == [

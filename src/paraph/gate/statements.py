@@ -58,6 +58,10 @@ def word(
 
 def check_wording(core: Core, tx: Transaction, run: Record, signer: Principal, statement: Statement) -> None:
     """A statement must be one that `word` could have given lately, for this very brief."""
+    if not tx.now - _SIGN_WITHIN < statement.at < tx.now + _CLOCK_SKEW:
+        raise Refused(
+            "statement_expired", "The statement was not made in the last 10 minutes.", "Sign again."
+        )
     expected = word(core, tx, run, signer, statement.decision, statement.comment, statement.language)
     own = {"nonce": statement.nonce, "at": statement.at}
     if statement.decision not in ("confirm", "approve"):
@@ -67,10 +71,6 @@ def check_wording(core: Core, tx: Transaction, run: Record, signer: Principal, s
             "statement_mismatch",
             f"The statement does not match {run.id} as it stands.",
             "Open the card again.",
-        )
-    if not tx.now - _SIGN_WITHIN < statement.at < tx.now + _CLOCK_SKEW:
-        raise Refused(
-            "statement_expired", "The statement was not made in the last 10 minutes.", "Sign again."
         )
 
 
