@@ -1,5 +1,6 @@
 import json
 import signal
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -55,21 +56,23 @@ def test_stopping_lets_a_tool_finish(team):
     assert team.gate.get(run.id).state == "SUCCEEDED"
 
 
-def test_gatherers_that_hang_do_not_stall_reads(team):
-    hanging = []
+def test_gatherers_that_hang_do_not_stall_reads(server):
+    hanging, go_on = [], threading.Event()
 
     def gather(*_):
         hanging.append(1)
-        team.go_on.wait(60)
+        go_on.wait(60)
         return Facts()
 
-    team.gate.register(Action("hang", Shell, kind="delegated", gather=gather))
-    bot = team.client("bot")
+    server.gate.register(Action("hang", Shell, kind="delegated", gather=gather))
+    http = server.http("assistant")
     with ThreadPoolExecutor(45) as pool:
-        proposals = [pool.submit(bot.propose, "hang", {"command": "x"}) for _ in range(45)]
+        proposals = [
+            pool.submit(http.post, "/runs", json={"action": "hang", "command": "x"}) for _ in range(45)
+        ]
         try:
             eventually(lambda: len(hanging) >= GATHERERS)
-            assert bot.request("GET", "/runs", timeout=30).json()["items"] == []
+            assert http.get("/runs", timeout=30).json()["items"] == []
         finally:
-            team.go_on.set()
-    assert len({each.result().id for each in proposals}) == 45
+            go_on.set()
+    assert {each.result().status_code for each in proposals} == {201}

@@ -71,7 +71,7 @@ def _pages(path: str, who: str | None, limit: int, **narrowed: str | None) -> St
 class Calls:
     """Where `Gate` is told who acts, a server takes it from the token, and refuses a name that differs."""
 
-    def request(self, method: str, path: str, **options: Any) -> Steps[httpx.Response]:
+    def request(self, method: str, path: str, /, **options: Any) -> Steps[httpx.Response]:
         """Call a route under /api/v1 that has no method here, such as a pack's. The options are httpx's."""
         response: httpx.Response = yield Send(method, path, options)
         return response

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
+from typing import Any
 
 from paraph.domain.canonical import iso, sha256
 from paraph.domain.errors import Conflict, Invalid, NotFound, Refused, Unavailable
@@ -70,7 +71,11 @@ def issue(
         expires_at=tx.now + timedelta(days=days),
     )
     tokens.insert(tx, token, digest)
-    described = {"person": holder.id, "scopes": token.scopes, "expires": iso(token.expires_at)}
+    described: dict[str, Any] = {
+        "person": holder.id,
+        "scopes": token.scopes,
+        "expires": iso(token.expires_at),
+    }
     tx.log("token.created", token.created_by, subject=token.id, **described)
     return token
 

@@ -37,9 +37,11 @@ class BareProposal(Value):
 class Proposal(Value):
     action: str
     proposal: dict[str, Any]
-    requester: str | None = Field(None, description="Whom it is for, if the agent acts for several people.")
-    raw_request: str | None = Field(None, description="The words that led to the proposal.")
-    supersedes: str | None = Field(None, description="The run that it replaces.")
+    requester: str | None = Field(
+        default=None, description="Whom it is for, if the agent acts for several people."
+    )
+    raw_request: str | None = Field(default=None, description="The words that led to the proposal.")
+    supersedes: str | None = Field(default=None, description="The run that it replaces.")
 
 
 @router.post("/runs", status_code=201, openapi_extra=bodies.documented(BareProposal))
