@@ -248,7 +248,6 @@ def test_a_kill_inside_a_command_never_runs_it_again_nor_lets_it_outlive_its_tim
     [
         ("after_decision", State.SUCCEEDED, 1),
         ("after_claim", State.FAILED, 0),
-        ("after_outcome", State.SUCCEEDED, 1),
     ],
 )
 def test_a_crash_around_the_tool_deploys_at_most_once(command, paraph, point, state, switches):

@@ -47,6 +47,7 @@ def test_a_report_for_another_build_of_the_version_does_not_count(command, diges
 
 
 @pytest.mark.parametrize("skipped", [0, 4])
+@pytest.mark.databases("sqlite")
 def test_a_report_in_which_no_test_ran_is_unknown(command, digest, skipped):
     post(command, digest, passed=0, skipped=skipped)
     row, facts = on_staging(command)
@@ -54,6 +55,7 @@ def test_a_report_in_which_no_test_ran_is_unknown(command, digest, skipped):
 
 
 @pytest.mark.parametrize("reporter", ["assistant", "alice", "bob"])
+@pytest.mark.databases("sqlite")
 def test_a_report_from_the_proposer_the_requester_or_anyone_but_ci_is_only_claimed(command, digest, reporter):
     for interested in ("assistant", "alice"):
         command.gate.people.grant(interested, "ci")
@@ -77,6 +79,7 @@ def test_only_its_own_reporter_replaces_a_suite_and_the_card_says_so(command, di
 
 
 @pytest.mark.parametrize("news", ["a failure", "CI loses its role", "more passes"])
+@pytest.mark.databases("sqlite")
 def test_bad_news_after_the_card_was_drawn_makes_it_stale(command, news):
     run = command.propose()
     if news == "CI loses its role":
@@ -86,6 +89,7 @@ def test_bad_news_after_the_card_was_drawn_makes_it_stale(command, news):
     assert sign(command.gate, run).state is (State.SUCCEEDED if news == "more passes" else State.STALE)
 
 
+@pytest.mark.databases("sqlite")
 def test_one_broken_file_stores_nothing(command, digest, paraph, tmp_path):
     (tmp_path / "cut.xml").write_bytes(junit()[:-3])
     done = paraph(

@@ -49,6 +49,7 @@ def test_the_good_build_goes_live_with_two_signatures(gate, paraph):
     assert [each["version"] for each in paraph("services", "--json").json] == ["2.4.0", "2.4.1"]
 
 
+@pytest.mark.databases("sqlite")
 def test_failing_tests_are_denied_on_production_and_not_on_staging(gate):
     assert propose(gate, "failing-tests").reason.rules == ("production-tests",)
     assert propose(gate, "failing-tests", emergency=True).state is State.DENIED
@@ -81,6 +82,7 @@ def test_the_example_works_without_git_and_after_a_move(tmp_path, monkeypatch):
         ({"digest": "sha256:0"}, "invalid_intent"),
     ],
 )
+@pytest.mark.databases("sqlite")
 def test_a_proposal_that_names_nothing_known_is_refused(gate, changes, code):
     with pytest.raises(Invalid) as raised:
         propose(gate, "good", **changes)

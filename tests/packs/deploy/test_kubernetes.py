@@ -59,6 +59,26 @@ def test_a_change_by_hand_during_the_rollout_is_not_rolled_back_over(kubernetes)
     assert kubernetes.live == kubernetes.digests["1.1"]
 
 
+def test_the_missed_deadline_of_a_rollout_does_not_count_against_its_rollback(kubernetes, monkeypatch):
+    read, seen = KubernetesTarget._read, []
+
+    def with_a_slow_controller(self):
+        """Shows once, under the rollback's generation, the status that the failed rollout left."""
+        deployment = read(self)
+        if deployment["metadata"]["generation"] == rolled_back > seen[-1]["metadata"]["generation"]:
+            deployment["status"] = seen[-1]["status"] | {"observedGeneration": rolled_back}
+        seen.append(deployment)
+        return deployment
+
+    kubernetes.sicken("2.0")
+    seen.append(kubernetes.deployment)
+    rolled_back = seen[0]["metadata"]["generation"] + 2
+    monkeypatch.setattr(KubernetesTarget, "_read", with_a_slow_controller)
+    run = kubernetes.deploy()
+    assert run.reason.message.endswith("1.0 is live again, and healthy.")
+    assert not kubernetes.gate.events(type="deploy.rollback_failed")
+
+
 def test_an_image_that_is_live_by_tag_is_resolved_for_the_way_back(kubernetes):
     kubernetes.set_image(f"{kubernetes.image}:1.1")
     assert kubernetes.propose().brief.facts["way_back"] == {

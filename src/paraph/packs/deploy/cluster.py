@@ -29,6 +29,8 @@ class KubernetesTarget:
     workspace: Path
     images: Images
     output: list[str] = field(default_factory=list)
+    _earlier_stall: _Object | None = None
+    """The controller leaves one rollout's missed deadline standing until the next has made progress."""
 
     @property
     def place(self) -> str:
@@ -89,9 +91,7 @@ class KubernetesTarget:
         if wanted <= updated == total <= available:
             return None, True
         counts = f"{updated} of {wanted} replicas updated, {total - updated} old, {available} available"
-        stalled = any(
-            each.get("reason") == "ProgressDeadlineExceeded" for each in status.get("conditions", ())
-        )
+        stalled = _stall(deployment) not in (None, self._earlier_stall)
         return f"its progress deadline passed with {counts}" if stalled else counts, stalled
 
     def _patch(self, change: Change, as_expected: Callable[[_Object], bool]) -> None:
@@ -102,7 +102,7 @@ class KubernetesTarget:
             raise Untouched(error.message.rstrip(".")) from None
         if not as_expected(deployment):
             raise Untouched("someone else has changed the Deployment")
-        metadata = deployment["metadata"]
+        metadata, self._earlier_stall = deployment["metadata"], _stall(deployment)
         # The API server applies all of these or none, so the image and this run's mark go in together.
         patch = [
             {"op": "test", "path": "/metadata/uid", "value": metadata["uid"]},
@@ -190,6 +190,11 @@ def _put(path: str, value: object) -> _Object:
 def _marker(deployment: _Object) -> str | None:
     run: str | None = deployment["metadata"].get("annotations", {}).get(RUN_ANNOTATION)
     return run
+
+
+def _stall(deployment: _Object) -> _Object | None:
+    conditions = deployment.get("status", {}).get("conditions", ())
+    return next((each for each in conditions if each.get("reason") == "ProgressDeadlineExceeded"), None)
 
 
 def _revision(deployment: _Object) -> str:
