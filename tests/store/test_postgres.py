@@ -3,16 +3,19 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 
 import psycopg
 import pytest
+from procrastinate.schema import SchemaManager
 from sqlalchemy import text
 from sqlalchemy.exc import IntegrityError
 
 from paraph import Gate, ParaphError
 from paraph.gate import location
 from paraph.store import texts
+from paraph.testing import FakeClock
 from tests.gate.refunds import POLICY, Shop, staff
 from tests.refusal import refused
 from tests.web.serving import eventually
@@ -166,13 +169,18 @@ def test_job_tables_from_a_newer_version_are_refused(gate, workspace):
         Gate.open(workspace)
 
 
-def test_job_tables_follow_an_upgrade_of_procrastinate(gate, workspace):
-    with gate.transaction(write=True) as tx:
-        tx.db.execute(text("DROP FUNCTION procrastinate_fetch_job_v2"))
-        tx.db.execute(text("DROP FUNCTION procrastinate_retry_job_v2"))
-        tx.db.execute(text("UPDATE schema_jobs SET version_num = '03.02.00_50_post_batch_defer_jobs.sql'"))
-    with Gate.open(workspace) as again, again.transaction() as tx:
-        assert tx.db.scalar(text("SELECT to_regproc('procrastinate_retry_job_v2')"))
+def test_job_tables_follow_an_upgrade_of_procrastinate(new_database):
+    url, files = new_database(), sorted(Path(SchemaManager.get_migrations_path()).glob("*.sql"))
+    older = [file for file in files if file.name < "03.03"]
+    with psycopg.connect(url, autocommit=True) as old:
+        for file in older:
+            old.execute(file.read_text())
+        old.execute(f"CREATE TABLE schema_jobs AS SELECT '{older[-1].name}' AS version_num")
+    with closing(location.connect(url, FakeClock())) as database:
+        database.prepare()
+        with database.read() as tx:
+            assert tx.db.scalar(text("SELECT to_regproc('procrastinate_retry_job_v2')"))
+            assert tx.db.scalar(text("SELECT version_num FROM schema_jobs")) == files[-1].name
 
 
 def test_database_of_something_else_is_left_alone(workspace, new_database):

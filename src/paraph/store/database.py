@@ -53,12 +53,13 @@ class Database:
         self.observers: list[Observer] = []
         self.queues = Queues()
         # Threads queue here, which is fairer and quicker than SQLite's sleep and retry.
-        self._writer = threading.Lock()
+        self._turn = threading.Lock()
+        self._writer: Connection | None = None
         self._uri = path.absolute().as_uri() if path else f"file:/{secrets.token_hex()}?vfs=memdb"
         self._open()
 
     def _open(self) -> None:
-        self.engine = create_engine(
+        self.engine = self._write_engine = create_engine(
             "sqlite://",
             creator=self._connect,
             poolclass=QueuePool,
@@ -79,28 +80,27 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Transaction]:
         """A consistent snapshot, which holds up no writer. It is not for writing."""
-        with self.translated(), self._reading() as db:
+        with self.translated(), self.engine.connect() as db:
+            self._begin_read(db)
             yield Transaction(db, self.clock())
+            self._end_read(db)
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
         """Commits with its events, or not at all. Writes do not nest."""
         asked = time.monotonic()
-        if not self._writer.acquire(timeout=WAIT_SECONDS):
-            raise self.unavailable(f"another write in this process held it for {WAIT_SECONDS} seconds")
-        try:
-            with self.translated(), self._writing() as db:
-                began = time.monotonic()
-                tx = Transaction(db, self.clock())
-                yield tx
-                for observer in self.observers:
-                    observer.committing(tx)
-                tx.flush()
-                self._commit(tx)
-        finally:
-            self._writer.release()
+        with self.translated(), self._writing() as db:
+            self._begin_write(db)
+            began = time.monotonic()
+            tx = Transaction(db, self.clock())
+            yield tx
+            for observer in self.observers:
+                observer.committing(tx)
+            tx.flush()
+            self._commit(tx)
+            held = time.monotonic() - began
         for observer in self.observers:
-            _harmless(observer.committed, tx, began - asked, time.monotonic() - began)
+            _harmless(observer.committed, tx, began - asked, held)
         self.tell(tx.events)
 
     def tell(self, events: list[dict[str, Any]]) -> None:
@@ -108,16 +108,30 @@ class Database:
             _harmless(listener, events)
 
     @contextmanager
-    def _reading(self) -> Iterator[Connection]:
-        with self.engine.connect() as db:
-            db.exec_driver_sql("BEGIN")
-            yield db
-
-    @contextmanager
     def _writing(self) -> Iterator[Connection]:
-        with self.engine.connect() as db:
-            db.exec_driver_sql("BEGIN IMMEDIATE")
-            yield db
+        """Writes have a connection of their own, so slow readers cannot hold up a lease or an outcome."""
+        if not self._turn.acquire(timeout=WAIT_SECONDS):
+            raise self.unavailable(f"another write in this process held it for {WAIT_SECONDS} seconds")
+        try:
+            db = self._writer = self._writer or self._write_engine.connect()
+            try:
+                yield db
+            except BaseException:
+                # The pool undoes the transaction, and discards the connection if it cannot.
+                self._writer = None
+                db.close()
+                raise
+        finally:
+            self._turn.release()
+
+    def _begin_read(self, db: Connection) -> None:
+        _begin(db, "BEGIN")
+
+    def _end_read(self, db: Connection) -> None:
+        """Leaving it to the pool rolls it back."""
+
+    def _begin_write(self, db: Connection) -> None:
+        _begin(db, "BEGIN IMMEDIATE")
 
     def _commit(self, tx: Transaction) -> None:
         tx.db.commit()
@@ -136,6 +150,8 @@ class Database:
             ) from None
         except DBAPIError as error:
             raise self._error(error) from error
+        except sqlite3.Error as error:
+            raise self.unavailable(str(error)) from error
         except PoolTimeout as error:
             raise self.unavailable(f"every connection was in use for {WAIT_SECONDS} seconds") from error
 
@@ -153,7 +169,20 @@ class Database:
         """Add what this kind of database needs beside the gate's tables."""
 
     def close(self) -> None:
+        if self._turn.acquire(blocking=False):
+            writer, self._writer = self._writer, None
+            self._turn.release()
+            if writer:
+                writer.close()
         self.engine.dispose()
+        self._write_engine.dispose()
+
+
+def _begin(db: Connection, statement: str) -> None:
+    """Straight to the driver: through SQLAlchemy it would cost more than the statement does."""
+    db.begin()
+    driver: Any = db.connection.driver_connection
+    driver.execute(statement)
 
 
 def _harmless(call: Callable[..., None], *arguments: object) -> None:

@@ -1,8 +1,6 @@
 """PostgreSQL, with one advisory lock in the place of SQLite's single writer."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import psycopg
@@ -49,7 +47,6 @@ class PostgresDatabase(Database):
 
     def _open(self) -> None:
         self.engine = self._engine(self._connections)
-        # Slow readers cannot take the connection that renews leases and records outcomes.
         self._write_engine = self._engine(1)
 
     def _engine(self, size: int) -> Engine:
@@ -68,23 +65,19 @@ class PostgresDatabase(Database):
     def connect(self) -> psycopg.Connection[Any]:
         return psycopg.connect(**self.parameters, autocommit=True)
 
-    @contextmanager
-    def _reading(self) -> Iterator[Connection]:
-        with self.engine.connect() as db:
-            _begin(db, _READ)
-            yield db
-            # It wrote nothing, and a rollback would make psycopg forget its prepared statements.
-            db.commit()
+    def _begin_read(self, db: Connection) -> None:
+        _begin(db, _READ)
 
-    @contextmanager
-    def _writing(self) -> Iterator[Connection]:
+    def _end_read(self, db: Connection) -> None:
+        # It wrote nothing, and a rollback would make psycopg forget its prepared statements.
+        db.commit()
+
+    def _begin_write(self, db: Connection) -> None:
         give_up = time.monotonic() + WAIT_SECONDS + self._stall_seconds
-        with self._write_engine.connect() as db:
-            while not self._locked(db):
-                if time.monotonic() > give_up:
-                    raise self.unavailable("another process has held its write lock for too long")
-                db.exec_driver_sql(_EVICT, (self._stall_seconds,))
-            yield db
+        while not self._locked(db):
+            if time.monotonic() > give_up:
+                raise self.unavailable("another process has held its write lock for too long")
+            db.exec_driver_sql(_EVICT, (self._stall_seconds,))
 
     def _locked(self, db: Connection) -> bool:
         try:
@@ -125,7 +118,6 @@ class PostgresDatabase(Database):
 
     def close(self) -> None:
         self._remote.close()
-        self._write_engine.dispose()
         super().close()
 
 

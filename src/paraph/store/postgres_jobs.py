@@ -40,7 +40,7 @@ CREATE TRIGGER runs_enqueue_new AFTER INSERT ON runs FOR EACH ROW
 CREATE TRIGGER runs_enqueue AFTER UPDATE ON runs FOR EACH ROW
     WHEN (NEW.state <> OLD.state AND ARRAY[NEW.state, OLD.state] && ARRAY['READY', 'UNKNOWN'])
     EXECUTE FUNCTION paraph_enqueue();
-CREATE TABLE schema_jobs (version_num text PRIMARY KEY)
+CREATE TABLE schema_jobs AS SELECT '' AS version_num
 """
 
 
@@ -54,17 +54,22 @@ def install(database: Database) -> None:
     folder = Path(str(distribution("procrastinate").locate_file("procrastinate/sql")))
     known = sorted(file.name for file in (folder / "migrations").glob("*.sql"))
     with database.read() as tx:
-        if _current(tx.db, known) == known[-1]:
-            return
-    with database.write() as tx:
-        if (current := _current(tx.db, known)) is None:
-            scripts = [(folder / "schema.sql").read_text(encoding="utf-8"), _TRIGGERS]
-        else:
-            later = known[known.index(current) + 1 :]
-            scripts = [(folder / "migrations" / name).read_text(encoding="utf-8") for name in later]
-        for script in (*scripts, "DELETE FROM schema_jobs"):
-            tx.db.exec_driver_sql(script, execution_options={"no_parameters": True})
-        tx.db.execute(text("INSERT INTO schema_jobs VALUES (:name)"), {"name": known[-1]})
+        reached = _current(tx.db, known)
+    # One transaction for each, because a value that one adds to an enum cannot be used until it commits.
+    while reached != known[-1]:
+        with database.write() as tx:
+            reached = _current(tx.db, known)
+            if reached is None:
+                reached = known[-1]
+                _apply(tx.db, (folder / "schema.sql").read_text(encoding="utf-8") + _TRIGGERS, reached)
+            elif reached != known[-1]:
+                reached = known[known.index(reached) + 1]
+                _apply(tx.db, (folder / "migrations" / reached).read_text(encoding="utf-8"), reached)
+
+
+def _apply(db: Connection, script: str, name: str) -> None:
+    db.exec_driver_sql(script, execution_options={"no_parameters": True})
+    db.execute(text("UPDATE schema_jobs SET version_num = :name"), {"name": name})
 
 
 def _current(db: Connection, known: list[str]) -> str | None:

@@ -35,7 +35,7 @@ class Listeners(list[Listener]):
         super().__init__()
         self._database = database
         self._origin = secrets.token_hex(8)
-        self.announcement = f"SELECT pg_notify('{_CHANNEL}', '{self._origin} ' || max(id)) FROM events"
+        self.announcement = f"SELECT pg_notify('{_CHANNEL}', '{self._origin} ' || currval('events_id_seq'))"
         self._heard: int | None = None
         self._starting = threading.Lock()
         self._closed = threading.Event()

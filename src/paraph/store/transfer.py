@@ -82,8 +82,11 @@ def _copy(source: Connection, read: Table, target: Connection, written: Table) -
             batch, size = [], 0
     if batch:
         target.execute(written.insert().inline(), batch)
-    if target.dialect.name == "postgresql" and written.autoincrement_column is not None:
-        _continue_numbering(target, written, written.autoincrement_column)
+    if target.dialect.name == "postgresql":
+        if written.autoincrement_column is not None:
+            _continue_numbering(target, written, written.autoincrement_column)
+        if count >= _BATCH_ROWS:
+            target.exec_driver_sql(f"ANALYZE {target.dialect.identifier_preparer.quote(written.name)}")
     return count
 
 
