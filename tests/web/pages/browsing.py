@@ -1,6 +1,7 @@
 """A logged-in HTTP client, and a logged-in page in real Chromium with a virtual authenticator."""
 
 import shutil
+import ssl
 from contextlib import ExitStack
 
 import httpx
@@ -10,6 +11,7 @@ from paraph.gate import logins
 from paraph.web.pages.visit import cookie_name
 from tests.conftest import TOOLS
 
+_NO_CERTIFICATES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Loading the usual ones is slow.
 AXE = TOOLS / "pages" / "node_modules" / "axe-core" / "axe.min.js"
 DESKTOP, PHONE = {"width": 1280, "height": 720}, {"width": 390, "height": 844}
 QUIET = [
@@ -29,7 +31,9 @@ def client():
     with ExitStack() as stack:
 
         def make(server, person=None):
-            http = stack.enter_context(httpx.Client(base_url=server.url, timeout=90, trust_env=False))
+            http = stack.enter_context(
+                httpx.Client(base_url=server.url, timeout=90, trust_env=False, verify=_NO_CERTIFICATES)
+            )
             if person:
                 http.cookies.update([login_cookie(server, person)])
                 token = http.get("/me").text.partition('name="csrf" content="')[2].partition('"')[0]

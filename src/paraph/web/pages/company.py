@@ -5,7 +5,7 @@ import os
 import secrets
 from importlib.util import find_spec
 from typing import Annotated, Any
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import parse_qsl, quote_plus, urlencode, urlsplit
 
 import httpx
 from fastapi import APIRouter, Response
@@ -153,9 +153,9 @@ def _claims(settings: Provider, origin: str, code: str, kept: dict[str, str]) ->
         "code_verifier": kept["verifier"],
         "client_id": settings.client_id,
     }
-    basic = (
-        (settings.client_id, os.environ[settings.client_secret_env]) if settings.client_secret_env else None
-    )
+    basic = None
+    if settings.client_secret_env:  # RFC 6749 has both parts form-encoded before they go into the header.
+        basic = quote_plus(settings.client_id), quote_plus(os.environ[settings.client_secret_env])
     granted = _fetch("POST", found["token_endpoint"], data=form, auth=basic)
     keys: Any = _fetch("GET", found["jwks_uri"])
     try:

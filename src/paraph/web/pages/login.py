@@ -1,10 +1,11 @@
 """Logging in with a passkey, enrolling one through an invitation, and logging out."""
 
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Body, Response
+from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
+from pydantic import BaseModel
 from webauthn.helpers import bytes_to_base64url
 
 from paraph.domain.canonical import sha256
@@ -17,7 +18,19 @@ from paraph.web.pages.language import NAMES
 from paraph.web.pages.visit import Anyone, Guest, Visit, set_cookie
 
 router = APIRouter()
-Field = Annotated[str, Body(max_length=500)]
+
+
+class Answer(BaseModel):
+    challenge: str
+    signature: Signature
+
+
+class Enrolment(BaseModel):
+    challenge: str
+    credential: dict[str, Any]
+    label: str = ""
+    language: str = ""
+    zone: str = ""
 
 
 def passkeys(visit: Guest, person: str) -> list[Key]:
@@ -65,8 +78,8 @@ def login_challenge(visit: Anyone) -> dict[str, Any]:
 
 
 @router.post("/login")
-def log_in(visit: Anyone, challenge: Field, signature: Signature) -> Response:
-    secret = logins.with_passkey(visit.gate.core, visit.origin, challenge, signature)
+def log_in(visit: Anyone, sent: Answer) -> Response:
+    secret = logins.with_passkey(visit.gate.core, visit.origin, sent.challenge, sent.signature)
     return visit.logged_in(JSONResponse({}), secret)
 
 
@@ -112,20 +125,15 @@ def enrolment_challenge(visit: Anyone, secret: str) -> dict[str, Any]:
 
 
 @router.post("/invite/{secret}")
-def enrol(
-    visit: Anyone,
-    secret: str,
-    challenge: Field,
-    credential: Annotated[dict[str, Any], Body()],
-    label: Field = "",
-    language: Field = "",
-    zone: Field = "",
-) -> Response:
-    key, login = invitations.accept(visit.gate, visit.origin, secret, challenge, credential, label.strip())
-    person = visit.gate.people.get(key.person)
-    if language in NAMES and language != person.language:
-        visit.gate.people.update(person.id, by=person.id, language=language)
-    if zone and person.zone is None:
+def enrol(visit: Anyone, secret: str, sent: Enrolment) -> Response:
+    gate = visit.gate
+    key, login = invitations.accept(
+        gate, visit.origin, secret, sent.challenge, sent.credential, sent.label.strip()
+    )
+    person = gate.people.get(key.person)
+    if sent.language in NAMES and sent.language != person.language:
+        gate.people.update(person.id, by=person.id, language=sent.language)
+    if sent.zone and person.zone is None:
         with suppress(Invalid):  # A browser may know a zone that this server does not.
-            visit.gate.people.update(person.id, by=person.id, zone=zone)
+            gate.people.update(person.id, by=person.id, zone=sent.zone)
     return visit.logged_in(JSONResponse({}), login)

@@ -7,10 +7,9 @@ from fastapi import APIRouter, Form, Response
 
 from paraph.domain.errors import Conflict
 from paraph.domain.moments import start_of
-from paraph.domain.people import Signature
 from paraph.gate import invitations, tokens
 from paraph.web.pages.language import NAMES
-from paraph.web.pages.login import Field, challenge_for, passkeys
+from paraph.web.pages.login import Answer, challenge_for, passkeys
 from paraph.web.pages.visit import Visit
 
 router = APIRouter()
@@ -53,8 +52,8 @@ def vouching_challenge(visit: Visit) -> dict[str, Any]:
 
 
 @router.post("/me/keys")
-def vouch(visit: Visit, challenge: Field, signature: Signature) -> dict[str, str]:
-    invited = invitations.vouch(visit.gate, visit.origin, visit.person.id, challenge, signature)
+def vouch(visit: Visit, sent: Answer) -> dict[str, str]:
+    invited = invitations.vouch(visit.gate, visit.origin, visit.person.id, sent.challenge, sent.signature)
     return {"html": bytes(visit.render("vouched.html", invited=invited).body).decode()}
 
 
