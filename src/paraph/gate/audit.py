@@ -4,7 +4,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import IO
 
-from paraph.domain.errors import Conflict, ParaphError
+from paraph.domain.errors import Conflict, Invalid, ParaphError
 from paraph.gate import erasure, moves, receipts
 from paraph.gate.core import Core, logger
 from paraph.gate.directory import Directory
@@ -74,7 +74,8 @@ class Audit:
     ) -> Report:
         """Check the log against its checkpoints, and the tables against the log. Nothing is changed.
 
-        `since` is a checkpoint, and `trust` a trust file, that were kept elsewhere.
+        `since` is a checkpoint, and `trust` a trust file, that were kept elsewhere. If it finds an inserted
+        event, this gate's `seal` does nothing until a later check passes.
         """
         kept = None if since is None else Checkpoint.parse(since)
         pinned = None if trust is None else Trust.parse(trust)
@@ -87,11 +88,10 @@ class Audit:
 
     def export(self, file: IO[bytes], *, start: datetime | None = None, end: datetime | None = None) -> None:
         """Write a ZIP of the events from `start` until `end`, with their checkpoints, receipts and policy."""
+        if any(each and not each.tzinfo for each in (start, end)):
+            raise Invalid("invalid_period", "A time of the period has no zone.", "Give aware datetimes.")
         moves.catch_up(self._core)
-        self._sealer.seal()
-        with self._core.database.read() as tx:
-            signer = self._sealer.signer(tx.db)
-        write_bundle(self._core, file, Period(start=start, end=end), self.checkpoint(), signer, self.receipt)
+        write_bundle(self._core, self._sealer, file, Period(start=start, end=end), self.receipt)
 
     def erase(self, run: str, *, by: str | None = None) -> int:
         """Erase a finished run's blobs for good, and say how many. It can then have no new receipt."""

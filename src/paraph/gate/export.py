@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from datetime import datetime
 from typing import IO, Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -18,15 +19,15 @@ from paraph.domain.statement import Statement
 from paraph.domain.text import visible
 from paraph.gate import receipts
 from paraph.gate.core import Core
-from paraph.gate.sealing import damaged, frontier_at, span_hashes
+from paraph.gate.sealing import Sealer, damaged, frontier_at, span_hashes
 from paraph.proof import envelope, merkle
 from paraph.proof.bundle import CHECKPOINTS, EVENTS, MANIFEST, Due, Erasure, Extent, Manifest, Note
 from paraph.proof.checkpoint import Checkpoint
 from paraph.proof.history import ERASED, parse_event
-from paraph.proof.keys import GateSigner, encode
+from paraph.proof.keys import encode
 from paraph.proof.period import Period
 from paraph.proof.receipt import Subject
-from paraph.store import log, runs, tables, texts
+from paraph.store import log, runs, tables, texts, tree
 from paraph.store.tables import events
 from paraph.store.transaction import Transaction
 from paraph.store.tree import checkpoints
@@ -56,17 +57,19 @@ def _streamed(db: Connection, query: Select[Any]) -> Iterator[Row[Any]]:
 
 
 def write_bundle(
-    core: Core,
-    file: IO[bytes],
-    period: Period,
-    note: str,
-    signer: GateSigner,
-    receipt: Callable[[str], bytes],
+    core: Core, sealer: Sealer, file: IO[bytes], period: Period, receipt: Callable[[str], bytes]
 ) -> None:
+    # Read before sealing, so that the checkpoint holds whatever had committed by then.
+    made_at = core.database.clock()
+    sealer.seal()
+    with core.database.read() as tx:
+        signer, note = sealer.signer(tx.db), tree.latest(tx.db)
+    if note is None:
+        raise damaged("its checkpoints are missing")
     size, due = Checkpoint.parse(note).size, Due(period)
     with ZipFile(file, "w", ZIP_DEFLATED) as bundle:
         with core.database.read() as tx:
-            extent = _extent(tx, core.id, period, note, size)
+            extent = _extent(tx, core.id, period, note, made_at)
             digest = _write_events(tx.db, bundle, extent, due)
         subject = Subject(name=EVENTS, digest={"sha256": digest})
         bundle.writestr(MANIFEST, envelope.wrap(Manifest.about(subject, extent), signer))
@@ -84,8 +87,9 @@ def write_bundle(
                 bundle.writestr(f"policies/{digest}.json", texts.read(tx.db, digest) or b"")
 
 
-def _extent(tx: Transaction, gate: str, period: Period, note: str, size: int) -> Extent:
+def _extent(tx: Transaction, gate: str, period: Period, note: str, made_at: datetime) -> Extent:
     """The period's leaves and one more at each end, which shows that there are no others."""
+    size = Checkpoint.parse(note).size
 
     def edge(pick: Any, bounds: Period) -> int | None:
         query = select(pick(events.c.leaf)).where(events.c.leaf < size, *during(events.c.at, bounds))
@@ -98,7 +102,7 @@ def _extent(tx: Transaction, gate: str, period: Period, note: str, size: int) ->
     return Extent(
         gate=gate,
         period=period,
-        made_at=tx.now,
+        made_at=made_at,
         checkpoint=note,
         first=first,
         count=end - first,
