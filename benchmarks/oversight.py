@@ -1,6 +1,6 @@
 """Insights and policy replay over 10,000 and 100,000 runs, interleaved.
 
-5,000 distinct runs go through the real gate, a third of them signed. Their rows are then copied under new ids.
+5,000 distinct runs go through the real gate, a third of them signed. Their rows are copied under new ids.
 """
 
 from sqlalchemy import insert, select

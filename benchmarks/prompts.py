@@ -1,8 +1,8 @@
 """How many requests a person gets for recorded tool calls, through the real gate, under four ways of asking.
 
 FILE has one task a line: {"calls": [{"tool", "arguments"}]}. A tool whose name starts with cancel_,
-exchange_, modify_ or return_ writes. Each task's plan is made from its known writes, so this is the best case.
-The standing approval covers 100 changes of a pending order's address.
+exchange_, modify_ or return_ writes. A task's plan is made of its known writes: the best case.
+The standing approval covers 100 requests to return items, which are taken to be the one undoable write.
 """
 
 import json
@@ -18,7 +18,7 @@ from paraph import Action, Intent, Risk, State
 from paraph.testing import Sandbox
 
 WRITES = ("cancel_", "exchange_", "modify_", "return_")
-STANDING = "modify_pending_order_address"
+STANDING = "return_delivered_order_items"
 PERMIT = '@id("agent") @standing("7d") permit (principal, action, resource);'
 ASK_ALWAYS = PERMIT + '@id("every-call") @approvers("requester") forbid (principal, action, resource);'
 

@@ -61,6 +61,8 @@ def test_proposal_as_windows_saves_it_reads_the_same(paraph, encoding):
     ("file", "text", "words"),
     [
         ("paraph.toml", "packs = [", "paraph.toml is not valid"),
+        ("paraph.toml", 'origin = "example.com"', "origin: Input should be a valid URL"),
+        ("paraph.toml", 'origin = "https://example.com/paraph"', "nothing after it"),
         ("paraph.toml", "pakcs = []", "pakcs: no such setting"),
         ("paraph.toml", 'packs = ["nothing"]', "No pack named"),
         (

@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import AfterValidator, AnyHttpUrl, BaseModel, Field, PositiveFloat, PositiveInt, ValidationError
 
 from paraph.domain.errors import Invalid, NotFound
 from paraph.domain.value import Value, describe
@@ -13,6 +13,14 @@ from paraph.domain.zones import Zone
 FILE = "paraph.toml"
 _BUILT_IN_SECTIONS = ("web", "notify", "oidc", "mcp", "llm", "agents", "database", "observe")
 ModelT = TypeVar("ModelT", bound=BaseModel)
+
+
+def _origin(text: str) -> str:
+    """As a browser writes it, since passkeys and the CSRF check compare the two."""
+    url = AnyHttpUrl(text.strip())
+    if url.path != "/" or url.query or url.fragment or url.username or url.password:
+        raise ValueError("must be http(s)://host[:port], with nothing after it")
+    return str(url).removesuffix("/")
 
 
 class Limits(Value):
@@ -31,7 +39,7 @@ class Settings(Value):
     """Installed packs by name, and Python files of the workspace that define actions."""
     zone: Zone = "UTC"
     """The zone of `context.weekday` and `context.hour` in policy."""
-    origin: str = "http://localhost:8750"
+    origin: Annotated[str, AfterValidator(_origin)] = "http://localhost:8750"
     example: bool = False
     screen: bool = True
     lease_seconds: PositiveFloat = 30
