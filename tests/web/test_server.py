@@ -7,7 +7,6 @@ import httpx
 import pytest
 
 from paraph import Action, Facts, Unavailable
-from paraph.web.app import GATHERERS
 from paraph.web.server import Server
 from tests.fixtures import finish
 from tests.web.serving import eventually
@@ -56,7 +55,8 @@ def test_stopping_lets_a_tool_finish(team):
     assert team.gate.get(run.id).state == "SUCCEEDED"
 
 
-def test_gatherers_that_hang_do_not_stall_reads(server):
+@pytest.mark.databases("sqlite", "postgres")
+def test_gatherer_that_hangs_stalls_only_its_own_action(server):
     hanging, go_on = [], threading.Event()
 
     def gather(*_):
@@ -64,15 +64,19 @@ def test_gatherers_that_hang_do_not_stall_reads(server):
         go_on.wait(60)
         return Facts()
 
-    server.gate.register(Action("hang", Shell, kind="delegated", gather=gather))
+    server.gate.register(
+        Action("hang", Shell, kind="delegated", gather=gather), Action("quick", Shell, kind="delegated")
+    )
     http = server.http("assistant")
     with ThreadPoolExecutor(45) as pool:
         proposals = [
             pool.submit(http.post, "/runs", json={"action": "hang", "command": "x"}) for _ in range(45)
         ]
         try:
-            eventually(lambda: len(hanging) >= GATHERERS)
+            lane = eventually(lambda: server.app.state.lanes.get("hang"))
+            eventually(lambda: len(hanging) + lane.statistics().tasks_waiting == 45)
             assert http.get("/runs", timeout=30).json()["items"] == []
+            assert http.post("/runs", json={"action": "quick", "command": "x"}, timeout=30).is_success
         finally:
             go_on.set()
     assert {each.result().status_code for each in proposals} == {201}

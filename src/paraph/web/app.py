@@ -10,7 +10,6 @@ from types import ModuleType
 from typing import Any
 from urllib.parse import urlsplit
 
-from anyio import CapacityLimiter
 from fastapi import FastAPI
 from starlette.types import ASGIApp
 
@@ -21,7 +20,6 @@ from paraph.web.guard import Guard
 from paraph.web.settings import WebSettings
 
 API = "/api/v1"
-GATHERERS = 40
 
 
 class _Application(FastAPI):
@@ -55,8 +53,6 @@ def create_app(gate: Gate, origin: str | None = None) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        # A gatherer may wait on the outside world, so proposals do not draw on the threads that reads use.
-        app.state.gatherers = CapacityLimiter(GATHERERS)
         async with app.state.changes.running(), AsyncExitStack() as running:
             for service in (each for each in found if hasattr(each, "lifespan")):
                 await running.enter_async_context(service.lifespan(app))
@@ -77,6 +73,7 @@ def create_app(gate: Gate, origin: str | None = None) -> FastAPI:
     app.state.origin = (origin or gate.settings.origin).rstrip("/")
     app.state.changes = Changes(gate.core.database)
     app.state.chores = []
+    app.state.lanes = {}
     problems.install(app)
     for module in (each for each in _modules(api) if hasattr(each, "router")):
         app.include_router(module.router, prefix=API)

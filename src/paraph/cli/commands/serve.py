@@ -34,10 +34,14 @@ def serve(
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
+    steps = ["People log in with a passkey, which they enrol at a link from `paraph people invite ID`."]
+    if server.origin != gate.settings.origin.rstrip("/"):
+        steps.append(f"Other commands still link to {gate.settings.origin}, the `origin` in paraph.toml.")
     with server:
         out.answer(
             {"url": server.origin, "host": server.host, "port": server.port},
             f"Serving {server.origin} (listening on {server.host}, port {server.port}). Ctrl-C stops.",
+            *steps,
         )
         sys.stdout.flush()
         server.wait()

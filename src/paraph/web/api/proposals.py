@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Annotated, Any
 
-from anyio import to_thread
+from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Header, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import ConfigDict, Field
@@ -13,6 +13,7 @@ from paraph.domain.people import Principal
 from paraph.domain.run import Run
 from paraph.domain.value import Value
 from paraph.gate.gate import Gate
+from paraph.gate.location import DatabaseSettings
 from paraph.gate.proposal import check_rate
 from paraph.store import runs
 from paraph.web import bodies
@@ -22,6 +23,7 @@ from paraph.web.waiting import with_quick_outcome
 
 router = APIRouter(tags=["runs"])
 
+AT_ONCE = 16
 _KEY = "Scoped to the proposer. The same key with the same intent gives the same run, for ever."
 Key = Annotated[str | None, Header(alias="Idempotency-Key", description=_KEY)]
 
@@ -91,9 +93,20 @@ async def _propose(
         raw_request=sent.raw_request,
         supersedes=sent.supersedes,
     )
-    run = await to_thread.run_sync(send, limiter=request.app.state.gatherers)
+    run = await to_thread.run_sync(send, limiter=_lane(request, sent.action))
     response.headers["Location"] = f"/api/v1/runs/{run.id}"
     response.headers["Link"] = (
         f'<{request.app.state.origin}/runs/{run.id}>; rel="alternate"; type="text/html"'
     )
     return await with_quick_outcome(request, run, caller)
+
+
+def _lane(request: Request, action: str) -> CapacityLimiter:
+    """A gatherer that waits on the outside world holds a thread and a connection, so each gets a share."""
+    gate: Gate = request.app.state.gate
+    lanes: dict[str, CapacityLimiter] = request.app.state.lanes
+    if gate.core.catalog.action(action).name not in lanes:
+        pooled = gate.core.database.engine.dialect.name == "postgresql"
+        connections = gate.settings.section("database", DatabaseSettings).connections
+        lanes[action] = CapacityLimiter(max(1, connections // 3) if pooled else AT_ONCE)
+    return lanes[action]
