@@ -11,10 +11,9 @@ from paraph.domain.states import State
 from paraph.domain.text import visible
 from paraph.domain.value import Value
 from paraph.domain.verdict import Reason
-from paraph.gate import claim, drafting, execute, moves
+from paraph.gate import claim, execute, judging, moves
 from paraph.gate.core import Core, crash_point
 from paraph.gate.proposal import Proposal, understand, within_limits
-from paraph.policy.request import Request
 from paraph.store.record import Record
 
 
@@ -38,13 +37,7 @@ class Delegated:
         sent = Proposal(action=action, fields=fields, proposer=proposer)
         with core.refusals(proposer, "proposal", action=action), core.database.read() as tx:
             asked = understand(core, tx, sent, held, within_limits(core.settings.limits, sent, held))
-            found = drafting.gather(core, tx, asked)
-        told = {
-            name: getattr(asked, name) for name in ("proposer", "requester", "intent", "typed", "flagged")
-        }
-        verdict = policy.decide(
-            Request(action=action, facts=found.values, target=found.target, now=tx.now, **told)
-        )
+            _, verdict = judging.judge(core, tx, policy, asked, None)
         return bool(verdict.denial or verdict.requirements)
 
     def claim(self, run: str, caller: str, *, observed: Mapping[str, Any] | None = None) -> Claim:

@@ -36,13 +36,14 @@ class Scripted:
             await refresh(state)
             return await self._run(agent, state)
 
-        return asyncio.run(go_on())
+        try:
+            return asyncio.run(go_on())
+        except ModelBehaviorError as error:  # The SDK notices an edited call too.
+            return Turn(str(error))
 
     async def _run(self, agent, input):
         try:
             result = await Runner.run(agent, input, run_config=RunConfig(tracing_disabled=True))
-        except ModelBehaviorError as error:
-            return Turn(str(error))
         except UserError as wrapper:
             raise wrapper.__cause__ or wrapper from None
         if result.interruptions:
