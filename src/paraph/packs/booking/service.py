@@ -1,7 +1,7 @@
 """Booking, for a program that embeds the gate."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
@@ -9,8 +9,21 @@ from paraph import Gate, Intent, Run
 from paraph.domain.canonical import plain
 from paraph.domain.contract import Problem, invalid_intent
 
+if TYPE_CHECKING:
+    from paraph.conversation.dialogue import Question
+
 Payload = Mapping[str, Any] | BaseModel
 _ACTIONS = ("create_booking", "change_booking", "cancel_booking")
+
+
+class Extracted(dict[str, Any]):
+    """A proposal that was read from a sentence, with the question that it leaves open, if any."""
+
+    def __init__(self, fields: Mapping[str, Any], question: "Question | None", reader: str) -> None:
+        super().__init__(fields)
+        self.question = question
+        self.reader = reader
+        self._as_read = dict(fields)
 
 
 class BookingService:
@@ -29,11 +42,14 @@ class BookingService:
     ) -> Run:
         """Propose it. A `raw_request` of None asserts that a person typed the fields."""
         name, fields = self._read(intent_payload)
+        reader = intent_payload.reader if isinstance(intent_payload, Extracted) and raw_request else None
         return self._gate.propose(
-            name, fields, proposer=actor_id, key=idempotency_key, raw_request=raw_request
+            name, fields, proposer=actor_id, key=idempotency_key, raw_request=raw_request, reader=reader
         )
 
     def _read(self, proposal: Payload) -> tuple[str, dict[str, Any]]:
+        if isinstance(proposal, Extracted) and (asked := proposal.question) and proposal == proposal._as_read:
+            raise invalid_intent([Problem(field=asked.about, message="is not settled", question=asked.text)])
         limits = self._gate.settings.limits
         fields = plain(proposal, limits.proposal_depth, limits.proposal_bytes)
         if not isinstance(fields, dict):

@@ -1,0 +1,168 @@
+"""Holding a dialogue with a gate: read, ask one question at a time, store, and in the end propose."""
+
+import secrets
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Protocol
+
+from paraph.conversation.dialogue import Dialogue, Question, Step
+from paraph.conversation.filling import Form
+from paraph.conversation.model import ModelSettings
+from paraph.conversation.vocabulary import folded, locale_of
+from paraph.domain.canonical import plain, too_large
+from paraph.domain.errors import Conflict, Invalid, NotFound
+from paraph.domain.people import Principal
+from paraph.domain.run import Run
+from paraph.domain.text import visible
+from paraph.gate.core import identify
+from paraph.gate.gate import Gate
+from paraph.store import dialogues
+
+LETTERS = "abcdefghijkl"
+"""What a question's choices are called. A number would be mistaken for an hour or a head count."""
+
+
+class Subject(Protocol):
+    """What a dialogue is about."""
+
+    action: str | None
+
+    def read(self, sentence: str, now: datetime) -> tuple[dict[str, Any], str]:
+        """What the sentence makes known, and the name of the reader."""
+
+    def hear(self, known: dict[str, Any], about: str, answer: str, now: datetime) -> dict[str, Any]: ...
+
+    def step(self, known: dict[str, Any], person: Principal, now: datetime, locale: str) -> Step: ...
+
+
+class Filling:
+    """An action of the user's own, whose contract a model fills."""
+
+    def __init__(self, gate: Gate, action: str) -> None:
+        self.action: str | None = action
+        self._contract = gate.core.catalog.action(action).parser
+        self._form = Form(self._contract.schema)
+        self._settings = gate.settings.section("llm", ModelSettings)
+
+    def read(self, sentence: str, now: datetime) -> tuple[dict[str, Any], str]:
+        if not self._settings.model:
+            raise Invalid(
+                "no_model",
+                f"The built-in reader knows only bookings, and {self.action} needs a model.",
+                "Set `model` under [llm] in paraph.toml, or use `paraph propose`.",
+            )
+        return self._form.read(self._settings, sentence, now), self._settings.reader
+
+    def hear(self, known: dict[str, Any], about: str, answer: str, now: datetime) -> dict[str, Any]:
+        return self._form.hear(known, about, answer, now)
+
+    def step(self, known: dict[str, Any], person: Principal, now: datetime, locale: str) -> Step:
+        step = self._form.step(known, person.zone, now, locale)
+        try:
+            _ = step.question or self._contract.parse(step.proposal, now)
+        except Invalid as error:
+            for problem in error.details.get("problems", ()):
+                if question := self._form.question(problem["field"], locale, f"{problem['message']}."):
+                    return Step(question, understood=step.understood)
+            raise
+        return step
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One of `question`, `run` and, in a dry run, `intent`."""
+
+    dialogue: str
+    question: Question | None = None
+    run: Run | None = None
+    intent: dict[str, Any] | None = None
+    understood: dict[str, Any] = field(default_factory=dict)
+    reader: str = ""
+
+
+def stored(gate: Gate, id: str, speaker: str) -> Dialogue | Run:
+    """The speaker's dialogue if it waits, and otherwise the run that it led to."""
+    with gate.transaction() as tx:
+        state, run = dialogues.load(tx, visible(id[:64]), visible(speaker))
+    if state or run:
+        return Dialogue.from_bytes(state) if state else gate.get(run or "")
+    raise NotFound(
+        "unknown_dialogue", f"{speaker} has no dialogue {id[:64]!r}.", "One lasts a day. Ask again."
+    )
+
+
+@dataclass(frozen=True)
+class Talk:
+    gate: Gate
+    subject: Subject
+    speaker: str
+    now: datetime
+    dry_run: bool = False
+
+    def begin(self, sentence: str, requester: str | None = None) -> Turn:
+        person = self._person(requester)
+        self._check(sentence)
+        known, reader = self.subject.read(sentence, self.now)
+        id = f"dlg_{secrets.token_hex(8)}"
+        fields = {"requester": person.id, "said": (sentence,), "reader": reader, "known": known}
+        return self._go_on(Dialogue(id=id, action=self.subject.action, **fields), person)
+
+    def answer(self, dialogue: Dialogue, answer: str) -> Turn:
+        """`answer` is a choice's letter or label, or the person's own words."""
+        assert dialogue.question is not None
+        person, said, choices = self._person(dialogue.requester), dialogue.said, dialogue.question.choices
+        self._check(answer, *said)
+        named = {
+            name: each
+            for letter, each in zip(LETTERS, choices, strict=False)
+            for name in (letter, folded(each.label))
+        }
+        if picked := named.get(folded(answer)):
+            known = dialogue.known | picked.sets
+        else:
+            known = self.subject.hear(dialogue.known, dialogue.question.about, answer, self.now)
+            said = (*said, answer)
+        return self._go_on(dialogue.model_copy(update={"known": known, "said": said}), person)
+
+    def _person(self, requester: str | None) -> Principal:
+        with self.gate.core.refusals(self.speaker, "proposal"), self.gate.transaction() as tx:
+            return identify(tx, self.speaker, requester)[1]
+
+    def _check(self, new: str, *earlier: str) -> None:
+        limit = self.gate.settings.limits.raw_request_bytes
+        if len(plain(" / ".join((*earlier, new))).encode()) > limit:
+            raise too_large("The request", limit, "raw_request_bytes")
+        if not new.strip():
+            raise Invalid("empty_request", "Nothing was said.", "Say what you need, and when.")
+
+    def _go_on(self, dialogue: Dialogue, person: Principal, retry: bool = True) -> Turn:
+        step = self.subject.step(dialogue.known, person, self.now, locale_of(dialogue.said[0]))
+        told: dict[str, Any] = {"understood": step.understood, "reader": dialogue.reader}
+        if step.question:
+            self._keep(dialogue.id, dialogue.model_copy(update={"question": step.question}).to_bytes(), None)
+            return Turn(dialogue.id, question=step.question, **told)
+        action = self.subject.action or step.proposal["action"]
+        if self.dry_run:
+            intent = self.gate.core.catalog.action(action).parser.parse(step.proposal, self.now)
+            return Turn(dialogue.id, intent=intent, **told)
+        try:
+            run = self.gate.propose(
+                action,
+                step.proposal,
+                proposer=self.speaker,
+                requester=person.id,
+                key=dialogue.id,
+                raw_request=" / ".join(dialogue.said),
+                reader=dialogue.reader,
+            )
+        except Conflict as conflict:
+            if retry and conflict.details.get("alternatives"):  # Someone took the slot a moment ago.
+                return self._go_on(dialogue, person, retry=False)
+            raise
+        self._keep(dialogue.id, None, run.id)
+        return Turn(dialogue.id, run=run, **told)
+
+    def _keep(self, id: str, state: bytes | None, run: str | None) -> None:
+        if not self.dry_run:
+            with self.gate.transaction(write=True) as tx:
+                dialogues.keep(tx, id, self.speaker, state, run)

@@ -1,0 +1,80 @@
+"""What a sentence says, before any calendar arithmetic. Both readers give these, each with its words."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime
+
+from paraph.domain.value import Value
+
+Calendar = Literal["gregorian", "solar"]
+
+
+class Day(Value):
+    words: str = ""
+    year: int | None = None
+    month: int | None = None
+    day: int | None = None
+    either_order: bool = False
+    """`month` and `day` may be the other way round, as in 3/4."""
+    calendars: tuple[Calendar, ...] = ("gregorian",)
+    years_ahead: int | None = None
+    months_ahead: int | None = None
+    weeks_ahead: int | None = None
+    days_ahead: int | None = None
+    weekday: int | None = None
+    """Monday is 1."""
+    loosely: Literal["this", "next"] | None = None
+    """As in "next Friday", which need not be Friday of next week."""
+    week_starts: tuple[int, ...] = (1,)
+
+
+class Clock(Value):
+    words: str = ""
+    minutes: tuple[int, ...]
+    """Each reading, counted from midnight. With none or several, the time is not settled."""
+
+
+class Window(Value):
+    """A part of the day, such as late afternoon."""
+
+    words: str = ""
+    start: int
+    end: int
+
+
+class Amount(Value):
+    words: str = ""
+    value: int
+
+
+class Parts(Value):
+    """A tuple holds every reading or mention. Where they disagree, the person is asked."""
+
+    as_of: AwareDatetime | None = None
+    """When it was said, which is what "tomorrow" counts from."""
+    verbs: tuple[Literal["book", "move", "cancel"], ...] = ("book",)
+    days: tuple[Day, ...] = ()
+    clock: Clock | None = None
+    fold: int | None = None
+    """Which of the two it is, when the clocks go back."""
+    until: Clock | None = None
+    window: Window | None = None
+    minutes_ahead: Amount | None = None
+    lengths: tuple[Amount, ...] = ()
+    people: tuple[Amount, ...] = ()
+    features: tuple[str, ...] = ()
+    types: tuple[str, ...] = ()
+    resources: tuple[str, ...] = ()
+    zone: str | None = None
+    zones_in_doubt: tuple[str, ...] | None = None
+    """Set if the sentence speaks of a zone without settling it: the ones to offer."""
+    frequency: Literal["DAILY", "WEEKLY"] | None = None
+    count: Amount | None = None
+    last_day: Day | None = None
+    title: str | None = None
+    booking: str | None = None
+    whole_series: bool | None = None
+    unread: tuple[str, ...] = ()
+    """Words about time that found no place. While there are any, no day or time is taken as settled."""
+    old: "Parts | None" = None
+    """In a move, what is said of the booking as it stands."""

@@ -1,0 +1,96 @@
+"""The questions of a dialogue about bookings, with choices that are really free."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from babel.dates import format_date, format_timedelta
+
+from paraph.conversation.dialogue import Choice, Question, exactly
+from paraph.conversation.hours import DAY
+from paraph.conversation.vocabulary import say
+from paraph.conversation.when import on_the_wall
+from paraph.domain.zones import moments
+from paraph.packs.booking.availability import Diary
+from paraph.packs.booking.resources import Resource
+from paraph.packs.booking.spans import quarter_hour
+
+USUAL_MINUTES = 60
+_MOST_CHOICES = 8
+
+
+def amount(value: int) -> dict[str, int]:
+    return {"value": value}
+
+
+@dataclass(frozen=True)
+class Wording:
+    locale: str
+
+    def ask(
+        self, about: str, choices: Mapping[str, dict[str, Any]], key: str = "", **values: str
+    ) -> Question:
+        listed = [Choice(label=label, sets=sets) for label, sets in choices.items()][:_MOST_CHOICES]
+        return Question(about=about, text=say(self.locale, key or about, **values), choices=tuple(listed))
+
+    def day(self, day: date) -> str:
+        return format_date(day, "full", locale=self.locale)
+
+    def length(self, minutes: int) -> str:
+        unit: Any = "minute" if minutes % 60 else "hour"
+        return format_timedelta(timedelta(minutes=minutes), unit, threshold=10**6, locale=self.locale)
+
+
+@dataclass(frozen=True)
+class Slots:
+    """Times to offer. With no diary, as for a caller with no workspace, any time to come will do."""
+
+    wording: Wording
+    zone: str
+    now: datetime
+    minutes: int | None
+    diary: Diary | None
+    candidates: Sequence[Resource]
+
+    def _free(self, start: datetime) -> bool:
+        diary, end = self.diary, start + timedelta(minutes=self.minutes or USUAL_MINUTES)
+        if start < quarter_hour(self.now) or start != quarter_hour(start):
+            return False
+        return diary is None or any(
+            not diary.against_rules(each, start, end) and diary.is_free(each, start, end)
+            for each in self.candidates
+        )
+
+    def on(self, day: date, *preferences: Iterable[int]) -> dict[str, dict[str, Any]]:
+        """The free ones of the first list of times that has any."""
+        for minutes in preferences:
+            starts = (start for each in minutes for start in moments(on_the_wall(day, each), self.zone))
+            if free := [each for each in starts if self._free(each)]:
+                every = -(-len(free) // _MOST_CHOICES)
+                return dict(self.choice(start, day) for start in free[::every])
+        return {}
+
+    def around(self, day: date, minute: int) -> list[range]:
+        nearest = minute - minute % 15
+        return [
+            range(max(0, nearest - 15), min(DAY, nearest + 31), 15),
+            range(8 * 60, 18 * 60, 60),
+            range(0, DAY, 30),
+        ]
+
+    def choice(
+        self, start: datetime, day: date | None, resource: str | None = None
+    ) -> tuple[str, dict[str, Any]]:
+        """Its label shows the end too, so picking it settles the length."""
+        minutes, zone = self.minutes or USUAL_MINUTES, ZoneInfo(self.zone)
+        first, last = start.astimezone(zone), (start + timedelta(minutes=minutes)).astimezone(zone)
+        label = f"{first:%H:%M}–{last:%H:%M}"
+        if len(moments(first.replace(tzinfo=None, fold=0), self.zone)) > 1:
+            label += f" {first:UTC%z}"
+        if first.date() != day:
+            label = f"{self.wording.day(first.date())} {label}"
+        sets = exactly(first.date(), 60 * first.hour + first.minute)
+        sets |= {"fold": first.fold, "lengths": [amount(minutes)], "until": None}
+        return (f"{label} · {resource}", sets | {"resources": [resource]}) if resource else (label, sets)
