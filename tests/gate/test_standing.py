@@ -53,6 +53,10 @@ def test_call_outside_the_terms_asks_as_usual(box, outside):
     assert outside(box).state is State.AWAIT_APPROVAL
 
 
+def test_worst_case_adds_up_an_amount_that_is_fixed(box):
+    assert offer(box, at_most={}).brief.rows["impact"].text == "3 calls, amount 300 in all, with nobody asked"
+
+
 def test_total_holds_under_concurrency(box, shop):
     box.approve(offer(box, total={"amount": 1000}, max_uses=None), "carol")
     with ThreadPoolExecutor(8) as pool:

@@ -73,7 +73,7 @@ class Catalog:
         """`in_force`, for a caller that holds no write. It takes the write lock only after a change."""
         with self._database.read() as tx:
             policy = self._load(tx)
-            if texts.value(tx.db, "policy") == policy.digest:
+            if texts.values(tx).get("policy") == policy.digest:
                 return policy
         with self._database.write() as tx:
             return self.in_force(tx)
@@ -81,7 +81,7 @@ class Catalog:
     def in_force(self, tx: Transaction) -> Policy:
         """Today's policy. A change is logged in the first write that it decides."""
         policy = self._load(tx)
-        if (previous := texts.value(tx.db, "policy")) != policy.digest:
+        if (previous := texts.values(tx).get("policy")) != policy.digest:
             texts.set_value(tx.db, "policy", texts.keep(tx.db, canonical(policy.files)))
             tx.log("policy.changed", None, subject=policy.digest, previous=previous)
         return policy
@@ -89,7 +89,7 @@ class Catalog:
     def _load(self, tx: Transaction) -> Policy:
         """From the files as they are now or, once the workspace is locked, as they were signed."""
         with self._loading:
-            stamp = signed_files.digest(tx.db) or _stamp(self._folder)
+            stamp = texts.values(tx).get(signed_files.LOCKED) or _stamp(self._folder)
             if self._loaded is None or self._loaded[0] != stamp:
                 signed, definitions = signed_files.in_force(tx.db), self._definitions(tx)
                 files = signed.policies if signed else read_policy_files(self._folder)

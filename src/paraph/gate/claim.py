@@ -32,20 +32,28 @@ class Stale(Exception):
 
 
 def claim(
-    core: Core, id: str, action: Action[Any], actor: str | None, observed: Mapping[str, Any] | None = None
+    core: Core,
+    run: Record | str,
+    action: Action[Any],
+    actor: str | None,
+    observed: Mapping[str, Any] | None = None,
 ) -> tuple[Record, bool]:
     """Commit the claim for a tool that acts outside the database. Says whether this call won it."""
-    with core.database.read() as tx:
-        run = runs.load(tx, id)
-        if run.state is not State.READY:
-            return run, False
+    run = moves.current(core, run) if isinstance(run, str) else run
+    looked_at, seen, changed = run.brief_digest, None, None
+    if run.state is State.READY and (run.brief is None or run.brief.precondition is not None):
         # Looking at the world takes time and so holds no lock. `take` notices a claim made meanwhile.
-        seen = check_free(tx, run)
-        changed = world_changed(tx, run, action, observed)
+        with core.database.read() as tx:
+            run = runs.load(tx, run.id)
+            if run.state is State.READY:
+                seen, changed = check_free(tx, run), world_changed(tx, run, action, observed)
+    if run.state is not State.READY:
+        return run, False
     with core.database.write() as tx:
-        run = moves.lapse(core, tx, runs.load(tx, id))
-        if run.state is not State.READY:
+        run = moves.lapse(core, tx, runs.load(tx, run.id))
+        if run.state is not State.READY or run.brief_digest != looked_at:
             return run, False
+        seen = seen or check_free(tx, run)
         run = start(core, tx, core.catalog.in_force(tx), run, action, actor, changed)
         if run.state is State.EXECUTING and run.target and not targets.take(tx, run.target, run.id, seen):
             raise _busy(run)

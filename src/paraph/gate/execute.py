@@ -30,9 +30,9 @@ from paraph.store.transaction import Transaction
 Ending = tuple[State, Outcome]
 
 
-def execute(core: Core, id: str, action: Action[Any]) -> Record:
+def execute(core: Core, run: Record, action: Action[Any]) -> Record:
     """Execute a READY run. In any other state, or if another process wins the claim, nothing happens."""
-    run = _transactional(core, id, action) if action.kind == "transactional" else _external(core, id, action)
+    run = (_transactional if action.kind == "transactional" else _external)(core, run, action)
     crash_point("after_outcome")
     return run
 
@@ -48,10 +48,10 @@ def held_up(core: Core, id: str, error: ParaphError) -> Record:
         return run
 
 
-def _transactional(core: Core, id: str, action: Action[Any]) -> Record:
+def _transactional(core: Core, run: Record, action: Action[Any]) -> Record:
     """The claim, the effect and the outcome are one commit."""
     with core.database.write() as tx:
-        run = moves.lapse(core, tx, runs.load(tx, id))
+        run = moves.lapse(core, tx, runs.load(tx, run.id))
         if run.state is not State.READY:
             return run
         claim.check_free(tx, run)
@@ -71,9 +71,9 @@ def _transactional(core: Core, id: str, action: Action[Any]) -> Record:
         return _record(core, tx, run, (state, outcome), grant.attachments, None)
 
 
-def _external(core: Core, id: str, action: Action[Any]) -> Record:
+def _external(core: Core, run: Record, action: Action[Any]) -> Record:
     """The claim commits first, so that no crash can lead to a second attempt."""
-    run, won = claim.claim(core, id, action, None)
+    run, won = claim.claim(core, run, action, None)
     return perform(core, run, action) if won else run
 
 

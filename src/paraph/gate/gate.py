@@ -235,7 +235,7 @@ class Gate:
         if action is None or action.kind == "delegated" or run.state is not State.READY:
             return run
         try:
-            return execute.execute(self.core, run.id, action)
+            return execute.execute(self.core, run, action)
         except ParaphError as error:
             return execute.held_up(self.core, run.id, error)
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, Field
 
-from paraph.domain.authority import STANDING, Terms, as_standing
+from paraph.domain.authority import STANDING, Terms, as_standing, number
 from paraph.domain.brief import Brief, Row
 from paraph.domain.contract import Intent, Problem, invalid_intent
 from paraph.domain.definition import Risk
@@ -46,9 +46,10 @@ class StandingApproval(Intent):
 def standing_action(core: Core) -> BuiltIn:
     def gather(intent: StandingApproval, context: Context) -> Facts:
         like = _example(Transaction(context.db, context.now), intent.like)
-        if problems := list(_problems(intent, core.catalog.action(like.action), context)):
+        action = core.catalog.action(like.action)
+        if problems := list(_problems(intent, action, context)):
             raise invalid_intent(problems)
-        return _card(_terms(intent, like))
+        return _card(_terms(intent, like), action)
 
     def put_in_force(tx: Transaction, run: Record) -> Record:
         terms = Terms(**moves.brief_of(run).facts)
@@ -131,15 +132,19 @@ def _terms(intent: StandingApproval, like: Brief) -> Terms:
     )
 
 
-def _card(terms: Terms) -> Facts:
+def _card(terms: Terms, action: Action[Any]) -> Facts:
     bounds = [f"{name} up to {limit:,f}" for name, limit in terms.at_most.items()]
     bounds += [f"any {name}" for name in terms.free]
     fixed = (
         f"{name}={json.dumps(value, ensure_ascii=False)}"
         for name, value in terms.fixed.items()
-        if value is not None
+        if value is not None and (name, value) != ("action", terms.action)
     )
-    worst = {name: limit * terms.max_uses for name, limit in terms.at_most.items() if terms.max_uses}
+    amounts = {
+        name for name, kind in variable_fields(action).items() if kind == "number" and action.risk.sensitive
+    }
+    each = {name: number(value) for name, value in terms.fixed.items() if name in amounts} | terms.at_most
+    worst = {name: limit * terms.max_uses for name, limit in each.items() if terms.max_uses and limit > 0}
     worst |= {name: min(limit, worst.get(name, limit)) for name, limit in terms.total.items()}
     calls = f"{terms.max_uses:,} calls" if terms.max_uses else "any number of calls"
     sums = "".join(f", {name} {limit:,f} in all" for name, limit in worst.items())

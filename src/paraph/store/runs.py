@@ -1,6 +1,8 @@
 """Reading and writing runs, their idempotency keys and their decisions."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 from sqlalchemy import ColumnElement, Row, bindparam, func, select
@@ -25,7 +27,17 @@ _COLUMNS = [column.name for column in runs.c if column.name != "seq"]
 _WITH_BRIEF = select(runs, blobs.c.data).outerjoin(
     blobs, (blobs.c.run == runs.c.id) & (blobs.c.digest == runs.c.brief_digest)
 )
-_ONE = Prepared(_WITH_BRIEF.where(runs.c.id == bindparam("id")))
+_STATEMENTS = blobs.alias("statements")
+# One row for each decision, so that a run is one round trip to the database.
+_WHOLE = (
+    _WITH_BRIEF.add_columns(decisions.c.statement, decisions.c.signature, _STATEMENTS.c.data.label("said"))
+    .outerjoin(decisions, decisions.c.run == runs.c.id)
+    .outerjoin(
+        _STATEMENTS, (_STATEMENTS.c.run == runs.c.id) & (_STATEMENTS.c.digest == decisions.c.statement)
+    )
+    .order_by(runs.c.seq.desc(), decisions.c.position)
+)
+_ONE = Prepared(_WHOLE.where(runs.c.id == bindparam("id")))
 _BY_KEY = Prepared(
     select(run_keys.c.run).where(
         run_keys.c.proposer == bindparam("proposer"), run_keys.c.key == bindparam("key")
@@ -59,12 +71,6 @@ _OPEN = Prepared(
     )
 )
 _OVERDUE = Prepared(select(runs.c.id).where(runs.c.due <= bindparam("now")))
-_DECISIONS = Prepared(
-    select(decisions.c.statement, decisions.c.signature, blobs.c.data)
-    .outerjoin(blobs, (blobs.c.run == decisions.c.run) & (blobs.c.digest == decisions.c.statement))
-    .where(decisions.c.run == bindparam("run"))
-    .order_by(decisions.c.position)
-)
 _INSERT = Prepared(runs.insert().inline())
 _INSERT_KEY = Prepared(run_keys.insert())
 _INSERT_DECISION = Prepared(decisions.insert())
@@ -73,33 +79,34 @@ _UPDATE = Prepared(runs.update().where(runs.c.id == bindparam("run"), runs.c.sta
 
 def load(tx: Transaction, id: str) -> Record:
     tx.flush()
-    row = _ONE.first(tx.db, id=id) if id.isprintable() else None
-    if row is None:
+    rows = _ONE.rows(tx.db, id=id) if id.isprintable() else ()
+    if not rows:
         raise NotFound("unknown_run", f"There is no run {id[:80]!r}.", "Check the id, and the workspace.")
-    return _record(tx, row)
+    return _record(tx, rows)
 
 
 def find(tx: Transaction, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Record]:
     """Runs that meet conditions on the `runs` table, newest first."""
     tx.flush()
-    query = _WITH_BRIEF.where(*conditions).order_by(runs.c.seq.desc()).limit(limit)
-    return [_record(tx, row) for row in tx.db.execute(query).all()]
+    wanted = select(runs.c.seq).where(*conditions).order_by(runs.c.seq.desc()).limit(limit).correlate(None)
+    rows = tx.db.execute(_WHOLE.where(runs.c.seq.in_(wanted))).all()
+    return [_record(tx, list(group)) for _, group in groupby(rows, lambda row: row.seq)]
 
 
-def _record(tx: Transaction, row: Row[Any]) -> Record:
-    fields = row._asdict()
+def _record(tx: Transaction, rows: Sequence[Row[Any]]) -> Record:
+    row, stored = rows[0], [each for each in rows if each.statement is not None]
+    fields = dict(zip(runs.c.keys(), row, strict=False))
     fields["state"] = State(row.state)
-    brief = intact(row.brief_digest, b"", fields.pop("data"))
+    brief = intact(row.brief_digest, b"", row.data)
     outcome = row.outcome_digest and blob(tx.db, row.id, row.outcome_digest)
-    stored = _DECISIONS.rows(tx.db, run=row.id)
     kept = tuple(
         Decision(
             digest=each.statement,
-            statement=Statement.from_bytes(each.data),
+            statement=Statement.from_bytes(each.said),
             signature=each.signature and Signature.from_bytes(each.signature),
         )
         for each in stored
-        if intact(each.statement, b"", each.data)
+        if intact(each.statement, b"", each.said)
     )
     return Record(
         **fields,

@@ -6,13 +6,20 @@ from paraph.domain.canonical import sha256
 from paraph.domain.definition import Definition
 from paraph.store.prepared import Prepared
 from paraph.store.tables import actions, meta, texts
+from paraph.store.transaction import Transaction
 
 _VALUE = Prepared(select(meta.c.value).where(meta.c.name == bindparam("name")))
+_VALUES = Prepared(select(meta))
 
 
 def value(db: Connection, name: str) -> str | None:
     row = _VALUE.first(db, name=name)
     return row.value if row else None
+
+
+def values(tx: Transaction) -> dict[str, str]:
+    """Every named value, read once in a transaction. Those that steer a run change only with an event."""
+    return tx.recall("meta", "", lambda: {row.name: row.value for row in _VALUES.rows(tx.db)})
 
 
 def set_value(db: Connection, name: str, value: str) -> None:

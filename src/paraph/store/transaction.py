@@ -37,7 +37,7 @@ class Transaction:
         self.events.append(head | {"at": self.now, "body": body})
 
     def recall(self, kind: str, id: str, read: Callable[[], T]) -> T:
-        """Read a person or a key once. Every change to one is an event, which has it read again."""
+        """Read a person, a key or the named values once. A change is an event, which has it read again."""
         if self._recalled.get((kind, id)) is None:
             self._recalled[kind, id] = read()
         found: T = self._recalled[kind, id]

@@ -3,6 +3,7 @@
 from datetime import timedelta
 from typing import Annotated
 
+from babel.units import format_unit
 from fastapi import APIRouter, Query, Response
 
 from paraph.domain.people import ADMIN, AUDITOR
@@ -22,6 +23,8 @@ def insights_page(visit: Visit, days: Annotated[int, Query(ge=1, le=366)] = 30) 
         found = insights(tx, days, visit.zone)
 
     def span(seconds: float | None) -> str:
+        if seconds is not None and seconds < 60:
+            return format_unit(round(seconds), "duration-second", "short", locale=visit.language.locale)
         return "—" if seconds is None else visit.language.span(timedelta(seconds=seconds))
 
     buckets = [*(f"< {span(each)}" for each in READING_BUCKETS), f"≥ {span(READING_BUCKETS[-1])}"]

@@ -48,7 +48,7 @@ def standing_form(visit: Visit, id: str) -> Response:
         )
     kinds = variable_fields(visit.gate.core.catalog.action(run.action))
     fields = [
-        (name, json.dumps(value, ensure_ascii=False).strip('"'), kinds.get(name))
+        (name, "—" if value is None else json.dumps(value, ensure_ascii=False).strip('"'), kinds.get(name))
         for name, value in run.brief.intent.items()
         if name != "action"
     ]
