@@ -1,6 +1,8 @@
 """The gateway as an MCP server. It carries tools and nothing else, and no tool decides on a run."""
 
 import asyncio
+import signal
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -24,6 +26,7 @@ from paraph.gate.gate import Gate
 
 Request = ServerRequestContext[Any]
 _THREADS = 64
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _INSTRUCTIONS = (
     "These tools pass through Paraph. A call that needs a person answers 'Not executed' with a link: give "
     "the user that link, and when they have decided, repeat the call with the same arguments. It runs once."
@@ -103,10 +106,25 @@ async def _offer(request: Request, page: types.ElicitRequestURLParams, run: Run)
 
 
 def serve_stdio(server: Server[Any]) -> None:
-    """Until the client closes standard input."""
+    """Until the client closes standard input or sends a signal. A second signal ends the process at once."""
+    ended = threading.Event()
+
+    def stop(*_: object) -> None:
+        for number in _SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
+        ended.set()
 
     async def serve() -> None:
-        async with stdio_server() as (incoming, outgoing):
-            await server.run(incoming, outgoing, server.create_initialization_options())
+        try:
+            async with stdio_server() as (incoming, outgoing):
+                await server.run(incoming, outgoing, server.create_initialization_options())
+        except* BrokenPipeError:
+            pass  # The client left before its answer.
+        finally:
+            ended.set()
 
-    asyncio.run(serve())
+    for number in _SIGNALS:
+        signal.signal(number, stop)
+    # The library's read of standard input cannot be cancelled, so this thread may be left behind.
+    threading.Thread(target=asyncio.run, args=(serve(),), name="paraph-stdio", daemon=True).start()
+    ended.wait()
