@@ -11,7 +11,7 @@ from paraph.domain.states import State
 from paraph.domain.text import visible
 from paraph.domain.value import Value
 from paraph.domain.verdict import Reason
-from paraph.gate import claim, execute, judging, moves
+from paraph.gate import claim, drafting, execute, judging, moves
 from paraph.gate.core import Core, crash_point
 from paraph.gate.proposal import Proposal, understand, within_limits
 from paraph.store.record import Record
@@ -37,7 +37,7 @@ class Delegated:
         sent = Proposal(action=action, fields=fields, proposer=proposer)
         with core.refusals(proposer, "proposal", action=action), core.database.read() as tx:
             asked = understand(core, tx, sent, held, within_limits(core.settings.limits, sent, held))
-            _, verdict = judging.judge(core, tx, policy, asked, None)
+            verdict = policy.decide(judging.request(tx, asked, drafting.gather(core, tx, asked)))
         return bool(verdict.denial or verdict.requirements)
 
     def claim(self, run: str, caller: str, *, observed: Mapping[str, Any] | None = None) -> Claim:
