@@ -5,6 +5,7 @@ import tomllib
 
 import pytest
 
+from paraph.agents.mcp.settings import short_name
 from tests.agents.mcp.rig import READS, editing, sign, tool
 
 
@@ -224,3 +225,24 @@ def test_locked_workspace_accepts_nothing_by_an_edit_alone(pin, paraph, session,
     assert paraph("lock").status == 0
     assert "paraph policy submit" in paraph("mcp-accept", "notes").out
     assert session()("peek").state == "AWAIT_APPROVAL"
+
+
+@pytest.mark.parametrize("first", ["mcp.wait = 3", "mcp = {wait = 3}"])
+def test_settings_that_cannot_be_edited_faithfully_are_left_alone(paraph, workspace, unruly, first):
+    settings = workspace / "paraph.toml"
+    settings.write_text(text := f"{first}\n{settings.read_text()}")
+    assert paraph("--json", "mcp-init", "--", *unruly.command).json["error"]["code"] == "uneditable_settings"
+    assert settings.read_text() == text
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("uvx mcp-server-git --repository .", "git"),
+        ("npx -y @modelcontextprotocol/server-filesystem@1.2 /srv", "filesystem"),
+        ("npx @playwright/mcp@latest", "playwright"),
+        ("docker run -i -e MCP_KEY=secret example/tickets-mcp-server", "tickets"),
+    ],
+)
+def test_upstream_is_named_after_its_server(command, name):
+    assert short_name(command.split()) == name

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tomllib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,11 +10,12 @@ from typing import Any, Literal
 
 import tomlkit
 from mcp import types
+from tomlkit.exceptions import TOMLKitError
 
 from paraph.agents.mcp import cards
 from paraph.agents.mcp.settings import McpSettings, Question, UpstreamSettings
 from paraph.agents.mcp.upstream import Listed
-from paraph.domain.errors import NotFound
+from paraph.domain.errors import Invalid, NotFound
 from paraph.gate.settings import FILE, load_settings
 
 Status = Literal["new", "changed", "pinned", "accepted"]
@@ -91,9 +93,20 @@ def accept(workspace: Path, name: str, tools: Collection[str]) -> list[str]:
 def _upstreams(workspace: Path) -> Iterator[Any]:
     path = (workspace / FILE).resolve()
     document: Any = tomlkit.parse(path.read_text(encoding="utf-8-sig"))
-    section = document.setdefault("mcp", tomlkit.table(is_super_table=True))
-    yield section.setdefault("upstreams", tomlkit.table(is_super_table=True))
+    try:
+        section = document.setdefault("mcp", tomlkit.table(is_super_table=True))
+        yield section.setdefault("upstreams", tomlkit.table(is_super_table=True))
+        # Beneath a dotted key, tomlkit writes tables that read back as something else.
+        faithful = tomllib.loads(text := tomlkit.dumps(document)) == document.unwrap()
+    except (ValueError, TOMLKitError):
+        faithful = False
+    if not faithful:
+        raise Invalid(
+            "uneditable_settings",
+            f"{FILE} was left as it is: tables cannot be added under its inline tables or dotted keys.",
+            "Write those for mcp under headings, such as [mcp] and [mcp.upstreams.NAME].",
+        )
     draft = path.with_name(f".{FILE}.{os.getpid()}")
-    draft.write_text(tomlkit.dumps(document), encoding="utf-8")
+    draft.write_text(text, encoding="utf-8")
     shutil.copymode(path, draft)
     draft.replace(path)

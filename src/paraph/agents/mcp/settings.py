@@ -13,6 +13,7 @@ from paraph.domain.definition import Risk
 from paraph.domain.value import Value
 
 NAME = re.compile(r"[a-z0-9][a-z0-9-]{0,39}")
+_SAYS_NOTHING = ("mcp", "server", "modelcontextprotocol")
 Question = Literal["hard_to_undo", "sensitive", "unsafe_to_repeat", "needs_consistency", "needs_recovery"]
 CardRow = Literal["what", "target", "artifact", "why", "impact", "rollback"]
 Seconds = Annotated[float, Field(ge=0, le=86_400)]
@@ -86,8 +87,9 @@ class McpSettings(Value):
 
 def short_name(words: Sequence[str]) -> str:
     """`git` for `uvx mcp-server-git --repository .`."""
-    bases = [word.rpartition("/")[2].lower() for word in words if re.fullmatch(r"[\w@./][\w@./ -]*", word)]
+    plain = (word.lower() for word in words if re.fullmatch(r"[\w@./][\w@./ -]*", word))
+    bases = [word[1:] if word.startswith("@") else word.rpartition("/")[2] for word in plain]
     telling = [base for base in bases if re.search(r"mcp|server|\.(py|[mc]?js)$", base)]
     base = re.sub(r"@.*|\.(py|[mc]?js)$", "", next(iter(telling or bases), ""))
-    parts = [part for part in re.findall(r"[a-z0-9]+", base) if part not in ("mcp", "server")]
+    parts = [part for part in re.findall(r"[a-z0-9]+", base) if part not in _SAYS_NOTHING]
     return "-".join(parts)[:24] or "server"
