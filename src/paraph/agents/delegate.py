@@ -134,11 +134,7 @@ class Delegate:
 
     def _link(self, run: Run) -> str:
         gate = self.gate
-        return (
-            f"{gate.settings.origin.rstrip('/')}/runs/{run.id}"
-            if isinstance(gate, Gate)
-            else gate.link(run.id)
-        )
+        return f"{gate.settings.origin}/runs/{run.id}" if isinstance(gate, Gate) else gate.link(run.id)
 
 
 def _refusal(error: ParaphError) -> Answer:

@@ -52,7 +52,7 @@ class Delegated:
                     f"{found.id} is not a delegated run that {visible(caller[:64])} proposed.",
                     "Only its proposer can claim a delegated run.",
                 )
-            found, won = claim.claim(core, run, action, caller, observed)
+            found, won = claim.claim(core, found, action, caller, observed)
             if not won or found.attempt is None:
                 raise moves.not_now(found, "be claimed")
         crash_point("after_claim")

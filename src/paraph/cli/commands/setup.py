@@ -100,9 +100,7 @@ def _person(gate: "Gate", person: str | None, origin: str | None) -> str:
             f"{gate.workspace} is a workspace that `paraph setup` did not make.",
             "Name a new folder.",
         )
-    if person not in (None, *people) or (origin or gate.settings.origin).rstrip(
-        "/"
-    ) != gate.settings.origin.rstrip("/"):
+    if person not in (None, *people) or (origin or gate.settings.origin).rstrip("/") != gate.settings.origin:
         raise Conflict(
             "already_set_up",
             f"{gate.workspace} is set up for {people[0]} at {gate.settings.origin}.",
