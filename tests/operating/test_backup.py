@@ -92,6 +92,7 @@ def test_unusable_backup_is_refused_and_leaves_nothing_behind(paraph, workspace,
 
 
 def test_restored_plan_releases_no_further_step_even_once_its_present_one_is_settled(payments, paraph):
+    payments.configure(last='[database.queues]\nbank = ["sighted"]')
     gate = payments.open()
     steps = [{"action": "sighted", "input": {"amount": amount}} for amount in (100, 200)]
     plan = gate.execute(
@@ -101,6 +102,6 @@ def test_restored_plan_releases_no_further_step_even_once_its_present_one_is_set
     assert sorted(stopped) == ["CANCELLED", "EXECUTING", "UNKNOWN"]
     (payments.folder / "ledger").write_text(stopped["UNKNOWN"])
     for _ in steps:
-        paraph("worker", "--once")
+        paraph("worker", "--once", "--queue", "bank")
     assert (gate.get(plan.id).state, payments.ledger()) == ("FAILED", [stopped["UNKNOWN"]])
     assert paraph("audit", "verify").status == 0

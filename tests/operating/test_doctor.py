@@ -61,3 +61,13 @@ def test_sound_workspace_has_no_finding(paraph):
 def test_postgres_that_can_lose_a_commit_is_a_fault(paraph):
     assert found(paraph) == {("database", "fault")}
     assert "fsync off" in paraph("doctor").out
+
+
+@pytest.mark.databases("sqlite")
+def test_unsigned_edit_of_a_locked_workspace_is_named_and_routes_nothing(paraph, gate, workspace):
+    gate.people.grant("carol", "admin")
+    gate.lock.close()
+    assert found(paraph) == set()
+    setting(last="[database.queues]\nnowhere = ['*']")(workspace)
+    assert found(paraph) == {("lock", "warning")}
+    assert paraph("worker", "--queue", "nowhere", "--once").status == 2

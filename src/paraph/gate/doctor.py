@@ -148,6 +148,14 @@ def rules(gate: Gate) -> Findings:
     yield from (warning(f"{each}.", "See `paraph keys list`.") for each in lacking_devices)
 
 
+def lock(gate: Gate) -> Findings:
+    if (signed := gate.lock.signed()) and signed != gate.lock.on_disk():
+        yield warning(
+            "The workspace is locked, and its files differ from the signed ones, which stay in force.",
+            "Have them signed with `paraph policy submit`, or put them back.",
+        )
+
+
 def admins(gate: Gate) -> Findings:
     holders = {each.person for each in gate.people.keys() if not each.revoked_at}  # noqa: SIM118
     if not any(ADMIN in each.roles and each.active and each.id in holders for each in gate.people.everyone()):
@@ -179,4 +187,4 @@ def backlog(gate: Gate) -> Findings:
         yield warning(f"Runs READY for over 5 minutes: {ready}.", "Start `paraph worker` for their queue.")
 
 
-CHECKS: tuple[Callable[[Gate], Findings], ...] = (database, key, origin, rules, admins, queues, backlog)
+CHECKS: tuple[Callable[[Gate], Findings], ...] = (database, key, origin, rules, lock, admins, queues, backlog)

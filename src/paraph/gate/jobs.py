@@ -84,7 +84,7 @@ class JobWorker:
                 Worker(app, queues, concurrency=self._threads, **shared),
                 Worker(app, [_UPKEEP], listen_notify=False, **shared),
             ]
-            running = [asyncio.create_task(worker.run()) for worker in workers]
+            running = [asyncio.create_task(worker.run()) for worker in workers]  # type: ignore[no-untyped-call]
             while not self._stopping.is_set() and queues == self._queues():
                 ended, _ = await asyncio.wait(running, timeout=0.1)
                 if ended:
@@ -148,7 +148,7 @@ async def _stop_if_unacknowledged(
 
     def check(job: asyncio.Task[Any]) -> None:
         if not job.cancelled() and job.exception():
-            worker.stop()
+            worker.stop()  # type: ignore[no-untyped-call]
 
     if job := asyncio.current_task():
         job.add_done_callback(check)

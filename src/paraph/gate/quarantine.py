@@ -73,7 +73,7 @@ def wary(tx: Transaction, action: Definition, verdict: Verdict) -> Verdict:
     """
     if verdict.denial or action.kind == "transactional" or not action.risk.unsafe_to_repeat:
         return verdict
-    restored = texts.value(tx.db, "restored")
+    restored = texts.values(tx).get("restored")
     if restored is None or tx.now >= datetime.fromisoformat(restored) + _WARY_FOR:
         return verdict
     asked = Requirement(

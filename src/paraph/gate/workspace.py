@@ -12,13 +12,13 @@ from typing import Any
 from sqlalchemy import inspect
 
 from paraph.domain.errors import Conflict, Invalid, NotFound
-from paraph.gate import location, observe
+from paraph.gate import location, observe, signed_files
 from paraph.gate.catalog import POLICIES, Catalog
 from paraph.gate.core import Core
 from paraph.gate.location import DatabaseSettings, open_database
 from paraph.gate.packs import Pack
 from paraph.gate.roster import OPERATOR
-from paraph.gate.settings import FILE, load_settings
+from paraph.gate.settings import FILE, load_settings, parse_settings
 from paraph.signing.signers import SoftwareSigner
 from paraph.store import texts
 from paraph.store.database import Clock, Database
@@ -97,6 +97,9 @@ def open_core(path: Path, clock: Clock, database: Database | None = None) -> Cor
             )
         migrate(database, "gate", GATE_MIGRATIONS)
         database.prepare()
+        with database.read() as tx:
+            if signed := signed_files.in_force(tx.db):
+                settings = parse_settings(signed.settings)
         database.queues = Queues(settings.section("database", DatabaseSettings).queues)
         observe.start_tracing(database, settings)
         return Core(id, path, settings, database, Catalog(database, path, settings.zone))
