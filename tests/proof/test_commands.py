@@ -43,12 +43,16 @@ def save(paraph, tmp_path):
 
 
 @pytest.fixture
-def verify(save, tmp_path):
+def verify(gate, tmp_path):
     """`paraph verify` on a run's receipt, where there is no workspace."""
-    trust = save("trust.json", "trust", "export")
-    return lambda run, *more: Command(tmp_path / "nowhere")(
-        "verify", save("receipt.json", "receipt", run.id), "--trust", trust, *more
-    )
+    receipt, trust = tmp_path / "receipt.json", tmp_path / "trust.json"
+    trust.write_bytes(gate.audit.trust())
+
+    def check(run, *more):
+        receipt.write_bytes(gate.receipt(run.id))
+        return Command(tmp_path / "nowhere")("verify", receipt, "--trust", trust, *more)
+
+    return check
 
 
 def test_verify_prints_the_card_the_signers_their_words_and_who_enrolled_them(gate, verify, tmp_path):
@@ -74,7 +78,6 @@ def test_verify_prints_the_card_the_signers_their_words_and_who_enrolled_them(ga
 
 def test_release_check_passes_only_for_that_digest_succeeded_there(gate, verify):
     rejected = gate.reject(deploy(gate, signers=["carol"]).id, "dave", "Not on a Friday")
-    gate.audit.seal()
     rolled_back = deploy(gate, "unhealthy")
     fields = json.loads((gate.workspace / "example-builds" / "good.json").read_text())
     staged = gate.propose("deploy", fields | {"target": "staging"}, proposer="alice")

@@ -15,6 +15,8 @@ from tests.gate.refunds import ask
 from tests.proof.forging import gate_signer, payload_of
 from tests.refusal import refused
 
+pytestmark = pytest.mark.databases("sqlite")
+
 
 @pytest.fixture
 def days(box):
@@ -95,6 +97,7 @@ def test_gate_cannot_pass_off_a_short_stretch_as_a_longer_period(box, days, clai
     assert "do not span" in raised.value.message
 
 
+@pytest.mark.databases("sqlite", "postgres")
 def test_erased_run_is_accounted_for_and_no_other_can_borrow_its_erasure(box, days):
     erased, other = days
     box.gate.audit.erase(erased.id)
@@ -105,6 +108,7 @@ def test_erased_run_is_accounted_for_and_no_other_can_borrow_its_erasure(box, da
         check(box, members)
 
 
+@pytest.mark.databases("sqlite", "postgres")
 def test_csv_has_a_row_for_each_event_and_no_formula(box, days):
     file = io.StringIO()
     with box.gate.transaction() as tx:

@@ -6,11 +6,14 @@ import json
 import random
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from paraph import Refused
 from paraph.domain.canonical import sha256
 from paraph.domain.people import PublicKey
 from paraph.domain.verdict import Requirement
+from paraph.proof.checkpoint import Checkpoint, sign
+from paraph.proof.keys import GateSigner
 from paraph.proof.verifier import verify_receipt
 from paraph.signing.signers import SoftwareSigner
 from tests.gate.refunds import ask
@@ -75,12 +78,26 @@ def test_every_field_changed_in_turn_is_refused_even_when_signed_again(box, appr
         else:
             # Leaving out a field that has its default says the same thing.
             assert (path[-1], found) == ("removed", genuine), path
-            assert not (Requirement.model_fields | PublicKey.model_fields)[path[-2]].is_required(), path
+            assert (
+                not (Requirement if "requirements" in path else PublicKey)
+                .model_fields[path[-2]]
+                .is_required()
+            ), path
     assert len(tried) > 500
-    assert codes == {
-        *("malformed_receipt", "wrong_gate", "bad_checkpoint", "not_in_log", "bad_history", "wrong_brief"),
+    assert codes >= {
+        *("malformed_receipt", "wrong_gate", "not_in_log", "bad_history", "wrong_brief"),
         *("wrong_outcome", "wrong_statement", "bad_signature", "wrong_key", "wrong_subject"),
     }
+
+
+def test_checkpoint_signed_by_a_key_that_is_not_pinned(forgery, check):
+    genuine = Checkpoint.parse(forgery.payload["predicate"]["checkpoint"])
+    stranger = GateSigner(genuine.gate, Ed25519PrivateKey.generate())
+    forgery.payload["predicate"]["checkpoint"] = sign(genuine.size, genuine.root, stranger)
+    with refused("bad_checkpoint"):
+        check(forgery.signed())
+    forgery.payload["predicate"]["checkpoint"] = sign(genuine.size, genuine.root, stranger, forgery.signer)
+    assert check(forgery.signed()).log_size == genuine.size
 
 
 def test_no_field_of_a_statement_can_change_even_in_a_rebuilt_log(box, approved, check):

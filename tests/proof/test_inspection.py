@@ -3,12 +3,14 @@
 import pytest
 from sqlalchemy import select
 
+from paraph.gate import tokens
 from paraph.gate.audit import Audit
 from paraph.store.tables import events
 from tests.gate.refunds import ask
 from tests.proof.tampering import reseal, tamper
 from tests.refusal import refused
 
+pytestmark = pytest.mark.databases("sqlite")
 COPY = (
     "INSERT INTO events (id, type, at, actor, run, subject, body, leaf) SELECT {} FROM events WHERE id = {}"
 )
@@ -37,6 +39,7 @@ def faults(gate, **options):
     return [(each.code, each.event) for each in gate.audit.verify(**options).faults]
 
 
+@pytest.mark.databases("sqlite", "postgres")
 def test_sound_log_passes_and_reports_its_progress(sealed):
     steps = []
     report = sealed.audit.verify(progress=lambda *step: steps.append(step))
@@ -85,19 +88,20 @@ def test_first_changed_event_is_named(sealed, statements, fault):
 
 
 @pytest.mark.parametrize("change", [lambda body: body.replace(b"operator", b"erin"), lambda _: b"\xff"])
+@pytest.mark.databases("sqlite", "postgres")
 def test_edited_body_is_named(sealed, change):
     edit_body(sealed, change)
     [fault] = sealed.audit.verify().faults
     assert (fault.message, fault.leaf) == ("Event 5 (leaf 4) was edited.", 4)
 
 
-@pytest.mark.databases("sqlite")
 @pytest.mark.parametrize("change", ["body = replace(body, 'operator', 'erin')", "body = 7", "at = 'noon'"])
 def test_edit_that_changes_a_columns_type_is_named(sealed, change):
     tamper(sealed, f"UPDATE events SET {change} WHERE id = 5")
     assert faults(sealed) == [("event_edited", 5)]
 
 
+@pytest.mark.databases("sqlite", "postgres")
 def test_inserted_event_is_not_sealed_by_the_check_and_is_noticed_if_another_seals_it(sealed):
     tamper(sealed, copy_of(sealed.events(type="policy.changed")[-1].id, "NULL"))
     assert faults(sealed) == [("event_inserted", 9000)]
@@ -140,7 +144,6 @@ def test_row_that_disagrees_with_the_log(sealed, statement, code, words):
     assert words in first.message
 
 
-@pytest.mark.databases("sqlite")
 @pytest.mark.parametrize(
     "statement",
     [
@@ -152,6 +155,18 @@ def test_row_that_disagrees_with_the_log(sealed, statement, code, words):
 def test_row_edited_to_another_type_is_a_fault_and_not_a_crash(sealed, statement):
     tamper(sealed, statement)
     assert not sealed.audit.verify().ok
+
+
+@pytest.mark.databases("sqlite", "postgres")
+def test_token_made_longer_and_lock_taken_off(box):
+    box.person("fay", "admin")
+    tokens.create(box.gate, "bot", days=1)
+    box.gate.lock.close("erin")
+    assert faults(box.gate) == []
+    tamper(
+        box.gate, "UPDATE tokens SET expires_at = expires_at + 1", "DELETE FROM meta WHERE name = 'locked'"
+    )
+    assert faults(box.gate) == [("token_disagrees", None), ("lock_disagrees", None)]
 
 
 def test_revoked_key_that_is_put_back_in_force(box):
@@ -170,6 +185,7 @@ def test_edit_with_its_hashes_recomputed_fails_at_the_checkpoint_and_is_never_si
     assert "not the one that the gate last signed" in caplog.text
 
 
+@pytest.mark.databases("sqlite", "postgres")
 def test_log_cut_short_passes_alone_and_fails_against_a_kept_checkpoint(box):
     early, size = box.gate.audit.checkpoint(), len(box.gate.events())
     with box.gate.transaction(write=True) as tx:

@@ -20,6 +20,8 @@ from tests.proof.tampering import tamper
 from tests.proof.test_receipts import said, verified
 from tests.refusal import refused
 
+pytestmark = pytest.mark.databases("sqlite")
+
 
 @pytest.fixture
 def box(office):
@@ -47,6 +49,7 @@ def check(box, forgery):
     return verify_receipt(forgery.relogged(), box.gate.audit.trust())
 
 
+@pytest.mark.databases("sqlite", "postgres")
 def test_receipt_carries_the_parent_and_its_signatures(box, child):
     found = verified(box, child)
     assert (found.state, found.authority, found.decisions) == ("SUCCEEDED", "parent", ())

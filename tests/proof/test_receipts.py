@@ -12,6 +12,7 @@ from tests.proof.forging import payload_of
 from tests.refusal import refused
 from tests.signing.authenticator import enrol
 
+pytestmark = pytest.mark.databases("sqlite")
 REVIEWED = POLICY.replace('@id("large")', '@id("large") @countersign("manager")')
 CONFIRMED = POLICY.replace('@approvers("manager")\n', '@confirm @approvers("manager")\n')
 
@@ -28,6 +29,7 @@ def said(found):
     ]
 
 
+@pytest.mark.databases("sqlite", "postgres")
 def test_approved_run_gives_its_brief_signers_enrolments_and_result(box, approved):
     found = verified(box, approved)
     assert (found.state, found.authority, found.brief) == ("SUCCEEDED", "statements", approved.brief)
@@ -71,6 +73,7 @@ def test_unsigned_confirmation_and_passkey_approval(office):
     assert found.decisions[1].enrolment.key.kind == "passkey"
 
 
+@pytest.mark.databases("sqlite", "postgres")
 def test_runs_that_never_started_keep_the_signatures_that_they_had(box, shop):
     expired, cancelled, stale, returned = (ask(box, 1000, order=f"o{number}") for number in range(4))
     for run in (expired, cancelled, stale):

@@ -9,7 +9,8 @@ from paraph.gate import erasure, moves, receipts
 from paraph.gate.core import Core, logger
 from paraph.gate.directory import Directory
 from paraph.gate.export import write_bundle
-from paraph.gate.inspection import Progress, Report, inspect
+from paraph.gate.inspection import Progress, inspect
+from paraph.gate.inspection.findings import Report
 from paraph.gate.roster import OPERATOR
 from paraph.gate.sealing import Sealer, damaged
 from paraph.proof.checkpoint import Checkpoint

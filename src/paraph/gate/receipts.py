@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, select
+from sqlalchemy import Connection, Row, Select, bindparam, select
 
 from paraph.domain.errors import Conflict, Refused
 from paraph.domain.people import PublicKey
@@ -21,7 +21,7 @@ from paraph.store.record import Record
 from paraph.store.tables import blobs, decisions, events
 from paraph.store.transaction import Transaction
 
-_EVENT = select(events.c.leaf, events.c.type, events.c.subject, events.c.body)
+_EVENT: Select[Any] = select(events.c.leaf, events.c.type, events.c.subject, events.c.body)
 # Refusals name the run too, but are no part of its path, and anyone can add to them.
 _OF_RUN = _EVENT.where(
     events.c.run == bindparam("run"), events.c.type.startswith("run.") | (events.c.type == REVOKED)
@@ -108,7 +108,7 @@ def _evidence(tx: Transaction, line: Sequence[Record], size: int, what: str = "T
         raise damaged(f"the rows of {run.id} were altered")
     signatures = tx.db.scalars(_SIGNATURES, {"run": run.id}).all()
     statements = [
-        _said(tx, text(each.digest), signature, each.signature and each.signature.key, size)
+        _said(tx, text(each.digest), signature, each.signature.key if each.signature else None, size)
         for each, signature in zip(run.decisions, signatures, strict=True)
     ]
     brief, outcome = None if run.state is State.DENIED else run.brief, run.outcome_digest

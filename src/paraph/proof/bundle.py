@@ -4,6 +4,7 @@ import hashlib
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import IO, Literal
 from zipfile import BadZipFile, ZipFile
 
@@ -137,7 +138,8 @@ def _check_events(bundle: ZipFile, manifest: Manifest, log: Log, trust: Trust) -
     tree = merkle.Frontier(extent.first, map(decode, extent.before))
     due, digest, period = Due(extent.period), hashlib.sha256(), extent.period
     notes = (Log.open(trust.gate, Note.from_bytes(line).note, trust) for line in _lines(bundle, CHECKPOINTS))
-    note, times = next(notes, None), []
+    note = next(notes, None)
+    times: list[datetime] = []  # Of the first event and the last.
     for line in _lines(bundle, EVENTS):
         digest.update(line)
         tree.append(body := line.removesuffix(b"\n"))

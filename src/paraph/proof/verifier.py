@@ -77,7 +77,7 @@ def _run(run: Evidence, log: Log, trust: Trust) -> Verified:
         brief_digest=history.proposed.brief,
         brief=brief,
         decisions=decisions,
-        authority=history.claimed and history.claimed.authority,
+        authority=history.claimed.authority if history.claimed else None,
         parent=parent,
         outcome=outcome,
         unreviewed=unreviewed,
@@ -124,7 +124,7 @@ def _outcome(run: Evidence, history: History) -> Outcome | None:
     given = run.outcome
     digest = given and sha256(bytes.fromhex(given.salt) + given.text.encode())
     need(digest == history.outcome, "wrong_outcome", "The outcome is not the one that was logged.")
-    return given and Outcome.from_bytes(given.text.encode())
+    return Outcome.from_bytes(given.text.encode()) if given else None
 
 
 def _parent(run: Evidence, brief: Brief | None, history: History, log: Log, trust: Trust) -> Verified | None:

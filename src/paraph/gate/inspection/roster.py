@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Table
 from paraph.domain.authority import STANDING
 from paraph.domain.canonical import sha256
 from paraph.domain.run import Event
+from paraph.gate import signed_files
 from paraph.gate.inspection.findings import Broken, Finding, as_stored, differences
 from paraph.proof.history import REVOKED
 from paraph.store import texts
@@ -38,6 +39,7 @@ class Roster:
     def __init__(self) -> None:
         self._tables: dict[Table, Rows] = {table: {} for table in _NOUNS}
         self._texts: set[str] = set()
+        self._locked: str | None = None
         self._offered: set[str] = set()
 
     def apply(self, event: Event) -> None:
@@ -88,8 +90,13 @@ class Roster:
             case ["action", "defined"]:
                 tables[actions][one] = {"digest": data["definition"]}
                 self._texts.add(str(data["definition"]))
-            case ["policy", "changed"] | ["workspace", "locked" | "changed"]:
+            case ["policy", "changed"]:
                 self._texts.add(subject)
+            case ["workspace", "locked" | "changed"]:
+                self._texts.add(subject)
+                self._locked = subject
+            case ["workspace", "unlocked"]:
+                self._locked = None
 
     def _apply_standing(self, event: Event, run: str) -> None:
         rows = self._tables[standing]
@@ -120,6 +127,11 @@ class Roster:
                     noun, name = _NOUNS[table], " of ".join(map(str, key[::-1]))
                     message = f"The {noun} {name} disagrees with the log: {wrong}."
                     yield Finding(code=f"{noun}_disagrees", message=message, subject=str(key[0]))
+        if (locked := signed_files.digest(db)) != self._locked:
+            stored, told = (f"locked to {each}" if each else "unlocked" for each in (locked, self._locked))
+            yield Finding(
+                code="lock_disagrees", message=f"The workspace is {stored}, and the log says {told}."
+            )
         for digest in sorted(self._texts):
             text = texts.read(db, digest)
             if not isinstance(text, bytes) or sha256(text) != digest:
