@@ -33,13 +33,12 @@ class Stale(Exception):
 
 def claim(
     core: Core,
-    run: Record | str,
+    run: Record,
     action: Action[Any],
     actor: str | None,
     observed: Mapping[str, Any] | None = None,
 ) -> tuple[Record, bool]:
     """Commit the claim for a tool that acts outside the database. Says whether this call won it."""
-    run = moves.current(core, run) if isinstance(run, str) else run
     looked_at, seen, changed = run.brief_digest, None, None
     if run.state is State.READY and (run.brief is None or run.brief.precondition is not None):
         # Looking at the world takes time and so holds no lock. `take` notices a claim made meanwhile.

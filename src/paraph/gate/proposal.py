@@ -67,22 +67,31 @@ def within_limits(limits: Limits, proposal: Proposal, action: Action[Any]) -> di
 
 
 def understand(
-    core: Core, tx: Transaction, proposal: Proposal, action: Action[Any], fields: dict[str, Any]
+    core: Core,
+    tx: Transaction,
+    proposal: Proposal,
+    action: Action[Any],
+    fields: dict[str, Any],
+    first: Understood | None = None,
 ) -> Understood:
+    """`first` is how the same proposal was understood before this transaction. Its intent is kept."""
     proposer = authenticated(tx, proposal.proposer)
     same_key = runs.by_key(tx, proposer.id, proposal.key) if proposal.key else None
     with guarded(action, "contract"):
         # A retry is read as of its first try, or it would be refused once its start had passed.
-        intent = action.parser.parse(fields, same_key.proposed_at if same_key else tx.now)
-    requester = requester_for(tx, action, proposer, proposal.requester, intent)
+        now = same_key.proposed_at if same_key else tx.now
+        intent = first.intent if first else action.parser.parse(fields, now)
+    requester = requester_for(
+        tx, action, proposer, first.requester.id if first else proposal.requester, intent
+    )
     raw = proposal.raw_request
     return Understood(
-        run=f"run_{secrets.token_hex(8)}",
+        run=first.run if first else f"run_{secrets.token_hex(8)}",
         action=action,
         intent=intent,
         proposer=proposer,
         requester=requester,
-        fingerprint=fingerprint(proposer, requester, action.name, intent),
+        fingerprint=first.fingerprint if first else fingerprint(proposer, requester, action.name, intent),
         typed=proposer.is_person and raw is None,
         flagged=bool(raw and core.settings.screen and screen.flags(raw)),
         raw_request=raw,

@@ -1,6 +1,6 @@
 """From a proposal to a stored run: contract, facts, verdict, brief."""
 
-from dataclasses import replace
+from pydantic_core import to_json
 
 from paraph.domain.authority import PLAN
 from paraph.domain.errors import ParaphError
@@ -14,6 +14,9 @@ from paraph.store import runs
 from paraph.store.record import Record
 from paraph.store.transaction import Transaction
 
+# A larger proposal passes its contract before the write lock is taken.
+_SLOW_TO_PARSE = 8192
+
 
 def propose(core: Core, proposal: Proposal, *, executes: bool = False) -> tuple[Record, bool]:
     """The run, and whether it is already claimed for a caller who `executes`."""
@@ -23,15 +26,13 @@ def propose(core: Core, proposal: Proposal, *, executes: bool = False) -> tuple[
         first, found = None, {}
         # Facts about the outside world are slow to get, so they are gathered before the write lock is taken.
         # A transactional action's facts are in the database, and are read under the lock that its hold needs.
-        if action.looks_outside or action.name == PLAN:
+        if action.looks_outside or action.name == PLAN or len(to_json(fields)) > _SLOW_TO_PARSE:
             with core.database.read() as tx:
                 first = understand(core, tx, proposal, action, fields)
                 found = _gather_outside(core, tx, first)
         with core.database.write() as tx:
             moves.sweep(core, tx)
-            asked = understand(core, tx, proposal, action, fields)
-            if first:
-                asked = replace(asked, run=first.run, intent=first.intent, fingerprint=first.fingerprint)
+            asked = understand(core, tx, proposal, action, fields, first)
             policy = core.catalog.in_force(tx)
             run = _admit(core, tx, policy, proposal, asked, found)
             if claimed := executes and run.id == asked.run and _only_reads(run):
