@@ -6,7 +6,7 @@ come from the vocabulary, and those in upper case from earlier rules.
 
 from typing import Any
 
-from paraph.conversation.hours import NOON, Hour, hour
+from paraph.conversation.hours import NOON, Hour, between, hour
 from paraph.conversation.parts import Day
 from paraph.conversation.tokens import Found, Rule, Token
 from paraph.conversation.vocabulary import language
@@ -38,9 +38,9 @@ def _hour(token: Token, minutes: int = 0) -> Hour | None:
 
 def _clock(found: Found) -> Hour | None:
     # Without a word for minutes, a small number after the hour is something else: "three one-on-ones".
-    if found.minutes and not found.unit and found.minutes.kind == "num" and len(found.minutes.text) == 1:
-        if found.minutes.value < 10:
-            return None
+    bare = not found.unit and found.minutes
+    if bare and bare.kind == "num" and len(bare.text) == 1 and bare.value < 10:
+        return None
     read = _hour(found.hour, -_fraction(found) if found.before else _fraction(found))
     return read.within(found.period.value) if read and found.period else read
 
@@ -142,9 +142,9 @@ def _range(found: Found) -> tuple[Hour, Hour] | None:
     if not (start and end):
         return None
     # "Ten to five" is also a time of its own.
-    if found.to and not found.opening and found.first.kind == "num" and found.first.value in (5, 10, 20):
-        if found.to.language == "en" and (other := end.shifted(-found.first.value)):
-            return Hour(tuple(sorted({*start.readings, *other.readings})), placed=True), end
+    bare = found.to and found.to.language == "en" and not found.opening and found.first.value in (5, 10, 20)
+    if bare and (other := end.shifted(-found.first.value)):
+        return Hour(tuple(sorted({*between(start, end)[0], *other.readings})), placed=True), end
     return start, end
 
 
@@ -186,7 +186,8 @@ RULES = (
     Rule("HOUR", "hour:num oclock (half:half (?! counter? hours) | quarters:num quarter:quarter)", _clock),
     Rule(
         "HOUR",
-        f"hour:num oclock minutes:(num | padded) (unit:minutemark | {_UNIT} (?! oclock | monthmark | daymark))",
+        f"hour:num oclock minutes:(num | padded) "
+        f"(unit:minutemark | {_UNIT} (?! oclock | monthmark | daymark))",
         _clock,
     ),
     Rule("HOUR", "hour:(num | hm) oclock", _clock),

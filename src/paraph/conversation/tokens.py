@@ -98,7 +98,7 @@ class Found:
 class Rule:
     """Tokens that match `pattern` become one of the kind `makes`, unless `build` gives None.
 
-    A pattern is a regular expression whose letters are kinds of token. `name:kind` or `name:(…)` names a group.
+    A pattern is a regular expression whose letters are kinds of token. `name:kind` or `name:(…)` is a group.
     """
 
     makes: str

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from paraph import Gate, Invalid
+from paraph.gate.operations import operation
 from paraph.gate.roster import OPERATOR
 from paraph.packs.booking import sheets, tables
 from paraph.packs.booking.resources import Resource, all_resources, tidied
@@ -34,6 +35,7 @@ def _cause(place: tuple[int | str, ...], message: str, cells: Mapping[str, str])
     return f"{place[0]} {cell[:40]!r} {message}" if cell else f"{place[0]} is empty"
 
 
+@operation("Add or change bookable resources")
 def save(tx: Transaction, by: str | None, *, resources: list[dict[str, Any]]) -> None:
     """Add these resources, or replace those with their ids. Bookings that were made already stand."""
     known = {each.id for each in all_resources(tx.db)}
@@ -49,8 +51,7 @@ def save(tx: Transaction, by: str | None, *, resources: list[dict[str, Any]]) ->
 
 
 def store(gate: Gate, resources: list[Resource], by: str | None) -> None:
-    with gate.people.change(by) as tx:
-        save(tx, by, resources=[each.model_dump(mode="json") for each in resources])
+    gate.people.apply(by, save, resources=[each.model_dump(mode="json") for each in resources])
 
 
 def import_resources(

@@ -20,6 +20,7 @@ app.add_typer(resources, name="resources")
 File = Annotated[str, typer.Argument(metavar="FILE|-", help="A CSV file.")]
 Encoding = Annotated[str, typer.Option(help="The file's encoding, such as big5 or cp1252.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")]
+By = Annotated[str | None, typer.Option("--as", metavar="ID", help="An admin, if the workspace is locked.")]
 Resource = Annotated[str | None, typer.Option(metavar="ID", help="One resource.")]
 
 
@@ -120,14 +121,14 @@ def list_resources(context: typer.Context) -> None:
 
 @resources.command("import")
 def import_resources(
-    context: typer.Context, file: File, dry_run: DryRun = False, encoding: Encoding = "utf-8"
+    context: typer.Context, file: File, dry_run: DryRun = False, encoding: Encoding = "utf-8", by: By = None
 ) -> None:
     """Add or update resources from CSV: id, type, capacity, features, timezone and optional columns."""
     from paraph.packs.booking import catalogue
 
     out = terminal(context)
     data = out.read(file, booking_gate(out).settings.limits.attachment_bytes, "attachment_bytes")
-    done = catalogue.import_resources(out.gate, data, encoding=encoding, dry_run=dry_run)
+    done = catalogue.import_resources(out.gate, data, encoding=encoding, dry_run=dry_run, by=by)
     out.answer(done, *done.lines())
 
 
@@ -145,6 +146,7 @@ def import_people(
     file: File,
     dry_run: DryRun = False,
     encoding: Encoding = "utf-8",
+    by: By = None,
     invite: Annotated[bool, typer.Option("--invite", help="Invite those who have no key yet.")] = False,
 ) -> None:
     """Add or update people from CSV: id, and any of name, email, timezone, language and roles."""
@@ -152,8 +154,8 @@ def import_people(
 
     out = terminal(context)
     data = out.read(file, out.gate.settings.limits.attachment_bytes, "attachment_bytes")
-    done = staff.import_people(out.gate, data, encoding=encoding, dry_run=dry_run)
-    invited = staff.invite(out.gate, done) if invite and not dry_run else []
+    done = staff.import_people(out.gate, data, encoding=encoding, dry_run=dry_run, by=by)
+    invited = staff.invite(out.gate, done, by) if invite and not dry_run else []
     links = (f"{each.person}: {'invitation sent' if each.sent else each.url}" for each in invited)
     out.answer(vars(done) | {"invitations": invited}, *done.lines(), *links)
 

@@ -37,5 +37,6 @@ pack = Pack(
     actions=actions,
     migrations=Path(__file__).parent / "migrations",
     policies=Path(__file__).parent / "policies",
+    pages="paraph.packs.booking.web:pages",
     example_data=_example_data,
 )

@@ -8,6 +8,7 @@ from paraph import Conflict, Gate, Invalid
 from paraph.domain.people import Principal
 from paraph.domain.statement import MEANINGS
 from paraph.gate import invitations, roster
+from paraph.gate.operations import operation
 from paraph.packs.booking import cells, sheets
 from paraph.packs.booking.sheets import Imported
 from paraph.store import people as stored
@@ -19,6 +20,7 @@ _DEFAULT_ROLES = ("member",)
 _LANGUAGES = {tag.casefold(): tag for tag in MEANINGS} | {"zh-tw": "zh-Hant"}
 
 
+@operation("Add or update people from a file")
 def save(tx: Transaction, by: str | None, *, people: list[dict[str, Any]]) -> None:
     """Add people, or update their details. Roles are granted and never taken away."""
     for each in people:
@@ -74,8 +76,7 @@ def import_people(
     if problems:
         raise sheets.refusal(problems)
     if changes and not dry_run:
-        with gate.people.change(by) as tx:
-            save(tx, by, people=changes)
+        gate.people.apply(by, save, people=changes)
     return done
 
 
@@ -86,15 +87,27 @@ class Invitation:
     sent: bool
 
 
-def invite(gate: Gate, imported: Imported) -> list[Invitation]:
-    """Invite each imported person who has no key yet."""
+def invite(gate: Gate, imported: Imported, by: str | None = None) -> list[Invitation]:
+    """Invite each imported person who has no key yet, by e-mail where that is set up."""
+    from paraph.web.notify.senders import mail_person
+
     enrolled = {key.person for key in gate.people.keys() if key.revoked_at is None}  # noqa: SIM118
     listed = {*imported.added, *imported.changed, *imported.unchanged} - enrolled
-    return [
-        Invitation(each.id, invitations.invite(gate, each.id).url, False)
-        for each in gate.people.everyone()
-        if each.id in listed and each.active
-    ]
+    invited = []
+    for person in (each for each in gate.people.everyone() if each.id in listed and each.active):
+        try:
+            url = invitations.invite(gate, person.id, by=by).url
+        except Conflict as waits:
+            if "secret" not in waits.details:
+                raise
+            # In a locked workspace the link works only once a second admin has signed.
+            invited.append(Invitation(person.id, waits.details["secret"], False))
+            continue
+        text = f"Open this link within {invitations.HOURS} hours to make your passkey:\n{url}"
+        invited.append(
+            Invitation(person.id, url, mail_person(gate, person, "Your invitation to Paraph", text))
+        )
+    return invited
 
 
 def export_people(gate: Gate) -> bytes:

@@ -1,0 +1,128 @@
+"""The request box, its dialogue, and the plain form beside it."""
+
+import secrets
+from datetime import date
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Form, Response
+
+from paraph import Invalid, Run, Unavailable
+from paraph.agents.dialogues import LETTERS, Talk, Turn, stored
+from paraph.packs.booking import cells
+from paraph.packs.booking.resources import all_resources, resource
+from paraph.packs.booking.sentences import Bookings
+from paraph.web.pages import Visit
+
+router = APIRouter(prefix="/booking", include_in_schema=False)
+Text = Annotated[str, Form()]
+Number = Annotated[int, Form()]
+LENGTHS = (15, 30, 45, 60, 90, 120, 180, 240, 480)
+
+
+def propose(visit: Visit, action: str, fields: dict[str, Any], key: str) -> Response:
+    """`key` is drawn with the page, so that a form sent twice is one run."""
+    given = {name: each for name, each in fields.items() if each != ""}
+    return visit.redirect(f"/runs/{visit.gate.propose(action, given, proposer=visit.person.id, key=key).id}")
+
+
+def new_key() -> str:
+    return secrets.token_hex(12)
+
+
+def _page(visit: Visit, status: int = 200, **values: Any) -> Response:
+    with visit.gate.transaction() as tx:
+        known = [each for each in all_resources(tx.db) if each.active]
+    shown = {"dialogue": None, "sentence": "", "trouble": None} | values
+    return visit.render(
+        "booking/request.html",
+        status=status,
+        resources=known,
+        features=sorted({name for each in known for name in each.features}),
+        zones=sorted({each.timezone for each in known} | {visit.person.zone or ""} - {""}),
+        today=visit.day(visit.gate.now()),
+        lengths=LENGTHS,
+        letters=LETTERS,
+        key=new_key(),
+        **shown,
+    )
+
+
+def _talk(visit: Visit) -> Talk:
+    return Talk(visit.gate, Bookings(visit.gate), visit.person.id, visit.gate.now())
+
+
+def _go_on(visit: Visit, turn: Turn) -> Response:
+    return visit.redirect(f"/runs/{turn.run.id}" if turn.run else f"/booking/request/{turn.dialogue}")
+
+
+@router.get("")
+def booking_home(visit: Visit) -> Response:
+    return visit.redirect("/booking/request")
+
+
+@router.get("/request")
+def request_page(visit: Visit) -> Response:
+    return _page(visit)
+
+
+@router.post("/request")
+def request_in_words(visit: Visit, sentence: Text = "") -> Response:
+    try:
+        return _go_on(visit, _talk(visit).begin(sentence))
+    except Unavailable as error:
+        if not error.code.startswith("model_"):
+            raise
+        return _page(visit, sentence=sentence, trouble=error.message)
+
+
+@router.get("/request/{id}")
+def dialogue_page(visit: Visit, id: str) -> Response:
+    found = stored(visit.gate, id, visit.person.id)
+    return visit.redirect(f"/runs/{found.id}") if isinstance(found, Run) else _page(visit, dialogue=found)
+
+
+@router.post("/request/{id}")
+def answer(visit: Visit, id: str, answer: Text = "") -> Response:
+    found = stored(visit.gate, id, visit.person.id)
+    if isinstance(found, Run):
+        return visit.redirect(f"/runs/{found.id}")
+    if found.action:
+        raise Invalid(
+            "usage", "This dialogue is not about a booking.", "Answer it with `paraph ask --reply`."
+        )
+    return _go_on(visit, _talk(visit).answer(found, answer))
+
+
+@router.post("/form")
+def request_by_form(
+    visit: Visit,
+    key: Text,
+    what: Text,
+    day: Text,
+    time: Text,
+    minutes: Number,
+    people: Number = 1,
+    timezone: Text = "",
+    features: Text = "",
+    title: Text = "",
+    repeat: Text = "",
+    until: Annotated[date | None, Form()] = None,
+) -> Response:
+    type, _, named = what.partition(":")
+    if named:
+        with visit.gate.transaction() as tx:
+            named = resource(tx.db, named).id
+    if repeat and until is None:
+        raise Invalid("invalid_intent", "A series needs its last day.", "Fill in that field.")
+    fields = {
+        "resource_type": type,
+        "resource": named,
+        "timezone": timezone,
+        "start": f"{day}T{time}",
+        "duration_minutes": minutes,
+        "capacity": people,
+        "features": cells.listed(features),
+        "title": title,
+        "repeat": repeat and f"{repeat};UNTIL={until:%Y%m%d}",
+    }
+    return propose(visit, "create_booking", fields, key)
