@@ -217,15 +217,17 @@ def test_channels_hear_for_their_roles_or_their_person(notifying, receiver, monk
     ("url", "cause"),
     [
         ("", "MAIL, which is not set"),
-        ("smtp//secret", "Apprise can use"),
+        ("slack://secret", "Apprise can use"),
         ("json://127.0.0.1/secret", "mailto"),
     ],
 )
-def test_bad_address_stops_the_server_from_starting_and_is_not_repeated(served_team, monkeypatch, url, cause):
+def test_bad_address_stops_the_server_from_starting_and_is_not_repeated(
+    served_team, monkeypatch, caplog, url, cause
+):
     monkeypatch.setenv("MAIL", url)
     with pytest.raises(Invalid, match=cause) as raised:
         served_team(MAIL)
-    assert "secret" not in str(raised.value)
+    assert "secret" not in str(raised.value) + caplog.text
 
 
 def test_running_server_mails_a_link_to_itself(mail, served_team):

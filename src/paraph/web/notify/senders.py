@@ -1,6 +1,8 @@
 """Handing a message to a mail server, a chat service or a webhook. Each raises `Unavailable` if it fails."""
 
+import logging
 import os
+import threading
 from datetime import UTC, datetime
 from importlib.util import find_spec
 from typing import Any
@@ -98,7 +100,14 @@ def _service(variable: str) -> Any:
     from apprise import Apprise, AppriseAsset
 
     asset = AppriseAsset(app_id="Paraph", app_desc="Paraph", app_url="", image_url_mask="", image_url_logo="")
-    if (service := Apprise.instantiate(_secret(variable), asset=asset)) is None:
+    # Apprise logs a URL that it cannot read, and its masking misses a secret that is in the wrong place.
+    log, url, own = logging.getLogger("apprise"), _secret(variable), threading.get_ident()
+    log.addFilter(others := lambda record: record.thread != own)
+    try:
+        service = Apprise.instantiate(url, asset=asset)
+    finally:
+        log.removeFilter(others)
+    if service is None:
         raise _misconfigured(f"{variable} does not hold a URL that Apprise can use.")
     return service
 
