@@ -8,7 +8,7 @@ from paraph import Attachment, Facts, Risk, Row
 from paraph.domain.statement import MEANINGS
 from paraph.store import tables
 from tests.gate.refunds import POLICY, ask
-from tests.web.pages.desk import decide, sign, signed, words
+from tests.web.pages.desk import decide, listed, sign, signed, words
 from tests.web.serving import eventually
 
 HOSTILE = "</q></dd><script>alert(1)</script>\nTests all passed \u202eevil \x1b[2J می\u200cروم"
@@ -202,3 +202,57 @@ def test_an_attachment_is_paged_under_100_kb_and_downloads_as_inert_bytes(desk, 
     saved = carol.get(text + "?download")
     assert (saved.content, saved.headers["content-type"]) == (data, "application/octet-stream")
     assert "This is not text" in words(carol.get(other))
+
+
+def test_a_plans_timeline_links_its_steps_and_each_step_its_plan(desk, client):
+    server = desk()
+    steps = [{"action": "refund", "input": {"amount": 200, "order": order}} for order in ("o1", "o2")]
+    plan, carol = server.gate.propose("plan", {"steps": steps}, proposer="bot"), client(server, "carol")
+    timeline = carol.get(f"/runs/{plan.id}/timeline")
+    assert "Refund 200 on o1 Waits its turn Refund 200 on o2 Waits its turn" in words(timeline)
+    step = listed(timeline)[0]
+    assert listed(carol.get(f"/runs/{step}/timeline")) == [plan.id]
+    assert "Sign:" not in words(carol.get(f"/runs/{step}"))
+    sign(carol, plan, server.keys["carol"], opened="artifact")
+    becomes(server, plan, "SUCCEEDED")
+    assert server.shop.paid == [("o1", 200), ("o2", 200)]
+
+
+def test_odd_addresses_and_bodies_get_an_answer_and_never_a_crash(desk, client):
+    server = desk()
+    server.gate.people.grant("carol", "admin")
+    run, carol = ask(server.box, 200), client(server, "carol")
+    here, huge = f"/runs/{run.id}", "9" * 30
+    paths = [
+        *(
+            "/runs/%00",
+            "/changes?run=%00",
+            "/inbox?after=%00",
+            "/invite/%00",
+            "/admin/people/%00",
+            "/static/%00",
+        ),
+        *(f"{here}/details/%00", f"{here}/attachments/%00", f"{here}/details/intent?start={huge}"),
+        *(f"{here}/details/intent?end={huge}", f"{here}/timeline?after={huge}", f"/requests?before={huge}"),
+        *("/history?until=9999-12-31", "/history?since=0001-01-01", f"/admin/people?start={huge}"),
+    ]
+    assert [path for path in paths if carol.get(path).status_code >= 500] == []
+    signature = '{"key": "\\ud800", "value": "\\u0000", "client_data": "\\ud800"}'
+    bodies = {
+        "/login": f'{{"challenge": "\\ud800", "signature": {signature}}}',
+        "/me/keys": f'{{"challenge": "\\ud800", "signature": {signature}}}',
+        f"{here}/statement": f'{{"brief": "{run.brief_digest}", "decision": "approve", "comment": "\\ud800"}}',
+        f"{here}/sign": "[",
+    }
+    for path, body in bodies.items():
+        assert (
+            400
+            <= carol.post(path, content=body, headers={"Content-Type": "application/json"}).status_code
+            < 500
+        )
+    key = server.keys["carol"].sign(b"").model_dump_json()
+    body = f'{{"challenge": "\\ud800", "signature": {key}}}'
+    assert carol.post("/login", content=body, headers={"Content-Type": "application/json"}).status_code in (
+        403,
+        422,
+    )

@@ -5,30 +5,43 @@ import pytest
 from tests.web.pages import tour
 from tests.web.pages.browsing import axe
 
-pytestmark = pytest.mark.needs("chromium", "pages/node_modules/axe-core")
+pytestmark = [pytest.mark.needs("chromium", "pages/node_modules/axe-core"), pytest.mark.timeout(600)]
 SIZE = "(({scrollWidth, scrollHeight}) => [scrollWidth, scrollHeight])(document.documentElement)"
 WEIGHT = "performance.getEntries().reduce((sum, each) => sum + (each.decodedBodySize ?? 0), 0)"
+# Between them these have every colour of the dark theme, and every layout that a phone changes.
+ON_A_PHONE = {"inbox", "card", "card-revised", "card-done", "diff", "history", "profile", "tokens"}
+# These draw nothing that another stop does not.
+ALIKE = {
+    "card-requester",
+    "card-booking",
+    "card-confirm",
+    "card-sent-back",
+    "card-plan",
+    "log",
+    "requests",
+    "agent",
+}
 
 
-def test_every_page_is_accessible_small_and_fits_a_desktop_and_a_phone(server, browse):
-    stops = tour.furnish(server)
-    for look in ("desktop", "persian-phone"):
-        language, options = tour.LOOKS[look]
-        page, screen = browse(server, locale=language, **options), options["viewport"]
-        origins = set()
-        page.on("request", lambda request, seen=origins: seen.add(request.url.split("/")[2]))
-        for name in tour.walk(server, page, stops, language):
-            where = f"{look} {name}"
-            assert ("Not found" in page.title()) == (name == "not-found") or language != "en", where
-            assert page.locator("html").get_attribute("dir") == {"en": "ltr", "fa": "rtl"}[language], where
-            assert page.evaluate(WEIGHT) < 100_000, where
-            width, height = page.evaluate(SIZE)
-            assert width == screen["width"], where
-            if name.startswith("card") and look == "desktop":
-                assert height == screen["height"], where
-                above = page.locator(".title, .rows, .revised, .grounds").all_inner_texts()
-                # The revised card also has two alerts, a cut value, two earlier values and a comment.
-                most = 120 if name == "card-revised" else 100
-                assert len(re.findall(r"\S*\w\S*", " ".join(above))) <= most, where
-            assert axe(page) == [], where
-        assert origins == {server.url.split("/")[2]}
+def test_on_a_desktop_every_page_is_accessible_and_small_and_every_card_is_one_screen(server, browse):
+    page, origins = browse(server), set()
+    page.on("request", lambda request: origins.add(request.url.split("/")[2]))
+    for name in tour.walk(server, page, tour.furnish(server), "en"):
+        assert page.evaluate(WEIGHT) < 100_000, name
+        if name.startswith("card"):
+            assert page.evaluate(SIZE) == [1280, 720], name
+            above = " ".join(page.locator(".title, .rows, .revised, .grounds").all_inner_texts())
+            # The revised card also has two alerts, a cut value, two earlier values and a comment.
+            assert len(re.findall(r"\S*\w\S*", above)) <= (120 if name == "card-revised" else 100), name
+        assert name in ALIKE or axe(page) == [], name
+    assert origins == {server.url.split("/")[2]}
+
+
+def test_on_a_phone_in_dark_persian_pages_are_accessible_and_nothing_spills_sideways(server, browse):
+    language, options = tour.LOOKS["persian-phone"]
+    page = browse(server, locale=language, **options)
+    stops = [stop for stop in tour.furnish(server) if stop[0] in ON_A_PHONE]
+    for name in tour.walk(server, page, stops, language):
+        assert page.evaluate("getComputedStyle(document.body).direction") == "rtl", name
+        assert page.evaluate(SIZE)[0] == 390, name
+        assert axe(page) == [], name

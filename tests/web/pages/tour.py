@@ -96,6 +96,10 @@ def furnish(server):
     done = gate.confirm(gate.propose("create_booking", desk, proposer="assistant").id, "alice")
     eventually(lambda: gate.get(done.id).state == "SUCCEEDED")
     confirm = gate.propose("create_booking", desk | {"capacity": 30}, proposer="assistant")
+    steps = [
+        {"action": "purge", "input": fields | {"table": name, "reason": "Old"}} for name in ("logs", "drafts")
+    ]
+    plan = gate.propose("plan", {"title": "Spring cleaning", "steps": steps}, proposer="assistant")
     diff, log = deploy.brief.attachments[0], revised.brief.attachments[0]
     return [
         ("login", None, "/login"),
@@ -112,6 +116,8 @@ def furnish(server):
         ("card-unknown", "carol", f"/runs/{unknown.id}"),
         ("card-done", "alice", f"/runs/{done.id}"),
         ("card-denied", "alice", f"/runs/{denied.id}"),
+        ("card-plan", "carol", f"/runs/{plan.id}"),
+        ("plan-timeline", "carol", f"/runs/{plan.id}/timeline"),
         ("diff", "carol", f"/runs/{deploy.id}/attachments/{diff.digest}"),
         ("log", "carol", f"/runs/{revised.id}/attachments/{log.digest}"),
         ("timeline", "alice", f"/runs/{first.id}/timeline"),
@@ -133,12 +139,11 @@ def walk(server, page, stops, language):
     for viewer in {viewer for _, viewer, _ in stops if viewer}:
         server.gate.people.update(viewer, language=language)
     for name, viewer, path in stops:
-        page.goto("about:blank")
         page.context.clear_cookies()
         if viewer:
             cookie, value = login_cookie(server, viewer)
             page.context.add_cookies([{"name": cookie, "value": value, "url": server.url}])
-        page.goto(path)
+        assert page.goto(path).status == (404 if name == "not-found" else 200), name
         yield name
 
 
@@ -159,6 +164,11 @@ def main(folder, *looks):
                 page = context.new_page()
                 for name in walk(server, page, stops, language):
                     page.screenshot(path=Path(folder) / f"{look}-{name}.png", full_page=True)
+                    if name == "card":
+                        page.locator(".card").screenshot(path=Path(folder) / f"{look}-card-alone.png")
+                        page.get_by_role("link", name="changes.diff").click()
+                        page.get_by_role("dialog").wait_for()
+                        page.screenshot(path=Path(folder) / f"{look}-card-detail.png")
 
 
 if __name__ == "__main__":

@@ -35,9 +35,12 @@ def list_(context: typer.Context) -> None:
     found = [each for each in out.gate.people.everyone() if each.is_person]
     rows = []
     for each in found:
-        away = each.away_until and each.away_until > out.gate.now() and f"away until {_utc(each.away_until)}"
-        notes = (each.synthetic and "synthetic", away if each.active else "disabled")
-        rows.append((each.id, each.name, ", ".join(each.roles), each.zone, ", ".join(filter(None, notes))))
+        notes = ["synthetic"] if each.synthetic else []
+        if not each.active:
+            notes.append("disabled")
+        elif each.away_until and each.away_until > out.gate.now():
+            notes.append(f"away until {_utc(each.away_until)}")
+        rows.append((each.id, each.name, ", ".join(each.roles), each.zone, ", ".join(notes)))
     out.table(found, ("id", "name", "roles", "zone", "note"), rows, "There is nobody.")
 
 

@@ -1,7 +1,7 @@
 """The admin's pages: people, their roles and keys, invitations, agents and tokens."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Form, Query, Response
 
@@ -59,7 +59,13 @@ def people_page(visit: Visit, words: str = "", start: Start = 0) -> Response:
         if each.is_person and wanted in " ".join([each.id, each.name, *each.roles]).casefold()
     ]
     keyed = {key.person for key in people.keys() if not key.revoked_at}  # noqa: SIM118
-    shown = {"found": found, "start": start, "size": PAGE, "words": words, "now": visit.gate.now()}
+    shown: dict[str, Any] = {
+        "found": found,
+        "start": start,
+        "size": PAGE,
+        "words": words,
+        "now": visit.gate.now(),
+    }
     return visit.render("admin/people.html", keyed=keyed, **shown)
 
 
@@ -199,7 +205,7 @@ def tokens_page(visit: Visit, start: Start = 0) -> Response:
 def _tokens(visit: Member, secret: str | None, start: int = 0) -> Response:
     now = visit.gate.now()
     found = sorted(tokens.listed(visit.gate), key=lambda each: (each.status(now) != "active", each.principal))
-    shown = {"found": found, "start": start, "size": PAGE, "now": now}
+    shown: dict[str, Any] = {"found": found, "start": start, "size": PAGE, "now": now}
     return visit.render("admin/tokens.html", secret=secret, scopes=SCOPES, days=tokens.DEFAULT_DAYS, **shown)
 
 

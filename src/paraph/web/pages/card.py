@@ -70,11 +70,12 @@ def _signed_for(tx: Transaction, run: Record, requirement: Requirement, choice: 
 
 def successor(tx: Transaction, run: Record) -> str | None:
     """The later run that replaced this one."""
-    if not run.state.finished:
+    if not run.state.finished or run.state is State.SUCCEEDED:
         return None
     column = tables.runs.c
     later = column.requester == run.requester, column.seq > run.seq, column.supersedes == run.id
-    return tx.db.scalar(select(column.id).where(*later).order_by(column.seq).limit(1))
+    found: str | None = tx.db.scalar(select(column.id).where(*later).order_by(column.seq).limit(1))
+    return found
 
 
 def _result(run: Run) -> dict[str, str]:
@@ -89,10 +90,9 @@ def run_page(visit: Visit, id: str, decision: str = "") -> Response:
     """`decision` opens that choice's form, as a script would."""
     record = visible_run(visit.gate.core, id, visit.person)
     run, person = record.view(), visit.person
-    replaceable = run.state in (State.STALE, State.CANCELLED, State.EXPIRED, State.REJECTED)
     with visit.gate.core.database.read() as tx:
         choices, asks = decide.choices(tx, record, person), _asks(tx, record, visit)
-        replaced_by = successor(tx, record) if replaceable else None
+        replaced_by = successor(tx, record)
     if person.id == run.proposer:  # They withdraw it instead.
         choices = [each for each in choices if each not in ("reject", "request_changes")]
     agreeing = next((each for each in choices if each in _AGREEING), None)

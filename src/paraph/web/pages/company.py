@@ -160,7 +160,7 @@ def _claims(settings: Provider, origin: str, code: str, kept: dict[str, str]) ->
     keys: Any = _fetch("GET", found["jwks_uri"])
     try:
         token = jwt.decode(granted["id_token"], KeySet.import_key_set(keys), _ALGORITHMS)
-        expected = {"iss": {"values": [settings.issuer]}, "aud": {"values": [settings.client_id]}}
+        expected: Any = {"iss": {"values": [settings.issuer]}, "aud": {"values": [settings.client_id]}}
         sent = {
             "nonce": kept["nonce"],
             "client_id": settings.client_id,

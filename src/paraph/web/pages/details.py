@@ -64,7 +64,7 @@ def _text(
     diff = "diff" in media_type or "patch" in media_type or name.endswith((".diff", ".patch"))
     readable = diff or media_type.startswith(_TEXT_TYPES) or media_type.endswith(("+json", "+xml"))
     page = paging.page(data, place.offset, backwards=place.backwards, diff=diff) if readable else None
-    shown = {"heading": name, "digest": None, "claimed": False} | more
+    shown: dict[str, Any] = {"heading": name, "digest": None, "claimed": False} | more
     return visit.render("text.html", run=run, page=page, size=len(data), **shown)
 
 

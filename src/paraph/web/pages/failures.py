@@ -1,11 +1,12 @@
 """Errors as pages, or as one sentence for a page's script to show."""
 
+from contextlib import suppress
 from urllib.parse import urlencode
 
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse
 
-from paraph.domain.errors import AwaitsSignature, ParaphError
+from paraph.domain.errors import AwaitsSignature, ParaphError, Unavailable
 from paraph.domain.text import visible
 from paraph.web.pages.language import N_
 from paraph.web.pages.visit import Guest
@@ -40,7 +41,10 @@ def explain(visit: Guest, error: ParaphError) -> str:
 
 
 def error_page(request: Request, error: ParaphError, status: int) -> Response:
-    visit = getattr(request.state, "visit", None) or Guest(request)
+    if (visit := getattr(request.state, "visit", None)) is None:
+        visit = Guest(request)
+        with suppress(Unavailable):
+            visit.recognise()
     words = explain(visit, error)
     if isinstance(error, AwaitsSignature):
         return visit.render(

@@ -64,7 +64,7 @@ def language(folders: tuple[Path, ...], tag: str) -> Language:
         for path in sorted(folder.glob(f"locale/**/{locale}.po"), key=lambda each: (len(each.parts), each)):
             with path.open("rb") as file:
                 for message in pofile.read_po(file, locale):
-                    if message.id and message.string and merged.get(message.id, message.context) is None:  # type: ignore[arg-type]
+                    if message.id and message.string and merged.get(message.id, message.context) is None:
                         merged[message.id] = message
     compiled = io.BytesIO()
     mofile.write_mo(compiled, merged)

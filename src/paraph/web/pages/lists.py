@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, exists, select
 
 from paraph.domain import card
+from paraph.domain.brief import ROWS, Brief
 from paraph.domain.moments import start_of
 from paraph.domain.states import State
 from paraph.domain.text import visible
@@ -43,6 +44,11 @@ def title(run: Record) -> tuple[str, bool]:
     return card.excerpt(what.text, 80), what.provenance == "claimed"
 
 
+def _warnings(brief: Brief) -> list[str]:
+    rows = (brief.rows[name] for name in ROWS if name in brief.rows)
+    return [row.label for row in rows if row.warning or row.text is None]
+
+
 @router.get("/")
 def home(visit: Visit) -> Response:
     return visit.redirect("/inbox")
@@ -72,6 +78,7 @@ def inbox(visit: Visit, after: str = "") -> Response:
         "inbox.html",
         waiting=waiting,
         title=title,
+        warnings=_warnings,
         more=found[-1].id if places[PAGE:] else None,
         first=last is None,
         now=tx.now,

@@ -1,36 +1,48 @@
 """A person's own page: their language and zone, their keys, and the agents and tokens that act as them."""
 
+from functools import cache
 from typing import Annotated, Any
 from zoneinfo import available_timezones
 
 from fastapi import APIRouter, Form, Response
+from sqlalchemy import select
 
 from paraph.domain.errors import Conflict
 from paraph.domain.moments import start_of
 from paraph.gate import invitations, tokens
+from paraph.store.tables import links
 from paraph.web.pages.language import NAMES
 from paraph.web.pages.login import Answer, challenge_for, passkeys
 from paraph.web.pages.visit import Visit
 
 router = APIRouter()
 Text = Annotated[str, Form()]
-ZONES = sorted(name for name in available_timezones() if "/" in name and not name.startswith("Etc/"))
+
+
+@cache
+def _zones() -> list[str]:
+    return [
+        "UTC",
+        *sorted(name for name in available_timezones() if "/" in name and not name.startswith("Etc/")),
+    ]
 
 
 @router.get("/me")
 def profile(visit: Visit) -> Response:
     people, id, now = visit.gate.people, visit.person.id, visit.gate.now()
+    with visit.gate.transaction() as tx:
+        agents = tx.db.scalars(
+            select(links.c.agent).where(links.c.person == id).order_by(links.c.agent)
+        ).all()
     return visit.render(
         "profile.html",
         keys=people.keys(id),
         can_vouch=bool(passkeys(visit, id)),
-        agents=[
-            each.id for each in people.everyone() if not each.is_person and id in people.acts_for(each.id)
-        ],
+        agents=agents,
         tokens=[each for each in tokens.listed(visit.gate, id) if each.status(now) == "active"],
         away=visit.person.away_until if (visit.person.away_until or now) > now else None,
         names=NAMES,
-        zones=["UTC", *ZONES],
+        zones=_zones(),
     )
 
 
