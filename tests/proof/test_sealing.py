@@ -42,7 +42,6 @@ def all_sealed(gate):
 
 def test_checkpoint_is_the_root_of_every_event_over_several_batches(box, monkeypatch):
     monkeypatch.setattr(tree, "BATCH", 7)
-    monkeypatch.setattr(tree, "_UNSEALED", tree._UNSEALED.limit(7))
     assert (box.gate.audit.seal(), box.gate.audit.seal()) == (len(box.gate.events()), 0)
     with box.gate.transaction() as tx:
         bodies = tx.db.scalars(select(events.c.body).order_by(events.c.id)).all()
