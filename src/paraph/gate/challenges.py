@@ -19,7 +19,7 @@ def issue(tx: Transaction, purpose: str) -> str:
 
 def message(challenge: str) -> bytes:
     """What the passkey signs. A statement is a JSON object, so a login can never pass for one."""
-    return b"paraph challenge " + challenge.encode()
+    return b"paraph challenge " + challenge.encode(errors="replace")
 
 
 def spend(tx: Transaction, purpose: str, challenge: str) -> None:

@@ -1,4 +1,5 @@
 import hashlib
+import json
 import re
 
 import pytest
@@ -210,8 +211,8 @@ def test_a_plans_timeline_links_its_steps_and_each_step_its_plan(desk, client):
     plan, carol = server.gate.propose("plan", {"steps": steps}, proposer="bot"), client(server, "carol")
     timeline = carol.get(f"/runs/{plan.id}/timeline")
     assert "Refund 200 on o1 Waits its turn Refund 200 on o2 Waits its turn" in words(timeline)
-    step = listed(timeline)[0]
-    assert listed(carol.get(f"/runs/{step}/timeline")) == [plan.id]
+    step = listed(timeline)[-1]
+    assert listed(carol.get(f"/runs/{step}/timeline")) == [step, plan.id]
     assert "Sign:" not in words(carol.get(f"/runs/{step}"))
     sign(carol, plan, server.keys["carol"], opened="artifact")
     becomes(server, plan, "SUCCEEDED")
@@ -237,22 +238,15 @@ def test_odd_addresses_and_bodies_get_an_answer_and_never_a_crash(desk, client):
         *("/history?until=9999-12-31", "/history?since=0001-01-01", f"/admin/people?start={huge}"),
     ]
     assert [path for path in paths if carol.get(path).status_code >= 500] == []
-    signature = '{"key": "\\ud800", "value": "\\u0000", "client_data": "\\ud800"}'
-    bodies = {
-        "/login": f'{{"challenge": "\\ud800", "signature": {signature}}}',
-        "/me/keys": f'{{"challenge": "\\ud800", "signature": {signature}}}',
-        f"{here}/statement": f'{{"brief": "{run.brief_digest}", "decision": "approve", "comment": "\\ud800"}}',
-        f"{here}/sign": "[",
-    }
-    for path, body in bodies.items():
-        assert (
-            400
-            <= carol.post(path, content=body, headers={"Content-Type": "application/json"}).status_code
-            < 500
-        )
-    key = server.keys["carol"].sign(b"").model_dump_json()
-    body = f'{{"challenge": "\\ud800", "signature": {key}}}'
-    assert carol.post("/login", content=body, headers={"Content-Type": "application/json"}).status_code in (
-        403,
-        422,
-    )
+    half, body = "\ud800", signed(carol, run, server.keys["carol"])
+    posts = [
+        ("/login", {"challenge": half, "signature": body["signature"]}),
+        ("/me/keys", {"challenge": "1.2.3", "signature": {"key": half, "value": "\0"}}),
+        (f"{here}/statement", {"brief": run.brief_digest, "decision": "approve", "comment": half}),
+        (f"{here}/sign", body | {"statement": body["statement"] | {"comment": half}}),
+        (f"{here}/sign", body | {"signature": body["signature"] | {"value": half}}),
+        (f"{here}/sign", []),
+    ]
+    for path, value in posts:
+        answer = carol.post(path, content=json.dumps(value), headers={"Content-Type": "application/json"})
+        assert answer.is_client_error, (path, value)

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Form, Response
 from pydantic import BaseModel, Field
 
 from paraph.domain import card
+from paraph.domain.canonical import plain
 from paraph.domain.errors import Conflict, Invalid, Refused
 from paraph.domain.people import Signature
 from paraph.domain.statement import Attention, Choice, Statement
@@ -92,6 +93,7 @@ def statement_to_sign(visit: Visit, id: str, sent: Deciding) -> dict[str, Any]:
 @router.post("/runs/{id}/sign")
 def sign(visit: Visit, id: str, sent: Signed) -> dict[str, str]:
     statement = sent.statement
+    plain(statement.model_dump())  # JSON can spell half a character, which has no canonical bytes.
     _read_card(visit, id, statement.decision, sent)
     with visit.gate.core.refusals(visit.person.id, "decision", id, decision=statement.decision):
         if (statement.run, statement.signer) != (id, visit.person.id):
