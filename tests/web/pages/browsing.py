@@ -16,6 +16,8 @@ AXE = TOOLS / "pages" / "node_modules" / "axe-core" / "axe.min.js"
 DESKTOP, PHONE = {"width": 1280, "height": 720}, {"width": 390, "height": 844}
 QUIET = [
     "--disable-background-networking",
+    "--disable-gpu",
+    "--disable-software-rasterizer",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
 ]
 

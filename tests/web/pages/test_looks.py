@@ -31,8 +31,8 @@ def test_on_a_desktop_every_page_is_accessible_and_small_and_every_card_is_one_s
         if name.startswith("card"):
             assert page.evaluate(SIZE) == [1280, 720], name
             above = " ".join(page.locator(".title, .rows, .revised, .grounds").all_inner_texts())
-            # The revised card also has two alerts, a cut value, two earlier values and a comment.
-            assert len(re.findall(r"\S*\w\S*", above)) <= (120 if name == "card-revised" else 100), name
+            # A value that fills its row and is cut takes a card past 100 words, counting every label.
+            assert len(re.findall(r"\S*\w\S*", above)) <= (120 if "Cut:" in above else 100), name
         assert name in ALIKE or axe(page) == [], name
     assert origins == {server.url.split("/")[2]}
 
