@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import procrastinate
 import psycopg
+from procrastinate.exceptions import ConnectorException
 from procrastinate.jobs import Job
 from procrastinate.worker import Worker
 
@@ -44,7 +45,7 @@ class JobWorker:
         self._duties = duties
         self._pool = pool
         self._threads = threads
-        self._parameters = database.parameters
+        self._database = database
         self._lease = duties.gate.settings.lease_seconds
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._supervise, name="paraph-jobs")
@@ -63,7 +64,13 @@ class JobWorker:
     def _supervise(self) -> None:
         """A procrastinate worker ends when it loses the database, or wakes to find itself presumed dead."""
         while not self._stopping.is_set():
-            logging_errors(asyncio.run, self._work())
+            try:
+                asyncio.run(self._work())
+            except (ConnectorException, psycopg.Error) as error:
+                cause = str(error.__cause__ or error).partition("\n")[0]
+                log_failure(self._database.unavailable(cause))
+            except Exception as error:
+                log_failure(error)
             self._stopping.wait(1)
 
     async def _work(self) -> None:
@@ -102,7 +109,7 @@ class JobWorker:
 
     def _app(self) -> procrastinate.App:
         connector = procrastinate.PsycopgConnector(
-            kwargs=self._parameters, configure=_autocommit, min_size=1, max_size=3, timeout=5
+            kwargs=self._database.parameters, configure=_autocommit, min_size=1, max_size=3, timeout=5
         )
         app = procrastinate.App(connector=connector, periodic_defaults={"max_delay": 2})
 
@@ -129,7 +136,7 @@ class JobWorker:
         jobs = app.job_manager
         for job in await jobs.get_stalled_jobs(seconds_since_heartbeat=self._lease):
             # Its worker may have woken and finished it meanwhile.
-            with suppress(procrastinate.exceptions.ConnectorException):
+            with suppress(ConnectorException):
                 if job.task_name == TASK:
                     await jobs.retry_job(job)
                 else:
