@@ -76,7 +76,6 @@ PARTS = {
 def test_model_gives_parts_and_code_does_the_arithmetic(office, model):
     model.answer = PARTS
     turn = office.say(FRENCH)
-    turn = turn if turn.run else office.say(FRENCH, "a")
     intent = turn.run.brief.intent
     assert [intent[name] for name in ("start", "duration_minutes", "capacity", "features")] == [
         "2030-01-08T07:30:00Z",

@@ -209,7 +209,12 @@ RULES = (
         "(a? quarter:quarter | half:half | minutes:num unit:minutes?) past hour:(num | HOUR)",
         lambda found: _hour(found.hour, _fraction(found)),
     ),
-    # Lengths.
+    # Lengths. "2h30" is one, and "15h30" may as well be a time of day.
+    Rule(
+        "vague",
+        "hours:num unit:hours num?",
+        lambda found: "" if found.unit.text == "h" and found.hours.value > 6 else None,
+    ),
     Rule("LENGTH", "hours:num (counter | and a?) half:half counter? (hours | clockword)", _length),
     Rule(
         "LENGTH",

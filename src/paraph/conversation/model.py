@@ -176,7 +176,8 @@ def time_parts(settings: ModelSettings, said: SaidTime, known: Parts) -> Parts:
             year=day.year,
         )
         told["days"] = (*known.days, theirs)
-    if clock := said.clock:
+    # Words that the grammar found to contradict each other stay open, whatever the model made of them.
+    if (clock := said.clock) and not (known.clock and not known.clock.minutes):
         if known.clock is None:
             _numbers_agree(settings, clock, {clock.hour, clock.hour % 12 or 12, (clock.hour + 1) % 12 or 12})
         minutes = {60 * clock.hour + clock.minute, *(known.clock.minutes if known.clock else ())}

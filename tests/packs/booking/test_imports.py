@@ -66,6 +66,13 @@ def test_bad_row_is_named_and_nothing_is_imported(office, row, cause):
     assert listed(office.gate) == []
 
 
+def test_day_that_a_spreadsheet_rewrote_is_read_unless_it_has_two_readings(office):
+    office.room(blackouts="2030/2/16, 17.02.2030, 2/18/2030")
+    assert listed(office.gate)[0]["blackouts"] == ("2030-02-16", "2030-02-17", "2030-02-18")
+    with pytest.raises(ValueError, match="day or month first"):
+        office.room(blackouts="3/4/2030")
+
+
 def test_big5_without_its_option_names_the_option(office):
     with refused("wrong_encoding") as raised:
         catalogue.import_resources(office.gate, CLEAN.encode("big5"))

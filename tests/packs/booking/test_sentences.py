@@ -57,7 +57,7 @@ def test_zone_is_asked_when_neither_the_sentence_nor_the_person_has_one(office):
 @pytest.mark.parametrize(
     ("sentence", "offered"),
     [
-        ("today 8-9am", "10:00–11:00"),
+        ("today 8-9am", "09:00–10:00"),
         ("tomorrow at 3:10pm for an hour", "15:15–16:15"),
         ("tomorrow at 3pm for 17 minutes", "30 minutes"),
         ("tomorrow 3-4pm for two hours", "2 hours"),

@@ -11,7 +11,7 @@ _YES_OR_NO = {"是": True, "否": False, "بله": True, "خیر": False}
 
 
 def word(value: Any) -> Any:
-    return value.strip().casefold() if isinstance(value, str) else value
+    return unicodedata.normalize("NFKC", value).strip().casefold() if isinstance(value, str) else value
 
 
 def yes_or_no(value: Any) -> Any:
@@ -27,6 +27,8 @@ def listed(value: Any) -> Any:
 def whole_number(value: Any) -> Any:
     if not isinstance(value, str):
         return value
+    if re.fullmatch(r"\d(\.\d+)?E\+0\d", value.strip()) and float(value).is_integer():
+        return int(float(value))
     # 1.000 and 1,000 are one in some places and a thousand in others.
     if not (found := re.fullmatch(r"\+?(\d{1,9})([.,]00?)?", value.strip())):
         raise ValueError("must be a whole number without separators, such as 12")
@@ -59,6 +61,19 @@ def _weekday(text: str) -> int:
         if len(text) >= 2 and name.startswith(text):
             return index
     raise ValueError("must be days of the week, such as mon-fri or mon, wed")
+
+
+def blackout(text: str) -> str:
+    """A period in its one spelling. A spreadsheet saves a lone day in its own country's order."""
+    if found := re.fullmatch(r"(\d{4})[/.](\d\d?)[/.](\d\d?)", text):
+        text = date(*map(int, found.groups())).isoformat()
+    elif found := re.fullmatch(r"(\d\d?)[/.-](\d\d?)[/.-](\d{4})", text):
+        month, day, year = *sorted(map(int, found.groups()[:2])), int(found[3])
+        if month != day <= 12:
+            raise ValueError("may be day or month first: write the year first, such as 2027-02-06")
+        text = date(year, month, day).isoformat()
+    period(text)
+    return text
 
 
 def period(text: str) -> tuple[datetime, datetime]:

@@ -28,11 +28,6 @@ def _plain(text: str) -> str:
     return tidied(text)
 
 
-def _a_period(text: str) -> str:
-    cells.period(text)
-    return text
-
-
 _Label = Annotated[Name, AfterValidator(_plain)]
 _Number = BeforeValidator(cells.whole_number)
 _List = BeforeValidator(cells.listed)
@@ -55,7 +50,7 @@ class Resource(BaseModel, frozen=True, extra="forbid", defer_build=True):
     restricted_to: Annotated[tuple[_Label, ...], Field(max_length=50), _List] = ()
     """Roles. Policy decides what happens when someone who holds none of them asks."""
     blackouts: Annotated[
-        tuple[Annotated[str, AfterValidator(_a_period)], ...], Field(max_length=400), _List
+        tuple[Annotated[str, AfterValidator(cells.blackout)], ...], Field(max_length=400), _List
     ] = ()
     active: Annotated[bool, BeforeValidator(cells.yes_or_no)] = True
 
