@@ -78,8 +78,8 @@
       if (!failure || failure.code === "wrong_state") await paraph.refresh();
       if (failure?.code === "decisive_value") form.elements.typed.select();
       if (failure?.code === "cut_value_unread") card.querySelector(".cut:not(.opened)").focus();
-      // The run moved on and took the form with it, so the refusal needs another place.
-      if (failure && !form.isConnected) overtaken.textContent = failure.message;
+      // A run that moves on takes the form with it, so the refusal needs another place.
+      if (failure?.code === "wrong_state" || (failure && !form.isConnected)) overtaken.textContent = failure.message;
       else if (failure) throw failure;
     });
   });
