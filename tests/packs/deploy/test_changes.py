@@ -96,6 +96,9 @@ def test_changes_that_cannot_be_known_are_a_warning_and_absent_for_policy(comman
     rows = command.propose("1.0").brief.rows
     assert (rows["impact"].source, rows["artifact"].warning) == ("same version, another build", True)
 
+    (command.folder / "source/.git/HEAD").unlink()
+    assert command.propose("1.1").brief.rows["impact"].source == "git cannot open the repository"
+
 
 def test_a_diff_loses_its_known_secrets_and_nothing_that_only_looks_like_one(command, commit, monkeypatch):
     monkeypatch.setenv("API_KEY", "synthetic-key")

@@ -69,13 +69,13 @@ def test_arguments_reach_the_command_whole_and_unexpanded(command):
         "a b",
         "$HOME;*",
         "{{.Image}}",
-        "${home}",
+        "${home}%{http_code}{end}",
         "--tag={version}",
         "{service}/{target}",
     ]
     command.configure(health=argv)
     output = attached(command.gate, command.deploy(), "output.txt")
-    assert "<a b><$HOME;*><{{.Image}}><${home}><--tag=2.0><cart/production>" in output
+    assert "<a b><$HOME;*><{{.Image}}><${home}%{http_code}{end}><--tag=2.0><cart/production>" in output
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_current_may_print_what_common_tools_print(command, printed, version):
 @pytest.mark.parametrize(
     ("printed", "cause"),
     [
-        ("1.0", "0 different digests"),
+        ("1.0", "printed no digest"),
         (f"sha256:{HEX}\nsha256:{'0' * 64}", "2 different digests"),
         ('{"version": "1.0"}', "a JSON object with a `digest`"),
         (f'{{"digest": "sha256:{HEX}", "version": "--force"}}', "`version` that is not valid"),
@@ -112,6 +112,25 @@ def test_a_version_that_current_does_not_print_comes_from_the_journal(command):
     command.hook("before-current", "grep -o 'sha256:[0-9a-f]*' cart/live; exit")
     assert command.deploy("1.1").state is State.SUCCEEDED
     assert command.propose().brief.facts["way_back"]["version"] == "1.1"
+
+
+@pytest.mark.parametrize("file", ["cart/cart-{version}.tar", "~/[builds]/{version}/cart-{version}.tar"])
+def test_a_first_deploy_finds_its_way_back_among_the_builds(command, monkeypatch, file):
+    monkeypatch.setenv("HOME", str(command.folder))
+    for version in command.digests:
+        (folder := command.folder / "[builds]" / version).mkdir(parents=True)
+        (folder / f"cart-{version}.tar").write_text(f"cart {version}")
+    command.sections["services.cart"]["file"] = file
+    command.configure()
+    command.hook("before-current", "grep -o 'sha256:[0-9a-f]*' cart/live; exit")
+    command.sicken("2.0")
+    assert (command.deploy().state, command.log) == (State.ROLLED_BACK, ["apply 2.0", "rollback 1.0"])
+
+
+def test_a_change_by_hand_while_the_artifact_is_copied_is_not_overwritten(command, monkeypatch):
+    pin = Files.pin
+    monkeypatch.setattr(Files, "pin", lambda *arguments: command.change_by_hand("1.1") or pin(*arguments))
+    assert (command.deploy().state, command.live) == (State.FAILED, command.digests["1.1"])
 
 
 def test_the_health_check_is_tried_again_until_it_passes(command):

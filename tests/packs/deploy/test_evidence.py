@@ -49,8 +49,9 @@ def test_a_report_for_another_build_of_the_version_does_not_count(command, diges
 @pytest.mark.parametrize("skipped", [0, 4])
 @pytest.mark.databases("sqlite")
 def test_a_report_in_which_no_test_ran_is_unknown(command, digest, skipped):
-    post(command, digest, passed=0, skipped=skipped)
+    post(command, digest, suite="browser", passed=0, skipped=skipped)
     row, facts = on_staging(command)
+    assert facts["suites"] == []
     assert (row.text, row.source, facts["status"]) == (None, "no test ran", "unknown")
 
 

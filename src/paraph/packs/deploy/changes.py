@@ -7,7 +7,7 @@ from pathlib import Path
 
 from paraph.packs.deploy import process
 from paraph.packs.deploy.contracts import Changes
-from paraph.packs.deploy.settings import Service
+from paraph.packs.deploy.settings import Service, located
 
 _TIMEOUT_SECONDS = 60
 _DIFF = ("diff", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames")
@@ -55,9 +55,11 @@ def between(
         raise Unreadable("no repository")
     if live is None or new is None:
         raise Unreadable("no version to compare")
-    repository = _Repository(workspace / service.repository, limit)
+    repository = _Repository(located(workspace, service.repository), limit)
     if not repository.folder.is_dir():
         raise Unreadable("the repository is missing")
+    # It refuses one that another account owns.
+    repository.git("rev-parse", "--git-dir", failure="git cannot open the repository")
     old, head = (repository.commit(service.ref.replace("{version}", each)) for each in (live, new))
     paths = ("--", *service.paths)
     log = ("log", "--no-show-signature", "--left-right", "--format=%m %h %s", f"{old}...{head}")

@@ -14,7 +14,7 @@ from typing import Any
 from paraph import Conflict, Invalid, ParaphError, Unavailable
 from paraph.packs.deploy.contracts import DIGEST, VERSION, Live, Release
 from paraph.packs.deploy.registry import Images
-from paraph.packs.deploy.settings import KubernetesSettings
+from paraph.packs.deploy.settings import KubernetesSettings, located
 from paraph.packs.deploy.target import Broken, Change, Untouched
 
 RUN_ANNOTATION = "paraph/run"
@@ -143,11 +143,13 @@ class KubernetesTarget:
             from kubernetes import client, config
         except ImportError:
             raise Unavailable(
-                "extra_missing", f"{self.id} needs the Kubernetes client.", "Install paraph[kubernetes]."
+                "extra_missing",
+                f"{self.id} needs the Kubernetes client.",
+                "In a clone of Paraph, run: pip install '.[kubernetes]'",
             ) from None
         load: Any = config.load_kube_config
         configuration = client.Configuration()
-        path = self.workspace / Path(self.settings.kubeconfig).expanduser()
+        path = located(self.workspace, self.settings.kubeconfig)
         try:
             load(str(path), self.settings.context, configuration, persist_config=False)
         except Exception:

@@ -135,6 +135,8 @@ def _read_live(text: str) -> Live:
         except (ValueError, KeyError):
             raise ValueError("printed neither a digest nor a JSON object with a `digest`") from None
     found = {digest or f"sha256:{bare}": tag for tag, digest, bare in _REFERENCE.findall(text)}
-    if text and len(found) != 1:
+    if text and not found:
+        raise ValueError("printed no digest, and a tag or a version alone does not say what runs")
+    if len(found) > 1:
         raise ValueError(f"printed {len(found)} different digests, where one is live")
     return next((Live(digest=digest, version=tag or None) for digest, tag in found.items()), Live())

@@ -54,9 +54,7 @@ def add(
     else:
         posted = evidence.add(out.gate, reporter, digest, reports, suite)
     notes = {
-        "No test ran, so a card shows these as unknown.": not (
-            posted.passed or posted.failed or posted.flaky
-        ),
+        "No test ran, so a card shows these as unknown.": not posted.ran,
         f"{reporter} lacks the evidence role, so a card shows these as claimed.": not posted.trusted,
     }
     out.answer(posted, f"{posted} for {digest}", *(note for note, applies in notes.items() if applies))

@@ -72,6 +72,10 @@ class Counts(Frozen):
     flaky: int = 0
     """Passed only when tried again."""
 
+    @property
+    def ran(self) -> int:
+        return self.passed + self.failed + self.flaky
+
     def __str__(self) -> str:
         shown = {name: getattr(self, name) for name in Counts.model_fields}
         return " · ".join(
@@ -85,6 +89,7 @@ class Tests(Counts):
     status: Literal["passed", "failed", "unknown"]
     reporters: tuple[str, ...]
     suites: tuple[str, ...]
+    """Those in which a test ran."""
     reruns: int
     """Failing reports that a later one of their suite replaced."""
     claimed: bool

@@ -98,12 +98,12 @@ class Evidence:
     @property
     def tests(self) -> Tests:
         counts = counted(self.verified)
-        ran = counts.passed + counts.flaky
+        suites = {each.suite for each in self.verified if each.suite and total(each.reports).ran}
         return Tests(
             **counts.model_dump(),
-            status="failed" if counts.failed else "passed" if ran else "unknown",
+            status="failed" if counts.failed else "passed" if counts.ran else "unknown",
             reporters=tuple(sorted({each.reporter for each in self.verified})),
-            suites=tuple(sorted({each.suite for each in self.verified if each.suite})),
+            suites=tuple(sorted(suites)),
             reruns=sum(total(each.reports).failed > 0 for each in self.replaced),
             claimed=bool(self.claimed),
         )

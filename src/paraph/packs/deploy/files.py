@@ -1,15 +1,19 @@
 """Artifacts that are files. A target is only ever given a copy whose digest has been checked."""
 
+import glob
 import hashlib
+import re
 import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from paraph import Conflict, Invalid, Unavailable
-from paraph.packs.deploy.contracts import Release
+from paraph.packs.deploy.contracts import VERSION, Release
+from paraph.packs.deploy.settings import located
 
 KEPT = "deploy-artifacts"
+_BUILDS_SEARCHED = 20
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,17 @@ class Files:
             f"There is no build {self._build(version).name}.",
             "Check the version, and that its build has finished.",
         )
+
+    def version_of(self, digest: str) -> str | None:
+        """Looks among the newest builds, since each has to be read."""
+        before, *after = str(self._build("{version}")).split("{version}")
+        named = re.compile(f"{re.escape(before)}({VERSION})" + r"(?:\1)".join(map(re.escape, after)))
+        paths = Path("/").glob("*".join(map(glob.escape, (before.lstrip("/"), *after))))
+        builds = [
+            (path, found[1]) for path in paths if path.is_file() and (found := named.fullmatch(str(path)))
+        ]
+        builds.sort(key=lambda build: -build[0].stat().st_mtime)
+        return next((version for path, version in builds[:_BUILDS_SEARCHED] if _digest(path) == digest), None)
 
     def obtainable(self, release: Release) -> bool:
         return self._find(release) is not None
@@ -49,7 +64,7 @@ class Files:
         raise Conflict("artifact_changed", f"The build of {release.name} is no longer the file on the card.")
 
     def _build(self, version: str) -> Path:
-        return self.workspace / self.template.replace("{version}", version)
+        return located(self.workspace, self.template.replace("{version}", version))
 
     def _folder(self, release: Release) -> Path:
         return self.workspace / KEPT / release.digest.removeprefix("sha256:")

@@ -15,7 +15,7 @@ import httpx
 
 from paraph import Invalid, Unavailable
 from paraph.packs.deploy.contracts import DIGEST, Release
-from paraph.packs.deploy.settings import RegistrySettings
+from paraph.packs.deploy.settings import RegistrySettings, located
 
 _ACCEPT = ", ".join(
     [
@@ -48,7 +48,7 @@ class Images:
             raise self._problem("registry_login", f"needs a password, and {variable} is not set")
         try:
             if file:
-                return (self._workspace / file).expanduser().read_text(encoding="utf-8-sig").strip()
+                return located(self._workspace, file).read_text(encoding="utf-8-sig").strip()
         except (OSError, UnicodeError):
             raise self._problem("registry_login", f"needs a password, and {file} cannot be read") from None
         return os.environ[variable].strip() if variable else ""
@@ -91,7 +91,7 @@ class Images:
         """Libraries' own messages are left out, since they can quote a URL or a header."""
         settings = self._settings
         try:
-            authority = settings.ca_file and (self._workspace / settings.ca_file).expanduser()
+            authority = settings.ca_file and located(self._workspace, settings.ca_file)
             trust = ssl.create_default_context(cafile=authority) if authority else True
         except OSError:
             raise self._problem("registry_error", "has a ca_file that cannot be read as PEM") from None

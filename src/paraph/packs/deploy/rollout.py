@@ -69,6 +69,9 @@ class _Rollout:
             self.grant.progress(f"Preparing {name}")
             forward = self._change(self.plan.artifact, isinstance(self.grant.intent, Rollback))
             back = self._change(self.plan.way_back, True) if self.plan.way_back else None
+            # Copying a large file takes a while, and a command has no precondition of its own.
+            if self.site.settings.kind == "command" and not self._unchanged(self.site.target.live()):
+                raise Failed("What is live changed as the deploy began. Nothing was changed by this run.")
             self._begin(forward)
         self.grant.progress(f"Applying {name}")
         try:

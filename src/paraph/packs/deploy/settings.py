@@ -1,7 +1,9 @@
 """`[deploy]` in paraph.toml: the service catalogue, its targets and its registries."""
 
+import os
 import re
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
@@ -9,8 +11,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 from paraph import Invalid
 from paraph.packs.deploy.contracts import Frozen, Name
 
-# Go's {{templates}}, JSONPath's {.paths} and a shell's ${variables} are not placeholders.
-PLACEHOLDER = re.compile(r"(?<![{$])\{([a-z_]+)\}")
+# Go's {{templates}}, JSONPath's {.paths} and {end}, a shell's ${names} and curl's %{names} are left alone.
+PLACEHOLDER = re.compile(r"(?<![{$%])\{(?!end\})([a-z_]+)\}")
 _ALWAYS = ("service", "target", "python")
 _OF_A_RELEASE = (*_ALWAYS, "artifact", "digest", "version", "run")
 _IMAGE = re.compile(r"(?=localhost/|[^/]*[.:])[A-Za-z0-9.-]+(:[0-9]+)?(/[a-z0-9]+([._-]+[a-z0-9]+)*)+")
@@ -20,7 +22,8 @@ _DNS_NAME = r"^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$"
 def _only(known: tuple[str, ...]) -> AfterValidator:
     def check(argv: tuple[str, ...]) -> tuple[str, ...]:
         if unknown := placeholders(argv) - set(known):
-            raise ValueError(f"{{{min(unknown)}}} is not one of {{{'}, {'.join(known)}}}")
+            name, listed = min(unknown), "}, {".join(known)
+            raise ValueError(f"{{{name}}} is not one of {{{listed}}}; as plain text, write {{ {name} }}")
         if placeholders(argv[:1]) - set(_ALWAYS):
             raise ValueError("a release cannot name the program")
         return argv
@@ -38,6 +41,11 @@ def _versioned(template: str) -> str:
     if placeholders([template]) != {"version"}:
         raise ValueError("must hold {version}, and no other placeholder")
     return template
+
+
+def located(workspace: Path, path: str) -> Path:
+    """Where a path in the settings leads."""
+    return workspace / os.path.expanduser(path)  # noqa: PTH111 (Path's raises for an unknown user)
 
 
 def placeholders(argv: Iterable[str]) -> set[str]:

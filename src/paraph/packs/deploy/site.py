@@ -2,12 +2,13 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
 from sqlalchemy import Connection
 
-from paraph import Gate
+from paraph import Gate, Unavailable
 from paraph.packs.deploy import journal
 from paraph.packs.deploy.command import CommandTarget
 from paraph.packs.deploy.contracts import Live
@@ -41,11 +42,15 @@ class Site:
         return timedelta(seconds=self.settings.timeout_seconds + 2 * GRACE_SECONDS if is_command else 0)
 
     def live(self, db: Connection) -> Live:
-        """What the target runs, with the version from the journal where the target keeps only a digest."""
+        """What the target runs, with its version looked up where the target keeps only a digest."""
         live = self.target.live()
-        if live.digest and not live.version:
-            return live.model_copy(update={"version": journal.version_of(db, self.id, live.digest)})
-        return live
+        if live.version or not live.digest:
+            return live
+        version = journal.version_of(db, self.id, live.digest)
+        if version is None and isinstance(self.source, Files):
+            with suppress(OSError, Unavailable):
+                version = self.source.version_of(live.digest)
+        return live.model_copy(update={"version": version})
 
 
 def open_site(gate: Gate, catalogue: DeploySettings, service_name: str, target_name: str) -> Site:

@@ -45,7 +45,7 @@ class Target(Protocol):
     def live(self) -> Live: ...
 
     def switch(self, change: Change, expected: Live) -> None:
-        """Make the change, if the target is still as `expected`. Raises `Untouched` or `Broken`."""
+        """Raises `Untouched` or `Broken`. A target that can make it depend on `expected` does so."""
 
     def undo(self, change: Change, of: Release) -> None:
         """Take back this run's own switch to the release `of`."""
