@@ -27,6 +27,7 @@ SPARE_SECONDS = 40
 """The hook gives up this long after its wait. Claude Code's own time-out must be later still."""
 _BLOCK = 2
 _OUTPUT_KEPT = 4000
+_LONGEST_TEXT = 2**15
 
 
 class HookError(Exception):
@@ -79,6 +80,7 @@ class Hook:
         return None
 
     def _before(self, call: "Json", use: str) -> "Json | None":
+        call["input"] = {name: _brief(name, value) for name, value in call["input"].items()}
         same = [call["directory"], call["input"].get("command") or call["input"]]
         note = f"waiting-{crc32(json.dumps(same).encode()):08x}"
         call |= {"home": os.path.expanduser("~"), "hook_files": [self._token_file, self._notes]}
@@ -161,6 +163,16 @@ class Hook:
             pass
 
 
+def _brief(name: str, value: object) -> object:
+    """A file's long content goes as its digest, so that no write is too large for the server to pass."""
+    if name == "command" or not isinstance(value, str) or len(value) <= _LONGEST_TEXT:
+        return value
+    from hashlib import sha256
+
+    digest = sha256(value.encode(errors="surrogatepass")).hexdigest()
+    return f"{value[:_LONGEST_TEXT]}\n[cut: {len(value):,} characters in all, with the SHA-256 {digest}]"
+
+
 def _outcome(event: "Json") -> "Json":
     response = event.get("tool_response")
     told = response if isinstance(response, dict) else {}
@@ -201,12 +213,19 @@ def _exchange(method: str, url: str, token: str, body: "Json | None", deadline: 
 
         connection = ssl.create_default_context().wrap_socket(connection, server_hostname=host)
     with connection:
-        connection.sendall(head.encode() + data)
         received = bytearray()
-        while True:
-            connection.settimeout(left())
-            if not (chunk := connection.recv(65536)):
-                break
-            received += chunk
+        # The server refuses a request that is too large at once, and hangs up on the rest of it.
+        try:  # noqa: SIM105
+            connection.sendall(head.encode() + data)
+        except ConnectionError:
+            pass
+        connection.settimeout(left())
+        try:
+            while chunk := connection.recv(65536):
+                received += chunk
+                connection.settimeout(left())
+        except ConnectionError:
+            if not received:
+                raise
     headers, _, content = bytes(received).partition(b"\r\n\r\n")
     return headers[9:12], content

@@ -68,6 +68,7 @@ def test_other_calls_are_left_to_claude_code_and_leave_no_trace(laptop):
     for said in (
         laptop.hook.before("git status && npm test", description="Test"),
         laptop.hook.before(tool="Write", file_path="src/app.py", content="rm -rf build"),
+        laptop.hook.before(tool="Write", file_path="data.csv", content="資" * 2**20),
         laptop.hook.before(tool="Read", file_path=".claude/settings.json"),
         laptop.hook.before(tool="Grep", pattern=str(laptop.gate.workspace)),
     ):
@@ -242,9 +243,10 @@ def test_policy_alone_says_what_is_gated(laptop):
         when { context.intent.tool == "Write" && context.facts.path like "*/.github/*" };
     """)
     assert laptop.signed("ls | sudo curl --version")
-    write = {"tool": "Write", "file_path": ".github/ci.yml", "content": "signed"}
+    long = "#" * 2**16
+    write = {"tool": "Write", "file_path": ".github/ci.yml", "content": f"{long}signed"}
     laptop.sign(laptop.hook.before(**write))
-    assert laptop.hook.before(**write | {"content": "other"}).decision == "deny"
+    assert laptop.hook.before(**write | {"content": f"{long}edited"}).decision == "deny"
     assert laptop.hook.before(**write).decision == "allow"
 
 
@@ -280,6 +282,7 @@ def test_every_failure_of_the_script_blocks_the_call(laptop, tmp_path):
             (good, b"", "not one of Claude Code's"),
             (good, b"[]", "not one of Claude Code's"),
             (good, json.dumps(laptop.hook.event("ls " + "x" * 200_000)).encode(), "131072"),
+            (good, json.dumps(laptop.hook.event("ls " + "x" * 2**22)).encode(), "proposal_bytes"),
         ):
             done = script(arguments, data)
             assert (done.returncode, done.stdout) == (2, b""), words

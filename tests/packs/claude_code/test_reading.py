@@ -43,6 +43,14 @@ LEFT_ALONE = [
     "kubectl get pods -n prod",
     "terraform plan",
     "aws s3 ls",
+    "aws --profile prod --region=eu-west-1 s3 ls",
+    "gcloud run services describe delete-user",
+    "gh -R team/app pr view 12 --json merge",
+    "docker buildx build --push=false .",
+    "pnpm rm left-pad && yarn add vercel && yarn test",
+    "grep -- rm notes.txt",
+    "git submodule foreach git status",
+    "bash -euo pipefail scripts/test.sh",
     "aws ec2 describe-instances",
     "gh pr view 12",
     "git clean -n",
@@ -63,6 +71,9 @@ GATED = {
         "uvx twine@6 upload dist/a.whl",
         "docker buildx build --push .",
         "gh release create v1",
+        "gh -R team/app pr merge 12",
+        "glab mr merge 12",
+        "yarn changeset publish",
         "./gradlew publish",
     ],
     "delete": [
@@ -75,6 +86,9 @@ GATED = {
         "git reset --hard HEAD~1",
         "git branch -D old",
         "docker system prune",
+        "docker compose down -v",
+        "gh api --method=DELETE repos/team/app",
+        "git worktree remove --force old",
         "mkfs.ext4 disk.img",
     ],
     "infrastructure": [
@@ -84,6 +98,9 @@ GATED = {
         "aws s3 rm s3://bucket/list",
         "gcloud compute instances delete web",
         "npx cdk deploy",
+        "pnpm wrangler deploy",
+        "gcloud functions deploy get-user",
+        "az group delete -n list-group",
     ],
     "paraph": [
         "paraph approve run_1 --as alice",
@@ -123,6 +140,12 @@ AROUND = [
     "env -i A=1 {}",
     "time nohup timeout -s KILL 5s {}",
     "ls | xargs -n 1 {}",
+    "aws-vault exec prod -- {}",
+    "mise exec node@22 -- {}",
+    "flock -w 5 lock {}",
+    "git submodule foreach --recursive {}",
+    "for each do {}; done",
+    "bash -euo pipefail <<'EOF'\n{}\nEOF",
     "bash <<'EOF'\n{}\nEOF",
 ]
 EVERY = [(kind, line) for kind, lines in GATED.items() for line in lines]
@@ -150,6 +173,8 @@ def test_gated_commands_are_found_inside_compound_commands(around):
         "trap 'rm x' EXIT",
         "env -S 'rm x'",
         "watch -n 5 rm x",
+        "flock lock -c 'rm x'",
+        "git rebase -x 'rm x' main",
         "sudo sh -c \"bash -c 'rm x'\"",
         "$'rm' x",
         "((rm x); ls)",
@@ -243,3 +268,17 @@ def test_a_commit_after_the_push_does_not_unbind_it():
 )
 def test_any_text_is_read_and_a_deletion_on_the_line_before_it_is_found(pieces):
     assert "delete" in kinds("rm x\n" + "".join(pieces))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "npm version patch && git push",
+        "gh pr checkout 12; git push",
+        "uv run --directory ../other git push",
+        "direnv exec ../other -- git push",
+        "git submodule foreach git push",
+    ],
+)
+def test_a_push_is_unbound_where_another_program_picks_its_commit_or_repository(line):
+    assert read(line, "/code/app", "/home/dev").unbound
