@@ -107,6 +107,11 @@ def test_running_it_again_gives_a_new_invitation_and_replaces_only_a_dead_token(
         assert tokens.authenticate(gate, file.read_text().strip(), "propose")[0].id == "claude-code"
 
 
+def test_the_workspace_may_be_named_as_for_any_other_command(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert Command(tmp_path / "w")("setup", "--json").json["workspace"] == str(tmp_path / "w")
+
+
 def test_it_changes_no_folder_that_it_did_not_make(tmp_path):
     paraph = Command(tmp_path)
     Gate.create(tmp_path / "other").close()
@@ -116,6 +121,8 @@ def test_it_changes_no_folder_that_it_did_not_make(tmp_path):
         ([tmp_path / "other"], "not_set_up"),
         ([tmp_path / "own", "--person", "someone"], "already_set_up"),
         ([tmp_path / "new", "--person", "claude-code"], "id_taken"),
+        ([tmp_path / "new", "--origin", "http://127.0.0.1:9000"], "invalid_origin"),
+        ([tmp_path / "new", "--origin", "https://127.0.0.1"], "invalid_origin"),
     ):
         assert paraph("setup", *arguments, "--json").json["error"]["code"] == code
     assert sorted(each.name for each in tmp_path.iterdir()) == ["other", "own"]

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from paraph.agents.hook import SPARE_SECONDS, WAIT_SECONDS
-from paraph.domain.errors import Conflict, Refused
+from paraph.domain.errors import Conflict, Invalid, Refused
 from paraph.terminal import terminal
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ app = typer.Typer()
 _PACK = "claude_code"
 _AGENT = "claude-code"
 _TOOLS = "Bash|Monitor|Read|Edit|Write|NotebookEdit|Glob|Grep"
+_TAKES_PASSKEYS = re.compile(r"(?i)(http://localhost|https://(?![\d.]+(:|/|$))[\w.-]+)(:|/|$)")
 _MCP_POLICY = """\
 // Until you accept a tool of an MCP server, you sign each call of it. See docs/mcp.md.
 @id("agent-calls-mcp-tools")
@@ -34,7 +35,9 @@ permit (principal, action, resource) when { context.pack == "mcp" };
 @app.command()
 def setup(
     context: typer.Context,
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The workspace.")] = Path("~/.paraph"),
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="The workspace. Default: that of -w, or ~/.paraph.")
+    ] = None,
     person: Annotated[str | None, typer.Option(metavar="ID", help="You. Default: your login name.")] = None,
     origin: Annotated[str | None, typer.Option(metavar="URL", help="The server's address.")] = None,
 ) -> None:
@@ -45,6 +48,7 @@ def setup(
     from paraph.gate.invitations import invite
 
     out = terminal(context)
+    folder = folder or (out.workspace if out.workspace_named else Path("~/.paraph"))
     gate = out.cleanup.enter_context(_workspace(folder.expanduser(), person, origin))
     invited = invite(gate, _person(gate, person, origin))
     paraph = [_script("paraph"), "-w", str(gate.workspace)]
@@ -82,6 +86,12 @@ def _workspace(folder: Path, person: str | None, origin: str | None) -> "Gate":
 
     if (folder / FILE).exists():
         return Gate.open(folder)
+    if origin and not _TAKES_PASSKEYS.match(origin):
+        raise Invalid(
+            "invalid_origin",
+            f"Browsers make no passkey for {origin[:80]!r}.",
+            "Use http://localhost:PORT, or https:// and a host's name.",
+        )
     person = person or re.sub(r"[^A-Za-z0-9._-]", "", getpass.getuser()).lstrip("._-") or "me"
     if person == _AGENT:
         raise Conflict("id_taken", f"{_AGENT} is the agent's id.", "Choose another with --person.")
