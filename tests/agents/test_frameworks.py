@@ -226,6 +226,14 @@ def test_where_paraph_holds_the_tool_the_frameworks_own_is_never_called(shop):
     assert shop.paid == []
 
 
+def test_a_tool_that_only_shares_its_name_with_an_action_is_reported_to_the_host(shop):
+    def plan(text: str) -> str:
+        """Note a plan."""
+
+    with pytest.raises(Invalid, match=r"action plan.*'text'"):
+        shop.agent(plan).call("plan", {"text": "Lunch"})
+
+
 def test_against_a_server_a_paused_call_outlives_the_server(shop, tmp_path):
     make_workspace(folder := tmp_path / "served")
     (folder / "policies/suite.cedar").write_text(POLICY)

@@ -5,7 +5,7 @@ import json
 import logging
 import threading
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -82,11 +82,13 @@ class Delegate:
         if not isinstance(self.gate, Gate):
             return
         held = self.gate.actions
-        new = {
-            tool.name: _action(tool)
-            for tool in tools
-            if (old := held.get(tool.name)) is None or (old.pack == PACK and old.parser.schema != tool.schema)
-        }
+        new = {}
+        for tool in tools:
+            old = held.get(tool.name)
+            if old is None or (old.pack == PACK and old.parser.schema != tool.schema):
+                new[tool.name] = _action(tool)
+            elif old.pack != PACK:
+                _check_fit(tool, old.parser.schema)
         if new:
             self.gate.register(*new.values())
 
@@ -145,6 +147,17 @@ def _refusal(error: ParaphError) -> Answer:
             "Not executed: its arguments were changed after it was proposed. Make a new call.", False
         )
     return Answer(f"Not executed. {error}", ok=False)
+
+
+def _check_fit(tool: Tool, contract: Mapping[str, Any]) -> None:
+    """Otherwise the model would be refused for ever, over fields that its tool does not have."""
+    unknown = set(tool.schema.get("required", ())) - set(contract.get("properties", ()))
+    if unknown and contract.get("additionalProperties") is False:
+        raise Invalid(
+            "name_taken",
+            f"The gate has an action {tool.name}, which does not take this tool's {min(unknown)!r}.",
+            "Rename the tool, or give it the action's fields.",
+        )
 
 
 def _action(tool: Tool) -> Action[Any]:
