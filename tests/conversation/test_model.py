@@ -55,7 +55,8 @@ def refund(grant):
 
 @pytest.fixture
 def office(sandbox, model):
-    settings = f'[llm]\nmodel = "scripted"\nbase_url = "http://127.0.0.1:{model.server_port}/v1"\ntimeout_seconds = 120\n'
+    settings = f'[llm]\nmodel = "scripted"\nbase_url = "http://127.0.0.1:{model.server_port}/v1"\n'
+    settings += "timeout_seconds = 120\n"
     policy = '@id("refunds") permit (principal, action == Action::"refund", resource);'
     made = Office(sandbox([refund], policy, packs=["booking"], settings=settings, inline=False))
     made.room(features="projector")

@@ -104,7 +104,12 @@ class Talk:
         self._check(sentence)
         known, reader = self.subject.read(sentence, self.now)
         id = f"dlg_{secrets.token_hex(8)}"
-        fields = {"requester": person.id, "said": (sentence,), "reader": reader, "known": known}
+        fields: dict[str, Any] = {
+            "requester": person.id,
+            "said": (sentence,),
+            "reader": reader,
+            "known": known,
+        }
         return self._go_on(Dialogue(id=id, action=self.subject.action, **fields), person)
 
     def answer(self, dialogue: Dialogue, answer: str) -> Turn:

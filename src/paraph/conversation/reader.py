@@ -168,9 +168,10 @@ class _Reading:
 
     def parts(self) -> Parts:
         quoted = [self._words(each)[1:-1].strip() for each in self._all("title")]
-        told = self._times() | self._zone() | self._repeats()
+        told: dict[str, Any] = {"people": self._amounts("PEOPLE"), "lengths": self._amounts("LENGTH")}
+        told |= self._times() | self._zone() | self._repeats()
         return Parts(
-            **{"people": self._amounts("PEOPLE"), "lengths": self._amounts("LENGTH")} | told,
+            **told,
             days=self._days(),
             features=self._values("feature"),
             types=self._values("type") or self._values("implies"),

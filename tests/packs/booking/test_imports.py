@@ -3,6 +3,7 @@ import pytest
 from paraph.packs.booking import catalogue, staff
 from paraph.packs.booking.resources import all_resources
 from tests.refusal import refused
+from tests.web.notify.receivers import mail_server
 
 HEAD = "id,type,capacity,features,timezone\n"
 CLEAN = HEAD + '玉山,room,12,"projector, tv",Asia/Taipei\nvan,vehicle,8,,America/Chicago\n'
@@ -87,6 +88,15 @@ def test_people_are_imported_with_their_zones_and_invited(paraph, gate):
     assert (gate.people.get("fay").zone, gate.people.get("fay").roles) == ("Europe/Paris", ("member",))
     again = staff.import_people(gate, paraph("people", "export").out.encode())
     assert (again.added, again.changed, len(again.unchanged)) == ([], [], 6)
+
+
+def test_invitation_is_mailed_to_those_with_an_address(sandbox, monkeypatch):
+    gate = sandbox(settings='[notify]\nmail_url_env = "MAIL"\n').gate
+    with mail_server() as mail:
+        monkeypatch.setenv("MAIL", mail.url)
+        fay, gus = staff.invite(gate, staff.import_people(gate, b"id,email\nfay,fay@example.com\ngus,\n"))
+    assert (fay.sent, gus.sent) == (True, False)
+    assert [(each.to, fay.url in each.text) for each in mail.take()] == [("fay@example.com", True)]
 
 
 def test_one_bad_person_imports_nobody(office):

@@ -101,6 +101,14 @@ def test_own_booking_is_moved_or_cancelled_by_sentence(office, sentence, starts)
     assert office.starts() == starts
 
 
+def test_move_that_names_only_the_old_time_asks_for_the_new_one(office):
+    office.room()
+    office.book("2030-01-08T15:00")
+    sentence = "reschedule my 3pm booking tomorrow"
+    assert office.say(sentence, "a").question.about == "clock"
+    assert office.say(sentence, "a", "5pm").run.brief.intent["start"] == "2030-01-08T09:00:00Z"
+
+
 def test_series_is_made_and_cancelled_by_sentence(office):
     office.room()
     office.gate.confirm(office.say("every Tuesday 10:00-11:00", "3").run.id, "ann")

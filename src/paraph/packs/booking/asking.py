@@ -87,7 +87,7 @@ class Asking:
         local = named or not self._db or any(each.timezone == zone for each in self._resources.values())
         fields["timezone"] = zone if local or parts.frequency else None
         needs = CreateBooking.model_construct(
-            **fields | {"capacity": people or 1, "features": parts.features}
+            None, **fields | {"capacity": people or 1, "features": parts.features}
         )
         candidates = fitting(self._db, needs, self._person) if self._db else []
         self._slot(zone, candidates, candidates[:1] if named else candidates, None)
@@ -129,7 +129,7 @@ class Asking:
         lengths = when.lengths or ((old.minutes,) if old else ())
         valid = [each for each in lengths if 0 < each <= LONGEST.days * 1440 and each % GRID_MINUTES == 0]
         minutes = self._fields["duration_minutes"] = valid[0] if len(lengths) == len(valid) == 1 else None
-        diary = self._db and Diary(self._db, self._now, old.id if old else "")
+        diary = Diary(self._db, self._now, old.id if old else "") if self._db else None
         slots = Slots(self._wording, zone, self._now, minutes, diary, wanted)
         start = self._start(when, slots)
         self._fields["start"] = start.astimezone(ZoneInfo(zone)).isoformat()
@@ -170,7 +170,9 @@ class Asking:
                 for d, on in zip(when.days, as_read, strict=False)
                 for k, v in on.items()
             }
-            afresh = {label: sets | {"unread": [], "clock": None} for label, sets in by_day.items()}
+            afresh: dict[str, Any] = {
+                label: sets | {"unread": [], "clock": None} for label, sets in by_day.items()
+            }
             raise self._ask("when", choices or afresh, "unread", words=parts.unread[0][:60])
         if when.day is None or when.day < today:
             raise self._ask("day", by_day, "past" if when.day else "day")
@@ -210,6 +212,11 @@ class Asking:
             raise self._ask("booking", {})
         own = [each for each in upcoming(self._db, self._person.id, self._now) if each.status == "active"]
         id = self._parts.booking or (told and told.booking)
+        # In "reschedule tomorrow's booking", the time that is said is the old one.
+        timed = not id and told is None and (self._parts.days or self._parts.clock)
+        if timed and (meant := [each for each in own if self._describes(self._parts, each)]):
+            afresh: dict[str, Any] = {"days": [], "clock": None, "window": None, "resources": []}
+            raise self._ask("booking", {self._label(each): afresh | {"booking": each.id} for each in meant})
         matching = [each for each in own if (each.id == id if id else self._describes(told, each))]
         if len(matching) == 1 and (id or not (told and told.unread)):
             return matching[0]
@@ -217,11 +224,10 @@ class Asking:
             return matching[0]
         if not own:
             raise self._ask("booking", {self._say("book"): {"verbs": ["book"]}}, "nothing")
-        labels = {
-            f"{e.resource} · {self._resources[e.resource].when(e.start, e.end)}": e.id
-            for e in matching or own
-        }
-        raise self._ask("booking", {label: {"booking": id} for label, id in labels.items()})
+        raise self._ask("booking", {self._label(each): {"booking": each.id} for each in matching or own})
+
+    def _label(self, booking: Booking) -> str:
+        return f"{booking.resource} · {self._resources[booking.resource].when(booking.start, booking.end)}"
 
     def _describes(self, told: Parts | None, booking: Booking) -> bool:
         if told is None:

@@ -21,7 +21,7 @@ def parsed(cells: Mapping[str, str], old: Resource | None) -> Resource:
     """A column that is absent keeps its old value, and an empty cell means the default."""
     kept = old.model_dump(exclude=set(cells) - {"id"}) if old else {}
     try:
-        return Resource(**({name: cell for name, cell in cells.items() if cell} | kept))
+        return Resource.model_validate({name: cell for name, cell in cells.items() if cell} | kept)
     except ValidationError as error:
         causes = [_cause(found["loc"], found["msg"], cells) for found in error.errors()]
         raise Invalid("invalid_resource", "; ".join(causes) + ".", "Correct it and try again.") from None

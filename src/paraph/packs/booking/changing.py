@@ -50,7 +50,7 @@ def _wanted(intent: ChangeBooking, old: Booking, place: Resource) -> CreateBooki
     kept = old.model_dump(include={"start", "capacity", "features"}) | {"duration_minutes": old.minutes}
     given = intent.model_dump(include=set(kept), exclude_none=True)
     return CreateBooking.model_construct(
-        **(kept | given), resource_type=place.type, timezone=place.timezone, resource=intent.resource
+        None, **(kept | given), resource_type=place.type, timezone=place.timezone, resource=intent.resource
     )
 
 

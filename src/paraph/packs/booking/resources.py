@@ -133,7 +133,7 @@ _OF_TYPE = _ALL.where(tables.resources.c.type == bindparam("type"))
 def _stored(row: Row[tuple[object, ...]]) -> Resource:
     # It was checked when it was saved, and every booking reads many of these.
     values = {name: tuple(each) if isinstance(each, list) else each for name, each in row._asdict().items()}
-    return Resource.model_construct(**values)
+    return Resource.model_construct(None, **values)
 
 
 def all_resources(db: Connection, type: str | None = None) -> list[Resource]:
