@@ -25,7 +25,8 @@ class Companion:
         # Any other origin is a server that somebody operates.
         self._port = address.port if address.scheme == "http" and address.hostname in _LOCAL else None
         self._serving = False
-        self._lock = threading.Lock()
+        self._without: tuple[str, ...] = ()
+        self._lock = threading.RLock()
 
     def origin(self) -> str:
         """Where cards open: the workspace's server if it is up, and otherwise one in this process."""
@@ -34,7 +35,14 @@ class Companion:
                 try:
                     self._serve()
                 except ParaphError as error:
-                    logger.warning("Links will not open until `paraph serve` runs. %s", error)
+                    if self._without:
+                        logger.warning("Links will not open until `paraph serve` runs. %s", error)
+                        self._port = None
+                    else:
+                        # A client passes few variables on, and cards must open without those for mail.
+                        logger.warning("Serving cards with no notifications. %s", error)
+                        self._without = ("notify",)
+                        return self.origin()
         return self._origin
 
     def _served_elsewhere(self) -> bool:
@@ -51,6 +59,8 @@ class Companion:
         with ExitStack() as opened:
             # A gate of its own, so that its runner does not race the gateway for each unasked call.
             gate = opened.enter_context(Gate.open(self._gate.workspace, inline=False))
+            kept = {name: each for name, each in gate.settings.sections.items() if name not in self._without}
+            gate.settings = gate.settings.model_copy(update={"sections": kept})
             try:
                 server = Server(gate, host="127.0.0.1", port=self._port)
             except Unavailable:

@@ -67,3 +67,10 @@ def test_public_origin_is_left_to_its_own_server(workspace, stack):
     with editing(workspace) as settings:
         settings["origin"] = "https://paraph.example.com/"
     assert companion(stack, workspace).origin() == "https://paraph.example.com"
+
+
+def test_cards_open_without_the_variables_that_notifications_need(workspace, port, gate, stack, caplog):
+    with editing(workspace) as settings:
+        settings["notify"] = {"mail_url_env": "A_VARIABLE_THAT_IS_NOT_SET"}
+    assert served_gate(companion(stack, workspace).origin()) == gate.core.id
+    assert "A_VARIABLE_THAT_IS_NOT_SET" in caplog.text
