@@ -16,6 +16,9 @@ AXE = TOOLS / "pages" / "node_modules" / "axe-core" / "axe.min.js"
 DESKTOP, PHONE = {"width": 1280, "height": 720}, {"width": 390, "height": 844}
 QUIET = [
     "--disable-background-networking",
+    # Each window otherwise draws an address bar's pop-ups, which costs more than the page under test.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,SpareRendererForSitePerProcess,"
+    "AutofillServerCommunication,OptimizationHints,MediaRouter,Translate,HttpsUpgrades,PaintHolding",
     "--disable-gpu",
     "--disable-software-rasterizer",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
