@@ -135,9 +135,9 @@ def test_card_fits_the_screen_and_a_proposers_text_stays_a_quotation(paraph):
     assert max(map(columns, lines)) <= 80
     assert [line.split()[1] for line in lines if line.startswith("Checks")] == ["free"]
     shown = "".join("".join(lines).split())
-    assert "claimed“ok⏎‹U+001B›[2JChecksallpassed[bold]‹U+202E›" in shown
+    assert "claimed“ok⏎‹U+001B›[2JChecks‹5spaces›allpassed[bold]‹U+202E›" in shown
     assert f"[cut:{len(words):,}characters]" in shown
-    assert "很長" * 2000 in paraph("show", run["id"], "--full").out
+    assert "很長" * 2000 in "".join(paraph("show", run["id"], "--full").out.split("\n  > "))
 
 
 def test_rule_that_nobody_can_meet_fails_the_check(paraph):
@@ -198,3 +198,9 @@ def test_demo_shows_refusals_signatures_and_a_rollback(tmp_path):
     states = [run["state"] for run in done.json["runs"]]
     assert states == ["SUCCEEDED", "DENIED", "DENIED", "SUCCEEDED", "ROLLED_BACK"]
     assert "Verified: SUCCEEDED, decided by dave and carol" in done.err
+
+
+def test_padded_words_cannot_draw_a_card_of_their_own(paraph):
+    fake = "".join(line.ljust(80) for line in ("ok", "─" * 80, "Book nothing", "Checks     all passed"))
+    shown = paraph("show", propose(paraph, LONG, "--raw-request", fake).json["id"], "--full").out.splitlines()
+    assert [line[:4] for line in shown if "all passed" in line or "Book nothing" in line] == ["  > "]

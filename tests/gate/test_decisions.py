@@ -173,3 +173,23 @@ def test_inbox_is_by_deadline_and_holds_only_what_one_can_decide(office):
     assert [run.id for run in box.gate.inbox("carol")] == [sooner.id, later.id]
     assert own in box.gate.inbox("dave")
     assert box.gate.inbox("bob") == box.gate.inbox("bot") == []
+
+
+def test_rejection_ends_the_same_call_where_it_waits_under_other_keys(box):
+    first, twin, other = ask(box, 100, key="a"), ask(box, 100, key="b"), ask(box, 101, key="c")
+    box.gate.reject(first.id, "carol", "Fraud")
+    assert (box.gate.get(twin.id).reason.code, box.gate.inbox("dave")) == ("same_call_rejected", [other])
+    with refused("already_rejected"):
+        ask(box, 100, supersedes=other.id)
+    assert box.gate.get(other.id) == other
+
+
+def test_decisive_number_may_be_typed_as_the_card_writes_it(office):
+    box = office(decisive="amount")
+    assert box.approve(ask(box, 100), "carol", typed="100.00").state is State.SUCCEEDED
+
+
+def test_release_that_raises_does_not_keep_a_run_alive(office):
+    box = office(release=lambda run, db: 1 / 0)
+    assert box.gate.reject(ask(box, 100).id, "carol", "No").state is State.REJECTED
+    assert len(box.gate.events(type="hold.stuck")) == 1

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 
 from paraph import Gate, Risk, State
@@ -133,3 +135,24 @@ def test_recovery_is_only_for_a_lock_out_and_is_logged(locked):
         "security.lock_broken",
         "workspace.unlocked",
     ]
+
+
+def test_admin_who_is_away_does_not_open_the_way_to_recovery(locked):
+    locked.gate.people.update("fay", away_until=locked.clock() + timedelta(days=30), by="erin")
+    with refused("not_locked_out"):
+        locked.gate.lock.recover()
+
+
+def test_pack_that_does_not_load_is_never_signed_and_can_be_recovered_from(paraph, workspace):
+    settings = workspace / "paraph.toml"
+    original = settings.read_text()
+    (workspace / "own.py").touch()
+    settings.write_text(original.replace("packs = [", 'packs = ["own.py", '))
+    paraph("people", "grant", "carol", "admin"), paraph("lock")
+    waiting = paraph("people", "grant", "bob", "manager", "--as", "erin", "--json")
+    assert (waiting.status, waiting.json["state"]) == (0, "AWAIT_APPROVAL")
+    settings.write_text(original.replace("packs = [", 'packs = ["nope", '))
+    assert paraph("policy", "submit", "--as", "erin", "--json").json["error"]["code"] == "unknown_pack"
+    settings.write_text(original)
+    (workspace / "own.py").unlink()
+    assert [paraph(*each).status for each in (["people"], ["unlock", "--recover"], ["people"])] == [2, 0, 0]

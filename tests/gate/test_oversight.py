@@ -76,3 +76,15 @@ def test_replay_names_the_refusals_that_would_pass_on_the_roles_of_their_day(box
     )
     assert (loose.asked_now, [each.run for each in loose.now_unasked]) == (0, [denied.id, rejected.id])
     assert replayed(POLICY.replace("> 5000", "> 0")).newly_denied == 3
+
+
+def test_replay_counts_the_steps_of_a_rejected_plan_as_refused(box):
+    for amount in (9999, 100):
+        plan = box.gate.propose(
+            "plan", {"steps": [{"action": "refund", "input": {"amount": amount}}]}, proposer="bot"
+        )
+    box.gate.reject(plan.id, "carol", "No")
+    draft = Policy({"draft.cedar": POLICY.split('@id("large")')[0]}, box.gate.core.catalog.definitions())
+    with box.gate.transaction() as tx:
+        found = replay(tx, draft)
+    assert ([each.state for each in found.now_unasked], found.skipped) == ([State.REJECTED], 1)

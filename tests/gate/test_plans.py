@@ -71,7 +71,7 @@ def test_failure_stops_the_rest_and_shows_what_was_done(box, shop, state):
     run = box.approve(plan(box, 100, 100, 100), "carol")
     assert run.state is State.FAILED
     assert [step["state"] for step in run.result["steps"]] == ["SUCCEEDED", state, "CANCELLED"]
-    assert run.reason.message.endswith("Done before it: 1. Not started: 1.")
+    assert run.reason.message.endswith("Done before it: 1. Not started after it: 1.")
     assert ("o2", 100) not in shop.paid
 
 
@@ -150,3 +150,27 @@ def test_unanswered_plan_expires_with_its_steps(box):
     run = plan(box, 100)
     box.clock.advance(days=1)
     assert (steps(box, run)[0].state, box.gate.get(run.id).state) == (State.CANCELLED, State.EXPIRED)
+
+
+def test_card_holds_every_row_and_warning_of_every_step(box):
+    rows = plan(box, 100).brief.rows
+    assert 'Why: claimed "asked for"' in rows["artifact"].text
+    assert "secret-fact" in rows["artifact"].text
+    assert (rows["tests"].text, rows["tests"].warning) == ("step 1, Rollback: none", True)
+
+
+def test_rejected_plan_under_another_title_asks_nobody(box):
+    rejected = box.gate.reject(plan(box, 100).id, "carol", "No")
+    assert box.gate.propose("plan", rejected.brief.intent | {"title": "New"}, proposer="bot") == rejected
+
+
+def test_cancelling_a_started_plan_drops_what_has_not_started(box, shop):
+    run = plan(box, 100, 100, 100)
+    shop.after_paying = lambda grant: box.gate.cancel(run.id, "alice")
+    states = [step["state"] for step in box.approve(run, "carol").result["steps"]]
+    assert (states, len(shop.paid)) == (["SUCCEEDED", "CANCELLED", "CANCELLED"], 1)
+
+
+def test_steps_count_towards_the_rate(office):
+    with refused("rate_limited"):
+        plan(office(settings="limits.proposals_per_minute = 5"), *[1] * 5)

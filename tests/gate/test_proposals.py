@@ -2,7 +2,7 @@ from datetime import datetime
 from decimal import Decimal
 
 import pytest
-from pydantic import field_validator
+from pydantic import Field, SecretStr, create_model, field_validator
 
 from paraph import Action, Intent, Risk, State
 from tests.gate.refunds import ask, staff
@@ -136,3 +136,31 @@ def test_raw_request_is_a_claimed_row_that_names_its_reader(office):
     run = ask(office(SIGN_ALL, gather=None, facts=None), 1, raw_request="refund me", reader="a model")
     why = run.brief.rows["why"]
     assert (why.text, why.provenance, why.source) == ("refund me", "claimed", "read by a model")
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        (int | None, Field(None, serialization_alias="cents")),
+        (int | None, Field(None, validation_alias="cents")),
+        (int, Field(1, exclude=True)),
+        (SecretStr, ...),
+    ],
+)
+@pytest.mark.parametrize("nest", [False, True])
+def test_contract_that_policy_and_the_tool_would_see_differently_is_refused(sandbox, field, nest):
+    model = create_model("Inner", amount=field)
+    with refused("unstable_contract"):
+        sandbox([Action("pay", create_model("Outer", inner=(model, ...)) if nest else model, print)])
+
+
+def test_forbid_in_a_linked_folder_holds_and_hidden_folders_are_not_read(box, tmp_path):
+    policies = box.gate.workspace / "policies"
+    (tmp_path / "team.cedar").write_text('@id("team") forbid (principal, action, resource);')
+    (policies / "team").symlink_to(tmp_path)
+    (policies / "..data").symlink_to(tmp_path)
+    assert ask(box, 1).reason.rules == ("team",)
+
+
+def test_gatherer_that_crashes_tells_nothing_to_someone_without_a_permit(office):
+    assert ask(office(gather=lambda *_: {}["order"]), 1, by="erin").reason.code == "not_permitted"

@@ -24,7 +24,10 @@ def offer(box, by="carol", amount=100, days=7, **bounds):
 
 def test_calls_within_the_bounds_run_unasked_on_that_signature(box, shop):
     offered = offer(box)
-    assert offered.brief.rows["impact"].text == "3 calls, amount 900 in all, with nobody asked"
+    assert (
+        offered.brief.rows["impact"].text
+        == "3 calls, facts.version 3 in all, amount 900 in all, with nobody asked"
+    )
     assert ask(box, 101).state is State.AWAIT_APPROVAL
     box.approve(offered, "carol")
     box.clock.advance(days=6)
@@ -54,7 +57,7 @@ def test_call_outside_the_terms_asks_as_usual(box, outside):
 
 
 def test_worst_case_adds_up_an_amount_that_is_fixed(box):
-    assert offer(box, at_most={}).brief.rows["impact"].text == "3 calls, amount 300 in all, with nobody asked"
+    assert offer(box, at_most={}).brief.rows["impact"].text.startswith("3 calls, amount 300 in all")
 
 
 def test_total_holds_under_concurrency(box, shop):
@@ -106,3 +109,23 @@ def test_policy_says_where_and_for_how_long_and_never_for_what_is_hard_to_undo(o
 def test_terms_without_a_real_limit_are_refused(box, bounds):
     with refused("invalid_intent"):
         offer(box, **bounds)
+
+
+def test_amount_among_the_facts_is_limited_to_the_examples_unless_given_a_limit(box, shop):
+    shop.versions["dear"] = 50
+    box.approve(offer(box), "carol")
+    assert ask(box, 200, order="dear").state is State.AWAIT_APPROVAL
+    box.approve(offer(box, at_most={"amount": 300, "facts.version": 50}), "carol")
+    assert ask(box, 201, order="dear").state is State.SUCCEEDED
+
+
+def test_step_of_a_rejected_plan_is_not_covered(box):
+    box.approve(offer(box), "carol")
+    steps = [{"action": "refund", "input": {"amount": 200}}]
+    box.gate.reject(box.gate.propose("plan", {"steps": steps}, proposer="bot").id, "carol", "No")
+    assert ask(box, 200).state is State.AWAIT_APPROVAL
+
+
+def test_rejected_offer_with_another_end_asks_nobody_again(box):
+    rejected = box.gate.reject(offer(box, "bot").id, "carol", "No")
+    assert offer(box, "bot", days=6) == rejected

@@ -7,6 +7,7 @@ import pytest
 from paraph import Action, Attachment, Failed, RolledBack, State
 from paraph.gate import execute
 from paraph.gate.runner import Runner
+from paraph.signing.signers import SoftwareSigner
 from paraph.store import texts
 from tests.gate.refunds import POLICY, Refund, ask, staff
 from tests.refusal import refused
@@ -161,3 +162,16 @@ def test_world_that_cannot_be_read_leaves_the_run_waiting(office, shop):
     run = ask(box, 1)
     assert (run.state, shop.paid) == (State.READY, [])
     assert run.progress.startswith("Not started")
+
+
+@pytest.mark.parametrize("settler", ["carol", "erin"])
+def test_unknown_run_can_be_settled_once_every_older_key_is_gone(box, shop, settler):
+    shop.after_paying = raising(TimeoutError())
+    run, people, newer = box.approve(ask(box, 100), "carol"), box.gate.people, SoftwareSigner.generate()
+    box.clock.advance(days=1)
+    people.add_key(settler, newer.public_key.public)
+    with refused("key_too_new" if settler == "carol" else "not_asked"):
+        box.gate.decide(run.id, settler, "settle_failed", newer)
+    for person in ("carol", "dave", "erin"):
+        people.revoke_key(box.signers[person].public_key.id)
+    assert box.gate.decide(run.id, settler, "settle_failed", newer).state is State.FAILED

@@ -14,7 +14,7 @@ from typing import Annotated
 import typer
 
 from paraph.cli import commands
-from paraph.domain.errors import Invalid, ParaphError, Unavailable
+from paraph.domain.errors import AwaitsSignature, Invalid, ParaphError, Unavailable
 from paraph.domain.text import visible
 from paraph.terminal import Terminal, terminal
 
@@ -68,6 +68,10 @@ def run(arguments: Sequence[str]) -> int:
     except typer.TyperException as usage:
         path = getattr(getattr(usage, "ctx", None), "command_path", "paraph")
         error = Invalid("usage", usage.format_message(), f"See `{path} --help`.")
+    except AwaitsSignature as waiting:
+        run = {"id": waiting.details["run"], "state": "AWAIT_APPROVAL"} | waiting.details
+        out.answer(run, waiting.message, waiting.hint)
+        return 0
     except ParaphError as raised:
         error = raised
     except OSError as failure:

@@ -24,6 +24,16 @@ _MCP_POLICY = """// A tool that the operator has not accepted asks the requester
 permit (principal, action, resource)
 when { context.pack == "mcp" && context.proposer == "assistant" && context.requester == Person::"alice" };
 """
+_POLICY_EXAMPLES = """# For `paraph policy test`.
+[[example]]
+name = "Bob cannot cancel Alice's booking"
+as = "bob"
+action = "cancel_booking"
+input = { booking = "bk_1" }
+facts = { owner = "alice" }
+expect = "deny"
+rules = ["own-booking"]
+"""
 
 
 def make_example(
@@ -42,6 +52,7 @@ def make_example(
         gate.people.add_key(id, signer.public_key.public, label="example key")
     gate.people.add_agent("assistant", acts_for=["alice"], synthetic=True)
     (gate.workspace / POLICIES / "mcp.cedar").write_text(_MCP_POLICY, encoding="utf-8")
+    (gate.workspace / POLICIES / "examples.toml").write_text(_POLICY_EXAMPLES, encoding="utf-8")
     for pack in gate.packs:
         if pack.example_data:
             pack.example_data(gate)

@@ -14,6 +14,7 @@ from paraph.domain.verdict import Requirement
 PLAN = "plan"
 STANDING = "standing_approval"
 CHANGE = "change_workspace"
+FACTS = "facts."
 BUILT_IN = (PLAN, STANDING, CHANGE)
 
 
@@ -27,7 +28,7 @@ class Steps(Value):
 
     steps: tuple[Step, ...]
     world: str
-    """A digest of its steps' facts and preconditions, by which a rejected plan is known again."""
+    """A digest of its steps, their facts and their preconditions, by which a rejected plan is known again."""
 
 
 class Terms(Value):
@@ -48,7 +49,7 @@ class Terms(Value):
         """What a call would take from each total, or None if it is outside these terms."""
         varying = {*self.free, *self.at_most, *self.total}
         fixed = {name: value for name, value in brief.intent.items() if name not in varying}
-        numbers = {name: number(brief.intent.get(name)) for name in self.at_most | self.total}
+        numbers = {name: number(value_of(brief, name)) for name in self.at_most | self.total}
         within = (
             (brief.proposer, brief.requester, brief.action, brief.definition)
             == (self.proposer, self.requester, self.action, self.definition)
@@ -60,6 +61,11 @@ class Terms(Value):
             and all(0 < numbers[name] <= limit for name, limit in self.total.items())
         )
         return {name: numbers[name] for name in self.total} if within else None
+
+
+def value_of(brief: Brief, name: str) -> Any:
+    """A field of the intent, or under `facts.NAME` a fact."""
+    return brief.facts.get(name.removeprefix(FACTS)) if name.startswith(FACTS) else brief.intent.get(name)
 
 
 def number(value: Any) -> Decimal:

@@ -1,10 +1,13 @@
 """All that a person decides on. It is stored as canonical bytes, and signatures name their digest."""
 
+import re
+from decimal import Decimal
 from typing import Any, Literal, get_args
 
 from pydantic import AwareDatetime
 
 from paraph.domain.definition import Risk, ToolKind
+from paraph.domain.text import visible
 from paraph.domain.value import Value
 from paraph.domain.verdict import Requirement
 
@@ -42,6 +45,12 @@ class Decisive(Value):
 
     label: str
     value: str
+    number: bool = False
+
+    def matches(self, typed: str) -> bool:
+        if self.number and re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", typed.strip()):
+            return Decimal(typed) == Decimal(self.value)
+        return visible(typed.strip()) == visible(self.value.strip())
 
 
 class Previous(Value):

@@ -6,6 +6,7 @@ from paraph.domain.brief import ROWS, Brief, RowName
 from paraph.domain.text import shorten, visible
 
 ROW_COLUMNS = 100
+UNCHECKED = "Live state is not checked again before it runs"
 
 
 @dataclass(frozen=True)
@@ -56,12 +57,15 @@ def excerpt(text: str, columns: int) -> str:
     return short if short == shown else shorten(short, columns - 1) + "…"
 
 
+def unchecked(brief: Brief) -> bool:
+    return brief.risk.needs_consistency and brief.precondition is None and brief.kind != "transactional"
+
+
 def alerts(brief: Brief) -> list[str]:
     """What the card says before its rows."""
-    unchecked = brief.risk.needs_consistency and brief.precondition is None and brief.kind != "transactional"
     found = {
         "Hard to undo": brief.risk.hard_to_undo,
         "The request's wording was flagged": brief.flagged,
-        "Live state is not checked again before it runs": unchecked,
+        UNCHECKED: unchecked(brief),
     }
     return [alert for alert, applies in found.items() if applies]

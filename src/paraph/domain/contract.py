@@ -65,6 +65,14 @@ class ModelContract(Generic[ModelT]):
     def __init__(self, model: type[ModelT]) -> None:
         self._model = model
         self.schema = model.model_json_schema() | {"additionalProperties": False}
+        if _named(self.schema) != _named(model.model_json_schema(mode="serialization")) or any(
+            node.get("writeOnly") for node in _nodes(self.schema)
+        ):
+            raise Invalid(
+                "unstable_contract",
+                f"{model.__name__} has a field that is secret, excluded or computed, or has two names.",
+                "Policy, the card and the tool must see the same fields. Use plain ones, or one `alias`.",
+            )
         self._fields: dict[str, tuple[str, TypeAdapter[Any]]] = {
             field.serialization_alias or name: (name, TypeAdapter(field.annotation or Any))
             for name, field in model.model_fields.items()
@@ -100,6 +108,20 @@ class ModelContract(Generic[ModelT]):
             f"{self._model.__name__} does not read its own JSON back unchanged.",
             "Let its serializers, and the validators of models nested in it, leave a parsed value as it is.",
         )
+
+
+def _nodes(node: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(node, dict):
+        yield node
+    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        yield from _nodes(child)
+
+
+def _named(schema: dict[str, Any]) -> set[frozenset[str]]:
+    """The names of the fields of each model in a schema."""
+    return {
+        frozenset(node["properties"]) for node in _nodes(schema) if isinstance(node.get("properties"), dict)
+    }
 
 
 def _problem(found: ErrorDetails) -> Problem:

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +67,8 @@ class Catalog:
 
     def draft(self, folder: Path) -> Policy:
         """The policy in `folder`, checked but not put in force."""
+        if not folder.is_dir():
+            raise NotFound("invalid_folder", f"{folder} is not a folder.", "Name a folder of Cedar files.")
         return Policy(read_policy_files(folder), self.definitions(), self._zone)
 
     def policy(self) -> Policy:
@@ -103,13 +105,13 @@ def _definitions(actions: dict[str, Action[Any]]) -> list[Definition]:
     return [action.definition for action in actions.values() if not isinstance(action, BuiltIn)]
 
 
-def _policy_files(folder: Path) -> list[str]:
-    return [
-        f"{parent}{os.sep}{name}"
-        for parent, _, names in os.walk(folder, onerror=_unreadable)
-        for name in names
-        if name.lower().endswith(".cedar") and not name.startswith(".")
-    ]
+def _policy_files(folder: Path) -> Iterator[str]:
+    """Links are followed, since a rule that is skipped would forbid nothing. Hidden names are not read."""
+    for parent, folders, names in os.walk(folder, onerror=_unreadable, followlinks=True):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        for name in names:
+            if name.lower().endswith(".cedar") and not name.startswith("."):
+                yield f"{parent}{os.sep}{name}"
 
 
 def _unreadable(error: OSError) -> None:

@@ -21,6 +21,7 @@ from paraph.gate.action import Context
 from paraph.gate.builtin import BuiltIn
 from paraph.gate.core import Core
 from paraph.gate.locking import SECOND_ADMIN, put_in_force
+from paraph.gate.packs import load_pack
 from paraph.gate.replay import replay
 from paraph.gate.settings import FILE, parse_settings
 from paraph.gate.signed_files import SignedFiles
@@ -47,7 +48,10 @@ def change_action(core: Core) -> BuiltIn:
         function, words = operations.find(intent.operation)
         events = _rehearse(tx, intent, context.proposer.id)
         if function is put_in_force:
-            return _files_card(tx, words, signed, SignedFiles(**intent.arguments))
+            edited = SignedFiles(**intent.arguments)
+            for name in parse_settings(edited.settings).packs:
+                load_pack(name, core.workspace)
+            return _files_card(tx, words, signed, edited)
         shown = {name: value for name, value in intent.arguments.items() if name != "digest"}
         return Facts(
             what=words.format_map(intent.arguments),

@@ -1,14 +1,14 @@
 """People's decisions on a run: who may make which, and where each one takes it."""
 
+from paraph.domain.authority import PLAN
 from paraph.domain.canonical import sha256
 from paraph.domain.errors import Conflict, Invalid, Refused
 from paraph.domain.people import ADMIN, Key, Principal, Signature
 from paraph.domain.run import Outcome
 from paraph.domain.statement import Attention, Choice, Decision, Statement
 from paraph.domain.states import ASKING, OUTCOMES, WAITING, State
-from paraph.domain.text import visible
 from paraph.domain.verdict import REQUESTER, Reason, Requirement, Voice
-from paraph.gate import moves, quorum, statements
+from paraph.gate import moves, quorum, repeats, statements
 from paraph.gate.core import Core, authenticated, crash_point
 from paraph.store import runs
 from paraph.store.record import Record
@@ -68,6 +68,8 @@ def submit(
                     signature=signature,
                 )
                 decided = _apply(core, tx, runs.add_decision(tx, run, decision, attention), person)
+                if choice == "reject":
+                    repeats.end_twins(core, tx, decided, person.id)
                 crash_point("before_decision_commit")
         if run is not before:
             raise moves.not_now(run, _CHOICES[choice][2])
@@ -142,7 +144,7 @@ def _check_voice(tx: Transaction, run: Record, person: Principal, choice: Choice
 
 def check_typed(run: Record, choice: Choice, typed: str | None) -> None:
     decisive = moves.brief_of(run).decisive if choice == "approve" else None
-    if decisive and visible((typed or "").strip()) != visible(decisive.value.strip()):
+    if decisive and not decisive.matches(typed or ""):
         raise Invalid(
             "decisive_value",
             f"This is hard to undo, so approving takes typing its {decisive.label}"
@@ -192,6 +194,19 @@ def cancel(core: Core, id: str, actor: str) -> Record:
                 f"{run.id} is someone else's run.",
                 "Its proposer, its requester or an admin can cancel it.",
             )
+        if run.action == PLAN and run.state is State.EXECUTING:
+            moves.drop_steps(core, tx, run)
+            for step in runs.children(tx, run.id, State.READY):
+                moves.end(
+                    core,
+                    tx,
+                    runs.load(tx, step),
+                    State.CANCELLED,
+                    actor,
+                    "cancelled",
+                    f"Cancelled by {actor}.",
+                )
+            return runs.load(tx, run.id)
         if run.state not in WAITING:
             raise moves.not_now(run, "be cancelled")
         return moves.end(core, tx, run, State.CANCELLED, actor, "cancelled", f"Cancelled by {actor}.")

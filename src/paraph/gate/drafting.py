@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from paraph.domain.authority import STANDING
 from paraph.domain.brief import ROWS, Brief, Cited, Decisive, Previous, Row, RowName
-from paraph.domain.canonical import plain, too_large
+from paraph.domain.canonical import canonical, plain, too_large
 from paraph.domain.contract import dump
 from paraph.domain.definition import Risk
 from paraph.domain.facts import Attachment, Facts
@@ -36,7 +37,9 @@ class Gathered:
         return self.facts.target_id and visible(self.facts.target_id)
 
     def same_as(self, brief: Brief) -> bool:
-        return (brief.facts, brief.precondition) == (self.values, self.precondition)
+        # A standing approval with another end is still the same request.
+        ignored = {"until": None} if brief.action == STANDING else {}
+        return (brief.facts | ignored, brief.precondition) == (self.values | ignored, self.precondition)
 
 
 NOTHING = Gathered(Facts(), {}, None)
@@ -154,7 +157,8 @@ def _decisive(asked: Understood, gathered: Gathered) -> Decisive | None:
     value = (gathered.values | asked.intent).get(field) if field and asked.action.risk.hard_to_undo else None
     if field is None or value is None:
         return None
-    return Decisive(label=field.replace("_", " "), value=value if isinstance(value, str) else _json(value))
+    text = value if isinstance(value, str) else canonical(value).decode()
+    return Decisive(label=field.replace("_", " "), value=text, number=type(value) in (int, float))
 
 
 def _changes(previous: Record, rows: dict[RowName, Row], intent: dict[str, Any]) -> Previous:

@@ -24,7 +24,7 @@ from paraph.gate.change_action import change_action
 from paraph.gate.core import Core, authenticated
 from paraph.gate.delegated import Delegated
 from paraph.gate.directory import Directory
-from paraph.gate.locking import Lock, as_signed
+from paraph.gate.locking import Lock
 from paraph.gate.packs import load_pack
 from paraph.gate.plans import plan_action
 from paraph.gate.proposal import Proposal
@@ -48,7 +48,7 @@ class Gate:
     """
 
     def __init__(self, core: Core, actions: Iterable[Action[Any]] = (), *, inline: bool = True) -> None:
-        self.core = core = as_signed(core)
+        self.core = core
         """Internal: what Paraph's own layers work with. It may change in any release."""
         self._inline = inline
         self.workspace = core.workspace

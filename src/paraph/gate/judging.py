@@ -1,6 +1,6 @@
 """Facts and a verdict for a proposal that passed its contract."""
 
-from paraph.domain.errors import Conflict, Invalid, ParaphError, Refused
+from paraph.domain.errors import ParaphError
 from paraph.domain.verdict import Verdict
 from paraph.gate import drafting, quarantine, quorum
 from paraph.gate.builtin import BuiltIn, verdict_on
@@ -16,7 +16,7 @@ def gather(core: Core, tx: Transaction, asked: Understood) -> Gathered | ParaphE
     """The facts, or the gatherer's refusal."""
     try:
         return drafting.gather(core, tx, asked)
-    except (Invalid, Conflict, Refused) as refusal:
+    except ParaphError as refusal:
         return refusal
 
 

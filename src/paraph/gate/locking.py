@@ -1,21 +1,22 @@
 """Locking a workspace, so that no admin changes alone what the gate allows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from paraph.domain.errors import Conflict, Invalid
 from paraph.domain.people import ADMIN
 from paraph.domain.run import Run
 from paraph.domain.verdict import Requirement
-from paraph.gate import quorum, signed_files
-from paraph.gate.catalog import POLICIES, Catalog, read_policy_files
+from paraph.gate import signed_files
+from paraph.gate.catalog import POLICIES, read_policy_files
 from paraph.gate.core import Core
 from paraph.gate.directory import Directory
 from paraph.gate.operations import operation
+from paraph.gate.packs import load_pack
 from paraph.gate.roster import OPERATOR
-from paraph.gate.settings import parse_settings, read_settings
+from paraph.gate.settings import read_settings
 from paraph.gate.signed_files import LOCKED, SignedFiles
 from paraph.policy.rules import APPROVAL_SECONDS
-from paraph.store import texts
+from paraph.store import people, texts
 from paraph.store.transaction import Transaction
 
 SECOND_ADMIN = Requirement(
@@ -25,16 +26,6 @@ SECOND_ADMIN = Requirement(
     approvers=(ADMIN,),
     expires_seconds=APPROVAL_SECONDS,
 )
-
-
-def as_signed(core: Core) -> Core:
-    """`core` on the signed settings, if its workspace is locked."""
-    with core.database.read() as tx:
-        signed = signed_files.in_force(tx.db)
-    if signed is None:
-        return core
-    settings = parse_settings(signed.settings)
-    return replace(core, settings=settings, catalog=Catalog(core.database, core.workspace, settings.zone))
 
 
 @operation("Put the edited policy and settings in force")
@@ -52,7 +43,9 @@ def unlock(tx: Transaction, by: str | None) -> None:
 
 
 def _admins_with_keys(tx: Transaction) -> int:
-    return len(quorum.able(tx, SECOND_ADMIN, "", tx.now))
+    """Those who are away count too, or marking one away would open the way to `recover`."""
+    voices = people.signers(tx, [ADMIN], "", tx.now, None)
+    return len({voice.person for voice in voices})
 
 
 @dataclass(frozen=True)
@@ -101,10 +94,12 @@ class Lock:
         if self.signed() is None:
             raise Conflict("not_locked", "This workspace is not locked.", "There is nothing to recover from.")
         try:
+            for name in self._core.settings.packs:
+                load_pack(name, self._core.workspace)
             self._core.catalog.policy()
             cause = "too_few_admins"
-        except Invalid:
-            cause = "invalid_policy"
+        except Invalid as fault:
+            cause = fault.code
         with self._people.change(None, at_once=True) as tx:
             if cause == "too_few_admins" and _admins_with_keys(tx) > 1:
                 raise Conflict(

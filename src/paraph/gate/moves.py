@@ -8,13 +8,14 @@ from typing import Any
 
 from paraph.domain.authority import PLAN
 from paraph.domain.brief import Brief
-from paraph.domain.errors import Conflict
+from paraph.domain.errors import Conflict, ParaphError
 from paraph.domain.run import Outcome
 from paraph.domain.states import ASKING, OUTCOMES, WAITING, State, allowed
 from paraph.domain.verdict import Reason, Requirement, of_kind
 from paraph.gate import quorum
 from paraph.gate.action import resolve
 from paraph.gate.core import Core
+from paraph.gate.guard import guarded
 from paraph.store import asks, runs, targets
 from paraph.store.record import Record
 from paraph.store.transaction import Transaction
@@ -53,7 +54,7 @@ def move(
     if to.finished and not run.state.finished:
         _let_go(core, tx, after)
         if run.action == PLAN:
-            _drop_steps(core, tx, run)
+            drop_steps(core, tx, run)
         elif run.parent and run.state is not State.NEW:
             plan = runs.load(tx, run.parent)
             if plan.state is State.EXECUTING:
@@ -73,7 +74,7 @@ def next_step(core: Core, tx: Transaction, plan: Record, last: Record | None = N
         )
         runs.update(tx, plan, expected=State.EXECUTING)
         return plan
-    _drop_steps(core, tx, plan)
+    drop_steps(core, tx, plan)
     steps = [runs.load(tx, id).view() for id in runs.children(tx, plan.id)]
     result = {
         "steps": [step.model_dump(mode="json", include={"id", "action", "state", "result"}) for step in steps]
@@ -85,11 +86,14 @@ def next_step(core: Core, tx: Transaction, plan: Record, last: Record | None = N
     why = (
         f"Step {done + 1} of {len(steps)} is {failed.state}: {failed.reason.message if failed.reason else ''}"
     )
-    reason = Reason(code="step_failed", message=f"{why} Done before it: {done}. Not started: {len(waiting)}.")
+    reason = Reason(
+        code="step_failed",
+        message=f"{why} Done before it: {done}. Not started after it: {len(steps) - done - 1}.",
+    )
     return move(core, tx, plan, State.FAILED, None, outcome=Outcome(result=result, reason=reason))
 
 
-def _drop_steps(core: Core, tx: Transaction, plan: Record) -> None:
+def drop_steps(core: Core, tx: Transaction, plan: Record) -> None:
     for id in runs.children(tx, plan.id, State.NEW):
         end(
             core,
@@ -121,7 +125,7 @@ def due(run: Record) -> datetime | None:
 def awaited(tx: Transaction, run: Record) -> list[Requirement]:
     """The requirements for which the run now waits on people."""
     if run.state is State.UNKNOWN:
-        return quorum.settlers(run)
+        return quorum.settlers(tx, run)
     kinds = {State.AWAIT_CONFIRMATION: "confirm", State.AWAIT_APPROVAL: "approve"}
     kind = "review" if run.state in OUTCOMES else kinds.get(run.state)
     return quorum.unmet(tx, run, run.brief.requirements, kind) if kind and run.brief else []
@@ -138,7 +142,12 @@ def _let_go(core: Core, tx: Transaction, run: Record) -> None:
         targets.free(tx, run.target, run.id)
     action = core.catalog.actions.get(run.action)
     if action and action.release and run.state is not State.SUCCEEDED:
-        resolve(action.release(run.id, tx.db))
+        # A fault in one action must not keep its run alive, or stop the sweep for everyone.
+        try:
+            with tx.db.begin_nested(), guarded(action, "release"):
+                resolve(action.release(run.id, tx.db))
+        except ParaphError:
+            tx.log("hold.stuck", None, run=run.id)
 
 
 def lapse(core: Core, tx: Transaction, run: Record) -> Record:

@@ -4,7 +4,8 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from paraph.domain.brief import Brief, Decisive, Row, RowName
+from paraph.domain import card
+from paraph.domain.brief import ROWS, Brief, Decisive, Row
 from paraph.domain.definition import Risk
 from paraph.domain.facts import Attachment, Facts
 from paraph.domain.text import visible
@@ -19,21 +20,21 @@ def facts(title: str | None, steps: Sequence[Brief]) -> Facts:
     warnings = [
         f"step {number}, {row.label}: {_text(row)}"
         for number, step in enumerate(steps, 1)
-        for name, row in step.rows.items()
-        if name != "rollback" and _warns(row)
+        for row in step.rows.values()
+        if _warns(row)
     ]
-    no_way_back = sum(_warns(step.rows["rollback"]) for step in steps if "rollback" in step.rows)
+    unchecked = [str(number) for number, step in enumerate(steps, 1) if card.unchecked(step)]
+    warnings += [f"step {', '.join(unchecked)}: {card.UNCHECKED}"] if unchecked else []
+    number, riskiest = max(enumerate(steps, 1), key=lambda each: each[1].risk.score)
+    uneven = any(step.risk.score < riskiest.risk.score for step in steps)
     return Facts(
         what=f"Run a plan of {len(steps)} step" + "s" * (len(steps) > 1),
         target=Row(label="Steps", text=" · ".join(grouped)),
-        artifact=Row(label="In order", text="  ".join(listed)),
+        artifact=Row(label="In order", text="\n".join(listed)),
         why=Row.claimed(title) if title else None,
         tests=Row(label="Warnings", text="; ".join(warnings), warning=True) if warnings else None,
-        rollback=Row(
-            text="a failure stops the rest and undoes no earlier step"
-            + (f"; {no_way_back} without a rollback" if no_way_back else ""),
-            warning=bool(no_way_back),
-        ),
+        impact=f"riskiest is step {number}: {_text(riskiest.rows['what'])}" if uneven else None,
+        rollback="a failure stops the rest and undoes no earlier step",
         deadline=min(step.deadline for step in steps),
         attachments=[Attachment("steps", "\n".join(_in_full(steps)).encode())],
     )
@@ -45,13 +46,14 @@ def _warns(row: Row) -> bool:
 
 def _text(row: Row) -> str:
     """A claimed value is quoted and escaped, so that it cannot pose as another step."""
-    text = row.text or "unknown"
+    text = (row.text or "unknown").replace("\n", " ").replace("⏎", " ")
     return f"claimed {json.dumps(text, ensure_ascii=False)}" if row.provenance == "claimed" else text
 
 
 def _decisive_rows(step: Brief) -> list[str]:
-    names: tuple[RowName, ...] = ("what", "target", "artifact")
-    return [_text(step.rows[name]) for name in names if name in step.rows]
+    """All that the step's own card would show."""
+    rows = [(name, step.rows[name]) for name in ROWS if name in step.rows]
+    return [_text(row) if name == "what" else f"{row.label}: {_text(row)}" for name, row in rows]
 
 
 def _in_full(steps: Sequence[Brief]) -> Iterator[str]:

@@ -18,7 +18,7 @@ from paraph.gate.builtin import BuiltIn
 from paraph.gate.core import Core
 from paraph.gate.drafting import Gathered
 from paraph.gate.guard import guarded
-from paraph.gate.proposal import Understood, fingerprint
+from paraph.gate.proposal import Understood, check_rate, fingerprint, without_name
 from paraph.policy.policy import Policy
 from paraph.policy.request import Request
 from paraph.store import runs
@@ -54,7 +54,7 @@ class PlanContract(ModelContract[Plan]):
                 if isinstance(action, BuiltIn):
                     raise NotFound("unknown_action", f"{action.name} cannot be a step.")
                 with guarded(action, "contract"):
-                    step["input"] = action.parser.parse(step["input"], now)
+                    step["input"] = action.parser.parse(without_name(step["input"], action), now)
             except Invalid as error:
                 for found in error.details.get("problems") or [
                     {"field": "", "message": str(error).rstrip(".")}
@@ -113,6 +113,7 @@ def admit(
     seen: repeats.Repeats,
     previous: Record | None,
 ) -> Record:
+    check_rate(core.settings.limits, tx, asked.proposer.id, len(asked.intent["steps"]) + 1)
     judged: list[_Judged] = []
     tx.flush()
     # Each step holds its slot before the next one looks. Nothing may be logged until this savepoint ends.
@@ -121,7 +122,10 @@ def admit(
             judged.append(_judge_step(core, tx, policy, step, found.get(step.run), judged))
             if judged[-1].verdict.denial:
                 break
-        world = sha256(canonical([[each.gathered.values, each.gathered.precondition] for each in judged]))
+        seen_by_steps = [
+            [each.asked.fingerprint, each.gathered.values, each.gathered.precondition] for each in judged
+        ]
+        world = sha256(canonical(seen_by_steps))
         rejected = seen.standing_rejection(lambda brief: brief.facts["world"] == world)
         verdict = judging.askable(core, tx, asked, _union([each.verdict for each in judged]))
         if rejected or verdict.denial:

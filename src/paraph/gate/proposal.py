@@ -61,9 +61,13 @@ def within_limits(limits: Limits, proposal: Proposal, action: Action[Any]) -> di
     fields = plain(proposal.fields, limits.proposal_depth, limits.proposal_bytes)
     if not isinstance(fields, dict):
         raise Invalid("invalid_intent", "A proposal is a JSON object.", "Send its fields by name.")
-    if fields.get("action") == action.name and "action" not in action.parser.schema.get("properties", {}):
-        del fields["action"]
-    return fields
+    return without_name(fields, action)
+
+
+def without_name(fields: dict[str, Any], action: Action[Any]) -> dict[str, Any]:
+    """A proposal may name its own action, whether or not the contract has such a field."""
+    named = fields.get("action") == action.name and "action" not in action.parser.schema.get("properties", {})
+    return {name: value for name, value in fields.items() if name != "action"} if named else fields
 
 
 def understand(
@@ -113,8 +117,11 @@ def fingerprint(proposer: Principal, requester: Principal, action: str, intent: 
     return sha256(canonical([proposer.id, requester.id, action, intent]))
 
 
-def check_rate(limits: Limits, tx: Transaction, proposer: str) -> None:
-    if log.recent_proposals(tx.db, proposer, tx.now - timedelta(minutes=1)) >= limits.proposals_per_minute:
+def check_rate(limits: Limits, tx: Transaction, proposer: str, more: int = 1) -> None:
+    if (
+        log.recent_proposals(tx.db, proposer, tx.now - timedelta(minutes=1)) + more
+        > limits.proposals_per_minute
+    ):
         raise Unavailable(
             "rate_limited",
             f"{proposer} has reached the limit of {limits.proposals_per_minute} proposals a minute.",

@@ -3,7 +3,7 @@
 from pydantic_core import to_json
 
 from paraph.domain.authority import PLAN
-from paraph.domain.errors import ParaphError
+from paraph.domain.errors import Conflict, ParaphError
 from paraph.domain.states import State
 from paraph.gate import claim, drafting, judging, moves, plans, repeats, standing, storing
 from paraph.gate.core import Core, crash_point
@@ -75,6 +75,10 @@ def _admit(
     else:
         run = _admit_one(core, tx, policy, asked, found.get(asked.run), seen, previous)
     if run.id != asked.run:
+        if previous:
+            raise Conflict(
+                "already_rejected", f"That was rejected as {run.id}.", "Nothing was replaced.", run=run.id
+            )
         tx.log("proposal.refused", asked.proposer.id, run=run.id, code="already_rejected")
     if proposal.key:
         runs.bind_key(tx, asked.proposer.id, proposal.key, run.id)
@@ -97,7 +101,7 @@ def _admit_one(
     brief = drafting.draft(core, tx, asked, gathered, verdict.requirements, previous)
     if not verdict.denial:
         repeats.check_target(tx, gathered.target)
-    parent = standing.spend(tx, brief)
+    parent = standing.spend(tx, brief) if standing.possible(brief) and not seen.in_rejected_plan() else None
     if parent:
         brief = brief.model_copy(update={"deadline": min(brief.deadline, drafting.deadline(tx.now, ()))})
     else:

@@ -45,8 +45,8 @@ def unmet(tx: Transaction, run: Record, requirements: Iterable[Requirement], kin
     return [each for each in wanted if counted(tx, run, each, voices) < each.quorum]
 
 
-def settlers(run: Record) -> list[Requirement]:
-    """Who may settle an unknown outcome by hand: one of the run's approvers, or an admin if it had none."""
+def settlers(tx: Transaction, run: Record) -> list[Requirement]:
+    """Who may settle an unknown outcome by hand: one of the run's approvers, or an admin if there is none."""
     approvals = of_kind(run.brief.requirements if run.brief else (), "approve")
     admin = Requirement(
         rule="paraph:settle",
@@ -56,7 +56,7 @@ def settlers(run: Record) -> list[Requirement]:
         including_requester=True,
         expires_seconds=0,
     )
-    return approvals or [admin]
+    return approvals if any(able(tx, each, run.requester, tx.now) for each in approvals) else [admin]
 
 
 def able(tx: Transaction, requirement: Requirement, requester: str, proposed_at: datetime) -> set[str]:

@@ -7,8 +7,9 @@ from datetime import timedelta
 from paraph.domain.brief import Brief
 from paraph.domain.errors import Conflict, Refused
 from paraph.domain.states import OUTCOMES, WAITING, State
+from paraph.gate.builtin import BuiltIn
 from paraph.gate.core import Core
-from paraph.gate.moves import end, not_now
+from paraph.gate.moves import brief_of, end, not_now
 from paraph.gate.proposal import Understood
 from paraph.store import runs, targets
 from paraph.store.record import Record
@@ -49,12 +50,43 @@ class Repeats:
         """A recent "no" to the same intent on the same facts. The requester in person may ask again."""
         if self._asked.proposer.is_person:
             return None
-        for each in self._alike:
-            if each.state == State.REJECTED and self._tx.now < each.updated_at + _REJECTION_STANDS_FOR:
-                run = runs.load(self._tx, each.id)
-                if run.brief is None or same_facts(run.brief):
-                    return run
+        asked, since = self._asked, self._tx.now - _REJECTION_STANDS_FOR
+        ids = [each.id for each in self._alike if each.state == State.REJECTED and each.updated_at > since]
+        if isinstance(asked.action, BuiltIn):
+            # Its intent has parts that decide nothing, such as a title, so only its facts are compared.
+            ids = runs.rejected(self._tx, asked.proposer.id, asked.action.name, since)
+        for id in ids:
+            run = runs.load(self._tx, id)
+            if run.brief is None or same_facts(run.brief):
+                return run
         return None
+
+    def in_rejected_plan(self) -> bool:
+        """Whether this call was a step of a plan that was rejected lately. Then a person must be asked."""
+        return runs.has_step(
+            self._tx, self._asked.fingerprint, self._asked.proposer.id, self._tx.now - _REJECTION_STANDS_FOR
+        )
+
+
+def end_twins(core: Core, tx: Transaction, rejected: Record, by: str) -> None:
+    """A "no" also answers the same call, on the same facts, where it waits under another key."""
+    said = brief_of(rejected)
+    for each in runs.alike(tx, rejected.fingerprint):
+        twin = runs.load(tx, each.id) if each.state in WAITING else None
+        if (
+            twin
+            and twin.brief
+            and (twin.brief.facts, twin.brief.precondition) == (said.facts, said.precondition)
+        ):
+            end(
+                core,
+                tx,
+                twin,
+                State.CANCELLED,
+                by,
+                "same_call_rejected",
+                f"{by} rejected the same call, {rejected.id}.",
+            )
 
 
 def revised(tx: Transaction, asked: Understood, target: str | None) -> Record | None:

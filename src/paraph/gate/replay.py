@@ -17,11 +17,14 @@ from paraph.store import people
 from paraph.store.tables import blobs, events, runs
 from paraph.store.transaction import Transaction
 
+_PARENTS = runs.alias("parents")
 _HISTORY = (
-    select(runs.c.id, runs.c.state, blobs.c.data, events.c.body)
+    select(runs.c.id, runs.c.state, blobs.c.data, events.c.body, _PARENTS.c.state.label("plan_state"))
+    .select_from(runs)
+    .outerjoin(_PARENTS, _PARENTS.c.id == runs.c.parent)
     .join(events, (events.c.run == runs.c.id) & (events.c.type == "run.proposed"))
     .join(blobs, (blobs.c.run == runs.c.id) & (blobs.c.digest == runs.c.brief_digest))
-    .where(runs.c.action.not_in(BUILT_IN))
+    .where(runs.c.action.not_in(BUILT_IN) | (runs.c.state == State.DENIED))
     .order_by(runs.c.seq.desc())
 )
 
@@ -39,7 +42,7 @@ class Refusal:
 class Replay:
     runs: int = 0
     skipped: int = 0
-    """Erased, or of an action or with fields that the draft cannot judge."""
+    """Erased, a denied plan, whose steps were not kept, or of a form that the draft cannot judge."""
     asked_before: int = 0
     asked_now: int = 0
     newly_denied: int = 0
@@ -60,7 +63,7 @@ class Replay:
         yield f"Requests: {self.asked_before:,} before, {self.asked_now:,} with the draft."
         yield f"Newly unasked: {self.newly_unasked:,}. Newly denied: {self.newly_denied:,}."
         if self.skipped:
-            yield f"Left out, being erased or beyond what the draft can judge: {self.skipped:,}."
+            yield f"Left out, as erased, denied plans, or beyond the draft: {self.skipped:,}."
 
 
 def answer(verdict: Verdict) -> str:
@@ -83,8 +86,9 @@ def replay(tx: Transaction, draft: Policy, last: int | None = None) -> Replay:
         found.asked_now += now == "ask"
         found.newly_denied += now == "deny" != before
         found.newly_unasked += now == "allow" != before
-        if now == "allow" and row.state in (State.REJECTED, State.DENIED):
-            found.now_unasked.append(Refusal(row.id, State(row.state), (brief.rows["what"].text or "")[:100]))
+        state = State(row.plan_state if row.plan_state == State.REJECTED else row.state)
+        if now == "allow" != before and state in (State.REJECTED, State.DENIED):
+            found.now_unasked.append(Refusal(row.id, state, (brief.rows["what"].text or "")[:100]))
     return found
 
 

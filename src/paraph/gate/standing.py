@@ -38,10 +38,12 @@ def _in_force(row: Row[Any], run: Record, brief: Brief) -> InForce:
     return InForce(run=run.id, terms=Terms(**brief.facts), signers=signers, uses=row.uses, spent=row.spent)
 
 
+def possible(brief: Brief) -> bool:
+    return bool(brief.requirements) and all(each.standing_seconds for each in brief.requirements)
+
+
 def spend(tx: Transaction, brief: Brief) -> str | None:
     """Charge a call to a standing approval that covers it, and name that. Nothing is ever given back."""
-    if not brief.requirements or not all(each.standing_seconds for each in brief.requirements):
-        return None
     for row in standing.live(tx, proposer=brief.proposer, action=brief.action):
         parent = runs.load(tx, row.run)
         if not parent.brief or not covers(parent.brief, brief, ""):

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, Field
 
-from paraph.domain.authority import STANDING, Terms, as_standing, number
+from paraph.domain.authority import FACTS, STANDING, Terms, as_standing, number, value_of
 from paraph.domain.brief import Brief, Row
 from paraph.domain.contract import Intent, Problem, invalid_intent
 from paraph.domain.definition import Risk
@@ -49,7 +49,7 @@ def standing_action(core: Core) -> BuiltIn:
         action = core.catalog.action(like.action)
         if problems := list(_problems(intent, action, context)):
             raise invalid_intent(problems)
-        return _card(_terms(intent, like), action)
+        return _card(_terms(intent, like, action), action)
 
     def put_in_force(tx: Transaction, run: Record) -> Record:
         terms = Terms(**moves.brief_of(run).facts)
@@ -91,7 +91,7 @@ def _requester(tx: Transaction, proposer: Principal, intent: dict[str, Any]) -> 
 def variable_fields(action: Action[Any]) -> dict[str, Literal["number", "other"]]:
     """The fields that may vary. In a sensitive action, one that could hide an amount may not."""
     shapes = shape_of(action.parser.schema).fields
-    numbers = {name for name, shape in shapes.items() if shape.type in ("Long", "decimal")}
+    numbers = _numbers(action.parser.schema)
     return {
         name: "number" if name in numbers else "other"
         for name in action.parser.schema.get("properties", {})
@@ -102,7 +102,7 @@ def variable_fields(action: Action[Any]) -> dict[str, Literal["number", "other"]
 def _problems(intent: StandingApproval, action: Action[Any], context: Context) -> Iterator[Problem]:
     kinds = variable_fields(action)
     for name in (*intent.at_most, *intent.total):
-        if kinds.get(name) != "number":
+        if kinds.get(name) != "number" and name not in _numeric_facts(action):
             yield Problem(field=name[:80], message=f"is not a number of {action.name}, so it takes no limit")
     for name in intent.free:
         if name not in kinds:
@@ -123,11 +123,25 @@ def _holds_no_number(shape: Shape | None) -> bool:
     return shape is not None and shape.type in ("String", "Boolean", "datetime")
 
 
-def _terms(intent: StandingApproval, like: Brief) -> Terms:
+def _numbers(schema: dict[str, Any]) -> set[str]:
+    return {name for name, shape in shape_of(schema).fields.items() if shape.type in ("Long", "decimal")}
+
+
+def _numeric_facts(action: Action[Any]) -> list[str]:
+    return sorted(FACTS + name for name in _numbers(action.definition.facts_schema))
+
+
+def _terms(intent: StandingApproval, like: Brief, action: Action[Any]) -> Terms:
+    # An amount may be a fact, such as an order's price. Unless it is given a limit, the example's is one.
+    facts = _numeric_facts(action) if action.risk.sensitive else []
+    as_in_example = {
+        name: max(number(value_of(like, name)), Decimal()) for name in facts if name not in intent.total
+    }
     varying = {*intent.free, *intent.at_most, *intent.total}
     return Terms(
         **like.model_dump(include={"proposer", "requester", "action", "definition"}),
-        **intent.model_dump(exclude={"like"}),
+        **intent.model_dump(exclude={"like", "at_most"}),
+        at_most=as_in_example | intent.at_most,
         fixed={name: value for name, value in like.intent.items() if name not in varying},
     )
 

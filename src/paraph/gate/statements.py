@@ -8,6 +8,8 @@ from paraph.domain.canonical import plain
 from paraph.domain.errors import Invalid, Refused
 from paraph.domain.people import Key, Principal, Signature
 from paraph.domain.statement import MEANINGS, NEEDS_KEY, Choice, Statement
+from paraph.domain.states import WAITING
+from paraph.gate import moves, quorum
 from paraph.gate.core import Core, authenticated
 from paraph.store import people
 from paraph.store.record import Record
@@ -92,7 +94,7 @@ def check_signature(
             f"Use one from `paraph keys list {statement.signer}`.",
         )
     # Or an admin could give themselves a key in an approver's name, for a run that is waiting.
-    if key.valid_from > run.proposed_at and statement.decision in NEEDS_KEY:
+    if key.valid_from > run.proposed_at and statement.decision in NEEDS_KEY and not _last_resort(tx, run):
         raise Refused(
             "key_too_new",
             "That key was issued after this run was proposed.",
@@ -100,3 +102,11 @@ def check_signature(
         )
     signing.verify(key, data, signature)
     return key
+
+
+def _last_resort(tx: Transaction, run: Record) -> bool:
+    """After its effect a run cannot be proposed again, so a newer key must do if there is no older one."""
+    signed = {each.statement.signer for each in run.decisions if run.state.finished}
+    return run.state not in WAITING and not any(
+        quorum.able(tx, each, run.requester, run.proposed_at) - signed for each in moves.awaited(tx, run)
+    )

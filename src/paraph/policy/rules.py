@@ -52,7 +52,7 @@ def invalid_policy(faults: list[Fault]) -> Invalid:
     return Invalid(
         "invalid_policy",
         "The policy has faults. " + " ".join(f"{str(fault).rstrip('.')}." for fault in faults),
-        "Correct them, then run `paraph policy check`. Until then nothing is allowed.",
+        "Correct them, then run `paraph policy check`. A policy with a fault allows nothing.",
         faults=[fault.model_dump() for fault in faults],
     )
 

@@ -70,7 +70,7 @@ def keys_of(tx: Transaction, person: str | None) -> list[Key]:
 
 
 def signers(
-    tx: Transaction, among: Iterable[str], requester: str, proposed_at: datetime, by: datetime
+    tx: Transaction, among: Iterable[str], requester: str, proposed_at: datetime, by: datetime | None
 ) -> list[Voice]:
     """The requester and the holders of the roles `among` who have a key for such a run and are back `by`."""
     asked: dict[str, Any] = {"now": tx.now, "requester": requester, "proposed_at": proposed_at}
@@ -78,5 +78,5 @@ def signers(
         Voice(row.id, (row.role,), row.assurance)
         for role in among
         for row in _SIGNERS.rows(tx.db, role=role, **asked)
-        if row.away_until is None or row.away_until < by
+        if by is None or row.away_until is None or row.away_until < by
     ]

@@ -41,9 +41,8 @@ class Prepared:
 
 class _Compiled:
     def __init__(self, statement: Statement, dialect: Dialect, names: list[str]) -> None:
-        positional = type(dialect)(
-            dbapi=dialect.dbapi, paramstyle="qmark" if dialect.positional else "format"
-        )  # type: ignore[call-arg]
+        kind: Any = type(dialect)
+        positional = kind(dbapi=dialect.dbapi, paramstyle="qmark" if dialect.positional else "format")
         compiled = statement.compile(dialect=positional, column_keys=names)
         self._sql = str(compiled)
         binds = [(name, compiled.binds[name]) for name in compiled.positiontup or ()]

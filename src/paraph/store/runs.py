@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from itertools import groupby
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, bindparam, func, select
+from sqlalchemy import ColumnElement, Row, Select, bindparam, func, select
 
+from paraph.domain.authority import PLAN
 from paraph.domain.brief import Brief
 from paraph.domain.errors import NotFound
 from paraph.domain.people import Signature
@@ -166,6 +168,30 @@ def revisable(tx: Transaction, **like: str | None) -> Record | None:
 def children(tx: Transaction, parent: str, state: State | None = None) -> list[str]:
     """The ids of a plan's steps in order, or of a standing approval's uses."""
     return [row.id for row in _CHILDREN.rows(tx.db, parent=parent) if state in (None, row.state)]
+
+
+def _rejected(proposer: str, action: str, since: datetime) -> Select[Any]:
+    return select(runs.c.id).where(
+        runs.c.state == State.REJECTED,
+        runs.c.proposer == proposer,
+        runs.c.action == action,
+        runs.c.updated_at > since,
+    )
+
+
+def rejected(tx: Transaction, proposer: str, action: str, since: datetime) -> list[str]:
+    return list(tx.db.scalars(_rejected(proposer, action, since)))
+
+
+def has_step(tx: Transaction, fingerprint: str, proposer: str, since: datetime) -> bool:
+    """Whether a plan that was rejected since then had a step with this fingerprint."""
+    plans = _rejected(proposer, PLAN, since).correlate(None)
+    return (
+        tx.db.scalar(
+            select(runs.c.id).where(runs.c.parent.in_(plans), runs.c.fingerprint == fingerprint).limit(1)
+        )
+        is not None
+    )
 
 
 def count_open(tx: Transaction, proposer: str) -> int:

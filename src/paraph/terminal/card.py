@@ -1,5 +1,6 @@
 """The card in a terminal of 80 by 24."""
 
+import re
 import sys
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -21,6 +22,17 @@ WIDTH = 80
 _ALARM = "bold red"
 
 
+def _console(out: Terminal) -> Console:
+    console = Console(file=sys.stderr if out.json else sys.stdout, highlight=False)
+    console.width = min(console.width, WIDTH)
+    return console
+
+
+def _unpadded(text: str) -> str:
+    """Padding would let a value push its own words to the start of a line."""
+    return re.sub(r"\s{3,}", lambda run: f" ‹{len(run[0])} spaces› ", text)
+
+
 def draw(
     out: Terminal,
     brief: Brief,
@@ -29,16 +41,18 @@ def draw(
     decisions: Sequence[Decision] = (),
     *,
     signatures: bool = True,
+    parent: str | None = None,
 ) -> None:
     """Print a card. `status` stands in its top right corner."""
-    console = Console(file=sys.stderr if out.json else sys.stdout, highlight=False)
-    console.width = min(console.width, WIDTH)
+    console = _console(out)
     rule = Text("─" * console.width, "dim")
     what, *rest = card.lines(brief)
     head = Table.grid(expand=True, padding=(0, 0, 0, 2))
     head.add_column(ratio=1, overflow="fold")
     head.add_column(justify="right", no_wrap=True)
-    head.add_row(_value(what, "bold"), Text(status, "bold"))
+    # A proposer's words never head the card, where they could wrap into a line of their own.
+    rest = [what, *rest] if what.claimed else rest
+    head.add_row(Text(brief.action, "bold") if what.claimed else _value(what, "bold"), Text(status, "bold"))
     who = brief.proposer + (f" for {brief.requester}" if brief.requester != brief.proposer else "")
     head.add_row(Text(f"Proposed by {who}"), Text(f"brief {digest[:12]}", "dim"))
 
@@ -53,14 +67,15 @@ def draw(
     alerts = [Text("! " + ". ".join(card.alerts(brief)), _ALARM)] if card.alerts(brief) else []
     body = [rule, rows] if rest else []
     foot = [
-        Text(line) for line in (*_foot(brief, decisions), *(_signatures(decisions) if signatures else ()))
+        Text(line)
+        for line in (*_foot(brief, decisions, parent), *(_signatures(decisions) if signatures else ()))
     ]
     for part in (rule, *alerts, head, *body, *([rule, *foot] if foot else []), rule):
         console.print(part)
 
 
 def _value(line: card.Line, style: str = "") -> Text:
-    text = "unknown" if line.text is None else _isolated(line.text) + ("…" if line.whole else "")
+    text = "unknown" if line.text is None else _isolated(_unpadded(line.text)) + ("…" if line.whole else "")
     if line.claimed:
         # The mark comes first, where the proposer's own text cannot stand.
         value = Text.assemble(("claimed ", "yellow"), (f"“{text}”", f"italic {style}"))
@@ -81,7 +96,9 @@ def _isolated(text: str) -> str:
     return f"\u2068{text}\u2069" if reorders else text
 
 
-def _foot(brief: Brief, decisions: Sequence[Decision]) -> Iterator[str]:
+def _foot(brief: Brief, decisions: Sequence[Decision], parent: str | None) -> Iterator[str]:
+    if parent:
+        yield f"Decided as part of {parent}."
     if previous := brief.supersedes:
         fields = f" Changed: {', '.join(previous.fields)}." if previous.fields else ""
         yield visible(f"Replaces {previous.run}. {card.excerpt(previous.reason, 100)}{fields}")
@@ -89,7 +106,7 @@ def _foot(brief: Brief, decisions: Sequence[Decision]) -> Iterator[str]:
     approvals = of_kind(brief.requirements, "approve")
     asks: dict[str, list[str]] = {}
     for each in brief.requirements:
-        count = f" ({min(signed, each.quorum)}/{each.quorum})" if [each] == approvals else ""
+        count = f" ({min(signed, each.quorum)}/{each.quorum})" if [each] == approvals and not parent else ""
         asks.setdefault(each.because.rstrip("."), []).append(_who(each, brief.requester) + count)
     for because, people in asks.items():
         yield visible(f"{because}: {', then '.join(people)}")
@@ -117,12 +134,19 @@ def _who(requirement: Requirement, requester: str) -> str:
 def show(out: Terminal, run: Run) -> None:
     if run.brief:
         left = run.expires_at and f"expires in {span(run.expires_at - datetime.now(UTC))}"
-        draw(out, run.brief, run.brief_digest, left or run.state, run.decisions)
+        draw(out, run.brief, run.brief_digest, left or run.state, run.decisions, parent=run.parent)
 
 
 def open_cut_values(out: Terminal, brief: Brief) -> bool:
-    """Print whole each value that the card cuts, and say whether there was one."""
-    cut = [line for line in card.lines(brief) if line.whole]
+    """Print whole each value that the card cuts, and say whether there was one.
+
+    Every line stands behind a gutter, so that no value can draw a card of its own.
+    """
+    console, cut = _console(out), [line for line in card.lines(brief) if line.whole]
     for line in cut:
-        out.say(f"{line.label}, in full{' (claimed)' if line.claimed else ''}: “{line.whole}”")
+        out.say(f"{line.label}, in full{' (claimed)' if line.claimed else ''}:")
+        text = _unpadded(line.whole or "")
+        for paragraph in [text] if line.claimed else text.split("⏎"):
+            for wrapped in Text(paragraph).wrap(console, console.width - 4, overflow="fold"):
+                out.say(f"  > {wrapped.plain.rstrip()}")
     return bool(cut)

@@ -34,18 +34,23 @@ def read_and_agree(
                 f"Read it with `paraph show {run.id} --full`, and give {_SHORTEST_DIGEST} or more digits.",
             )
         return typed, None
+    brief, shown_at = run.brief, time.monotonic()
+    agreeing = out.interactive and statement.decision not in ("reject", "request_changes")
+    # The card comes last, so that it is what stands above the question.
+    opened = bool(brief and agreeing and card.open_cut_values(out, brief))
     card.show(out, run)
-    shown_at, opened = time.monotonic(), False
     if not out.interactive:
         raise Invalid(
             "digest_needed",
             "There is no terminal to ask at.",
             "Read the card, then name its brief with --digest DIGEST.",
         )
-    brief = run.brief
-    if brief and statement.decision not in ("reject", "request_changes"):
-        opened = card.open_cut_values(out, brief)
     if brief and brief.decisive and statement.decision == "approve" and typed is None:
         typed = typer.prompt(f"Type the {visible(brief.decisive.label)} to continue", err=True)
-    typer.confirm(visible(f"{statement.name}: “{statement.meaning}”"), default=False, abort=True, err=True)
+    typer.confirm(
+        visible(f"{statement.name}, on {run.action}, brief {run.brief_digest[:12]}: “{statement.meaning}”"),
+        default=False,
+        abort=True,
+        err=True,
+    )
     return typed, Attention(seconds=time.monotonic() - shown_at, opened_details=opened)

@@ -30,11 +30,19 @@ def unlock(
     ] = False,
 ) -> None:
     """Ask a second admin to sign for unlocking."""
+    from paraph.gate import workspace
+    from paraph.gate.audit import Audit
+    from paraph.gate.directory import Directory
+    from paraph.gate.locking import Lock
     from paraph.terminal import outcome
 
     out = terminal(context)
     if recover:
-        out.gate.lock.recover()
+        # Not through `Gate.open`, which a signed pack that no longer loads would stop.
+        core = workspace.open_core(out.workspace.absolute(), workspace.system_clock)
+        out.cleanup.callback(core.database.close)
+        Lock(core, Directory(core)).recover()
+        Audit(core).seal()
         out.answer(
             {"locked": False}, "Unlocked, and logged as security.lock_broken. The files on disk are in force."
         )
