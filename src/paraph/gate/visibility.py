@@ -5,6 +5,7 @@ from sqlalchemy import ColumnElement, exists, true
 from paraph.domain.errors import NotFound, Refused
 from paraph.domain.people import AUDITOR, Principal
 from paraph.domain.states import State
+from paraph.domain.verdict import of_kind
 from paraph.gate import moves, quorum
 from paraph.gate.core import Core
 from paraph.store import runs, tables
@@ -17,9 +18,12 @@ def may_see(tx: Transaction, run: Record, viewer: Principal) -> bool:
         return True
     if not viewer.is_person or run.state is State.DENIED:
         return False
+    # A run under a plan or a standing approval asks nobody itself: its parent's card does.
+    named = run.brief.requirements if run.brief and run.parent is None else ()
+    # An emergency alerts its approvers at once. Any other run reaches them when it is confirmed.
+    reached = of_kind(named, "review") or not quorum.unmet(tx, run, named, "confirm")
     # Those who were asked keep their sight of a run once a colleague has decided it.
-    named = run.brief.requirements if run.brief else ()
-    asked = [*moves.awaited(tx, run), *(() if quorum.unmet(tx, run, named, "confirm") else named)]
+    asked = [*moves.awaited(tx, run), *(named if reached else ())]
     return (
         any(each.asks(viewer.id, viewer.roles, run.requester) for each in asked)
         or any(each.statement.signer == viewer.id for each in run.decisions)

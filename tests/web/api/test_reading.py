@@ -35,6 +35,21 @@ def test_run_is_seen_by_those_who_asked_decide_or_audit(team):
     assert seen_by(run) == ({"bot", "ann", "ada", "mia"}, set())
 
 
+def test_step_is_seen_when_its_plan_is(team):
+    steps = [{"action": "pay", "input": {"amount": amount}} for amount in (500, 5000)]
+    plan, mia = team.gate.propose("plan", {"steps": steps}, proposer="bot"), team.http("mia")
+    ids = [plan.id, *(step["run"] for step in plan.brief.facts["steps"])]
+    assert [mia.get(f"/runs/{id}").status_code for id in ids] == [404, 404, 404]
+    team.gate.confirm(plan.id, "ann")
+    assert [mia.get(f"/runs/{id}").status_code for id in ids] == [200, 200, 200]
+
+
+def test_link_in_an_emergencys_alert_opens_before_it_is_confirmed(team):
+    run = team.gate.propose("pay", {"amount": 5000, "to": "urgent"}, proposer="bot")
+    assert team.client("mia").get(run.id).state == "AWAIT_CONFIRMATION"
+    assert refusal(team.http("ben").get(f"/runs/{run.id}")) == (404, "unknown_run")
+
+
 def test_every_part_of_a_hidden_run_is_answered_like_a_missing_one(team):
     run, ben = team.gate.propose("pay", {"amount": 500}, proposer="bot"), team.http("ben")
     for rest in ("", "/wait", "/events", "/awaiting", f"/attachments/{run.brief.attachments[0].digest}"):
