@@ -81,6 +81,14 @@ def test_admin_cancels_a_run_without_being_shown_it(team):
     assert (cancelled.state, cancelled.brief) == ("CANCELLED", None)
 
 
+def test_admin_who_cancels_too_late_is_not_told_why_the_run_ended(team):
+    run = team.gate.propose("pay", {"amount": 500}, proposer="bot")
+    team.gate.reject(run.id, "mia", "The supplier is a fraud")
+    admin, own = (team.http(id).post(f"/runs/{run.id}/cancel") for id in ("root", "ann"))
+    assert refusal(admin) == refusal(own) == (409, "wrong_state")
+    assert ("fraud" in admin.text, "fraud" in own.text) == (False, True)
+
+
 def test_delegated_grant_is_spent_once_and_only_by_its_proposer(team):
     bot, ann = team.client("bot"), team.client("ann")
     run = bot.propose("shell", {"command": "make"})

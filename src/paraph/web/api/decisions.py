@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
-from paraph.domain.errors import Refused
+from paraph.domain.errors import Conflict, Refused
 from paraph.domain.people import Principal, Signature
 from paraph.domain.run import Run
 from paraph.domain.statement import Attention, Choice, Statement
@@ -74,5 +74,9 @@ def cancel_run(gate: TheGate, caller: Proposer, id: str) -> Run:
     """Withdraw a run that has not started. An admin may cancel a run without being shown it."""
     with gate.core.database.read() as tx:
         shown = may_see(tx, runs.load(tx, id), caller)
-    run = gate.cancel(id, caller.id)
-    return run if shown else run.model_copy(update={"brief": None, "decisions": ()})
+    if shown:
+        return gate.cancel(id, caller.id)
+    try:
+        return gate.cancel(id, caller.id).model_copy(update={"brief": None, "decisions": ()})
+    except Conflict as error:  # Its message quotes why the run ended.
+        raise Conflict(error.code, f"{id} no longer waits.", "There is nothing to cancel.") from None
