@@ -66,6 +66,23 @@ def test_refusals_cannot_flood_the_log(served_team):
     assert len(denials(team.gate)) == 3
 
 
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/runs", {"action": "pay", "amount": 1}),
+        ("/runs/{}/cancel", {}),
+        ("/runs/{}/claim", {}),
+        ("/runs/{}/statement", {"decision": "confirm"}),
+    ],
+)
+def test_conflicts_cannot_flood_the_log(served_team, path, body):
+    team = served_team(SMALL)
+    run, ann = team.gate.propose("shell", {"command": "ls"}, proposer="ann", key="k"), team.http("ann")
+    team.gate.cancel(run.id, "ann")
+    answers = [ann.post(path.format(run.id), json=body, headers={"Idempotency-Key": "k"}) for _ in range(5)]
+    assert [each.status_code for each in answers] == [409, 409, 409, 429, 429]
+
+
 def test_server_answers_only_to_its_own_names(served_team):
     team = served_team('origin = "https://gate.example.org"\n[web]\nallowed_hosts = ["paraph"]\n')
     anyone = team.http()

@@ -26,8 +26,12 @@ tokens = Table(
 
 _ALL = select(*(column for column in tokens.c if column.name != "digest")).order_by(tokens.c.created_at)
 _BY_DIGEST = _ALL.where(tokens.c.digest == bindparam("digest"))
+# Named one by one, so that the index on actor, type and time serves the count.
+_REFUSED = [f"{each}.refused" for each in ("proposal", "decision", "cancellation", "claim", "report")]
 _REFUSALS = select(func.count()).where(
-    events.c.actor == bindparam("actor"), events.c.type == "security.denied", events.c.at > bindparam("since")
+    events.c.actor == bindparam("actor"),
+    events.c.type.in_(["security.denied", *_REFUSED]),
+    events.c.at > bindparam("since"),
 )
 
 
