@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from importlib import import_module
 from importlib.metadata import version
-from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 from urllib.parse import urlsplit
@@ -14,7 +13,7 @@ from fastapi import FastAPI
 from starlette.types import ASGIApp
 
 from paraph.gate.gate import Gate
-from paraph.web import api, bodies, problems, services
+from paraph.web import api, bodies, pages, problems, services
 from paraph.web.changes import Changes
 from paraph.web.guard import Guard
 from paraph.web.settings import WebSettings
@@ -75,12 +74,11 @@ def create_app(gate: Gate, origin: str | None = None) -> FastAPI:
     app.state.chores = []
     app.state.lanes = {}
     problems.install(app)
-    for module in (each for each in _modules(api) if hasattr(each, "router")):
+    for module in _modules(api):
         app.include_router(module.router, prefix=API)
     for service in (each for each in found if hasattr(each, "install")):
         service.install(app)
-    if find_spec("paraph.web.pages"):
-        import_module("paraph.web.pages").install(app)
+    pages.install(app)
     return app
 
 

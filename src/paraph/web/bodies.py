@@ -21,11 +21,12 @@ async def read(request: Request, model: type[ModelT], *, exact: bool = True) -> 
 
 
 def _parse(data: bytes, model: type[ModelT], exact: bool) -> ModelT:
-    value = parse_json(data or b"{}")
+    value, hint = parse_json(data or b"{}"), "The fields are in /api/v1/openapi.json."
+    if not isinstance(value, dict):
+        raise Invalid("invalid_request", "The body is not a JSON object.", hint)
     try:
         return model.model_validate(plain(value) if exact else value)
     except ValidationError as error:
-        hint = "The fields are in /api/v1/openapi.json."
         raise Invalid("invalid_request", f"The body is not valid: {describe(error)}.", hint) from None
 
 

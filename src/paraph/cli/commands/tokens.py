@@ -11,6 +11,7 @@ group = typer.Typer(help="Tokens for agents, CI and scripts.")
 app.add_typer(group, name="tokens")
 
 _SCOPE = "read, propose, decide, evidence or metrics. May be repeated. Default: the first three that apply."
+By = Annotated[str | None, typer.Option("--as", metavar="ID", help="The admin who does it.")]
 
 
 @group.callback(invoke_without_command=True)
@@ -44,7 +45,7 @@ def create(
     scope: Annotated[list[str] | None, typer.Option(help=_SCOPE)] = None,
     days: Annotated[float, typer.Option(help="How long it lasts.")] = 90,
     label: Annotated[str, typer.Option(help="Where it is used.")] = "",
-    by: Annotated[str | None, typer.Option("--as", metavar="ID", help="The admin who makes it.")] = None,
+    by: By = None,
 ) -> None:
     """Make a token. It is printed once, alone on standard output."""
     from paraph.gate import tokens
@@ -62,11 +63,13 @@ def create(
 
 @group.command()
 def revoke(
-    context: typer.Context, token: Annotated[str, typer.Argument(help="Its id, or the token itself.")]
+    context: typer.Context,
+    token: Annotated[str, typer.Argument(help="Its id, or the token itself.")],
+    by: By = None,
 ) -> None:
     """End a token at once."""
     from paraph.gate import tokens
 
     out = terminal(context)
-    ended = tokens.revoke(out.gate, token)
+    ended = tokens.revoke(out.gate, token, by=by)
     out.answer(ended, f"Revoked {ended.id} of {ended.principal}.")

@@ -36,7 +36,7 @@ class Senders:
 
     def __init__(self, settings: NotifySettings) -> None:
         if not (find_spec("apprise") and find_spec("standardwebhooks")):
-            raise _misconfigured("[notify] needs an extra.", "Install it: pip install 'paraph[notify]'")
+            raise _misconfigured("[notify] needs an extra.", "In Paraph's clone: pip install '.[notify]'")
         self._settings = settings
         if settings.mail_url_env:
             _mailer(settings.mail_url_env, "nobody@example.org")
