@@ -5,6 +5,7 @@ from paraph.packs.booking.resources import all_resources
 from tests.refusal import refused
 from tests.web.notify.receivers import mail_server
 
+pytestmark = pytest.mark.databases("sqlite")
 HEAD = "id,type,capacity,features,timezone\n"
 CLEAN = HEAD + '玉山,room,12,"projector, tv",Asia/Taipei\nvan,vehicle,8,,America/Chicago\n'
 

@@ -3,7 +3,9 @@ from datetime import date, timedelta
 
 import pytest
 
+from paraph import State
 from tests.web.pages.browsing import axe
+from tests.web.serving import eventually
 
 pytestmark = pytest.mark.databases("sqlite")
 DAY = date.today() + timedelta(days=20)  # noqa: DTZ011
@@ -17,11 +19,19 @@ FORM = {
 }
 
 
-def post(http, path, **fields):
-    return http.post(path, data={name: str(each) for name, each in fields.items()}, follow_redirects=True)
+@pytest.fixture
+def post(server):
+    def send(http, path, **fields):
+        page = http.post(path, data={name: str(each) for name, each in fields.items()}, follow_redirects=True)
+        if page.url.path.startswith("/runs/"):  # The server executes a run after it has answered.
+            run = page.url.path.removeprefix("/runs/")
+            eventually(lambda: server.gate.get(run).state is not State.READY)
+        return page
+
+    return send
 
 
-def test_calendar_shows_only_ones_own_titles(server, client):
+def test_calendar_shows_only_ones_own_titles(server, client, post):
     alice, bob = client(server, "alice"), client(server, "bob")
     post(alice, "/booking/form", **FORM, title="<b>Layoffs")
     post(alice, "/booking/form", **FORM | {"key": "long", "time": "13:00", "minutes": 180}, title="Merger")
@@ -36,7 +46,7 @@ def test_calendar_shows_only_ones_own_titles(server, client):
         ]
 
 
-def test_own_booking_is_changed_downloaded_and_cancelled_and_anothers_is_not_found(server, client):
+def test_own_booking_is_changed_downloaded_and_cancelled_and_anothers_is_not_found(server, client, post):
     alice, bob = client(server, "alice"), client(server, "bob")
     for _ in range(2):
         post(alice, "/booking/form", **FORM, repeat="FREQ=DAILY", until=DAY + timedelta(days=1))
@@ -52,7 +62,7 @@ def test_own_booking_is_changed_downloaded_and_cancelled_and_anothers_is_not_fou
     assert bob.get(link).status_code == 404
 
 
-def test_only_an_admin_manages_resources(server, client):
+def test_only_an_admin_manages_resources(server, client, post):
     erin, alice = client(server, "erin"), client(server, "alice")
     van = {
         "id": "van",

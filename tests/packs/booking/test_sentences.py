@@ -66,6 +66,7 @@ def test_zone_is_asked_when_neither_the_sentence_nor_the_person_has_one(office):
         ("don't cancel tomorrow 11am", "Cancel a booking"),
     ],
 )
+@pytest.mark.databases("sqlite")
 def test_what_cannot_be_booked_as_said_is_a_question_with_choices(office, sentence, offered):
     office.room()
     office.book("2030-01-08T11:00")
@@ -91,6 +92,7 @@ def test_doubled_local_time_offers_both_moments(office):
         ("取消明天三点的预约", ["01-08 02:00"]),
     ],
 )
+@pytest.mark.databases("sqlite")
 def test_own_booking_is_moved_or_cancelled_by_sentence(office, sentence, starts):
     office.room()
     for start in ("10:00", "15:00"):
