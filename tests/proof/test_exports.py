@@ -13,6 +13,7 @@ from paraph.proof.period import Period
 from paraph.proof.trust import Trust
 from tests.gate.refunds import ask
 from tests.proof.forging import gate_signer, payload_of
+from tests.proof.tampering import tamper
 from tests.refusal import refused
 
 pytestmark = pytest.mark.databases("sqlite")
@@ -37,12 +38,12 @@ def export(box, start="2030-01-09", end="2030-01-09"):
         return {name: bundle.read(name) for name in bundle.namelist()}
 
 
-def check(box, members):
+def check(box, *parts, trust=None):
     file = io.BytesIO()
     with ZipFile(file, "w") as bundle:
-        for name, data in members.items():
+        for name, data in (each for members in parts for each in members.items()):
             bundle.writestr(name, data)
-    return verify_export(file, Trust.parse(box.gate.audit.trust()))
+    return verify_export(file, Trust.parse(trust or box.gate.audit.trust()))
 
 
 def test_export_holds_just_its_periods_receipts_and_their_policy(box, days):
@@ -76,6 +77,8 @@ def test_nothing_can_be_taken_out_or_changed(box, days):
     lines = members["events.jsonl"].splitlines(keepends=True)
     first, second = (f"receipts/{run.id}.json" for run in days)
     forged = [{key: data for key, data in members.items() if key != name} for name in members]
+    with refused("malformed_export"):
+        check(box, forged.pop(list(members).index("manifest.json")))
     forged += [members | {"events.jsonl": b"".join(lines[:at] + lines[at + 1 :])} for at in range(len(lines))]
     forged += [
         members | {name: members[name].replace(b"manager", b"anybody")} for name in members if "polic" in name
@@ -141,3 +144,25 @@ def test_period_takes_offsets_and_includes_the_whole_last_day():
     for start, end in (("1/9/2030", None), ("2030-01-10", "2030-01-08"), (None, "9999-12-31"), ("", None)):
         with refused("invalid_period"):
             Period.parse(start, end)
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+def test_nothing_unchecked_can_be_added(box, days):
+    members = export(box)
+    for name in ("receipts/run_0.json", "policies/0.json", "notes.txt", "events.jsonl"):
+        with refused("unchecked_file"):
+            check(box, {name: b"{}"}, members)
+    assert check(box, {"receipts/": b""}, members).receipts == 2
+
+
+def test_export_verifies_once_a_leaked_key_is_no_longer_pinned(box, days):
+    box.gate.audit.rotate_key()
+    trust = json.loads(box.gate.audit.trust())
+    del trust["gate_keys"][0]
+    assert check(box, export(box), trust=json.dumps(trust)).receipts == 2
+
+
+def test_export_is_not_made_without_a_policys_text(box, days):
+    tamper(box.gate, "DELETE FROM texts")
+    with refused("log_damaged"):
+        export(box)

@@ -12,7 +12,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, func, select
 
-from paraph.domain.canonical import iso
+from paraph.domain.canonical import iso, sha256
 from paraph.domain.errors import Conflict
 from paraph.domain.run import Event
 from paraph.domain.statement import Statement
@@ -84,7 +84,10 @@ def write_bundle(
                 due.policies.add(record.policy)
         with core.database.read() as tx:
             for digest in sorted(due.policies):
-                bundle.writestr(f"policies/{digest}.json", texts.read(tx.db, digest) or b"")
+                text = texts.read(tx.db, digest)
+                if not isinstance(text, bytes) or sha256(text) != digest:
+                    raise damaged(f"the text of the policy {digest} is missing or altered")
+                bundle.writestr(f"policies/{digest}.json", text)
 
 
 def _extent(tx: Transaction, gate: str, period: Period, note: str, made_at: datetime) -> Extent:

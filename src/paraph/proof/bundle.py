@@ -2,6 +2,7 @@
 
 import hashlib
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -15,6 +16,7 @@ from paraph.domain.errors import Invalid, Refused
 from paraph.domain.run import Event
 from paraph.domain.value import Value
 from paraph.proof import envelope, merkle, verifier
+from paraph.proof.checkpoint import Checkpoint
 from paraph.proof.history import ERASED, UNDECIDED, need, parse_event, refused
 from paraph.proof.keys import decode
 from paraph.proof.log import Log
@@ -86,28 +88,54 @@ class Due:
                 statements.update([event.data["statement"]] if "statement" in event.data else [])
 
 
+class _Members:
+    """The files of a ZIP, and which of them nothing has read."""
+
+    def __init__(self, bundle: ZipFile) -> None:
+        self._bundle = bundle
+        self.unread = Counter(each.filename for each in bundle.infolist() if not each.filename.endswith("/"))
+
+    def _open(self, name: str) -> IO[bytes]:
+        need(self.unread[name], "incomplete_export", f"The export lacks {name}.")
+        # Readers of ZIP files differ on which of the two they give.
+        need(self.unread.pop(name) == 1, "unchecked_file", f"The export holds {name} twice.")
+        return self._bundle.open(name)
+
+    def read(self, name: str) -> bytes:
+        with self._open(name) as member:
+            if self._bundle.getinfo(name).file_size > LARGEST_RECEIPT:
+                raise ValueError(f"{name} is larger than {LARGEST_RECEIPT:,} bytes")
+            return member.read()
+
+    def lines(self, name: str) -> Iterator[bytes]:
+        with self._open(name) as member:
+            yield from iter(lambda: member.readline(LARGEST_RECEIPT), b"")
+
+
 def verify_export(file: IO[bytes], trust: Trust) -> Exported:
     try:
         with ZipFile(file) as bundle:
-            return _check(bundle, trust)
+            if MANIFEST not in bundle.NameToInfo:
+                raise ValueError(f"it has no {MANIFEST} at its top level")
+            return _check(_Members(bundle), trust)
     except (BadZipFile, EOFError, RuntimeError, OSError, ValueError, zlib.error) as error:
         raise Invalid(
             "malformed_export", f"This is not a whole export: {error}.", "Give the file as Paraph wrote it."
         ) from None
 
 
-def _check(bundle: ZipFile, trust: Trust) -> Exported:
-    manifest = Manifest.from_bytes(envelope.unwrap(_read(bundle, MANIFEST), trust.keys, "manifest"))
+def _check(bundle: _Members, trust: Trust) -> Exported:
+    manifest = Manifest.from_bytes(envelope.unwrap(bundle.read(MANIFEST), trust.keys, "manifest"))
     extent = manifest.predicate
     log = Log.open(extent.gate, extent.checkpoint, trust)
-    due = _check_events(bundle, manifest, log, trust)
+    due = _check_events(bundle, manifest, log)
     erased = []
     for run, statements in due.runs.items():
-        if f"erased/{run}.json" in bundle.NameToInfo:
-            _check_erasure(run, Erasure.from_bytes(_read(bundle, f"erased/{run}.json")), log)
+        if f"erased/{run}.json" in bundle.unread:
+            _check_erasure(run, Erasure.from_bytes(bundle.read(f"erased/{run}.json")), log)
             erased.append(run)
             continue
-        receipt = _read(bundle, name := f"receipts/{run}.json")
+        receipt = bundle.read(name := f"receipts/{run}.json")
         try:
             verified = verifier.check(receipt, trust)
         except (Refused, Invalid) as error:
@@ -117,8 +145,10 @@ def _check(bundle: ZipFile, trust: Trust) -> Exported:
         need(whole, "incomplete_export", f"{name} is of another run, or older than the export.")
         due.policies.add(verified.policy)
     for digest in due.policies:
-        text = _read(bundle, f"policies/{digest}.json")
+        text = bundle.read(f"policies/{digest}.json")
         need(sha256(text) == digest, "incomplete_export", f"The text of the policy {digest} was changed.")
+    for name in bundle.unread:
+        raise refused("unchecked_file", f"{name[:200]} was added to the export, and nothing vouches for it.")
     return Exported(
         gate=extent.gate,
         period=extent.period,
@@ -130,17 +160,18 @@ def _check(bundle: ZipFile, trust: Trust) -> Exported:
     )
 
 
-def _check_events(bundle: ZipFile, manifest: Manifest, log: Log, trust: Trust) -> Due:
+def _check_events(bundle: _Members, manifest: Manifest, log: Log) -> Due:
     """The events are one unbroken stretch of the log, which reaches past both ends of the period."""
     extent, signed = manifest.predicate, log.checkpoint
     changed = "An event of the export was changed, removed, added or moved."
     need(len(extent.before) == extent.first.bit_count(), "incomplete_export", changed)
     tree = merkle.Frontier(extent.first, map(decode, extent.before))
     due, digest, period = Due(extent.period), hashlib.sha256(), extent.period
-    notes = (Log.open(trust.gate, Note.from_bytes(line).note, trust) for line in _lines(bundle, CHECKPOINTS))
+    # The manifest's checkpoint vouches for their roots. The key that signed them may no longer be pinned.
+    notes = (Checkpoint.parse(Note.from_bytes(line).note) for line in bundle.lines(CHECKPOINTS))
     note = next(notes, None)
     times: list[datetime] = []  # Of the first event and the last.
-    for line in _lines(bundle, EVENTS):
+    for line in bundle.lines(EVENTS):
         digest.update(line)
         tree.append(body := line.removesuffix(b"\n"))
         try:
@@ -148,8 +179,8 @@ def _check_events(bundle: ZipFile, manifest: Manifest, log: Log, trust: Trust) -
         except (ValueError, TypeError):
             raise refused("incomplete_export", changed) from None
         times[1:] = [event.at]
-        if note and note.checkpoint.size == tree.size:
-            need(note.checkpoint.root == tree.root, "incomplete_export", changed)
+        if note and note.size == tree.size:
+            need(note.root == tree.root, "incomplete_export", changed)
             note = next(notes, None)
     need(
         note is None
@@ -172,20 +203,3 @@ def _check_erasure(run: str, erasure: Erasure, log: Log) -> None:
             return
         whose = event.data.get("parent") if (event.run, event.type) == (whose, "run.claimed") else False
     raise refused("incomplete_export", f"{run} has no receipt, and its erasure is not proved.")
-
-
-def _open(bundle: ZipFile, name: str) -> IO[bytes]:
-    need(name in bundle.NameToInfo, "incomplete_export", f"The export lacks {name}.")
-    return bundle.open(name)
-
-
-def _read(bundle: ZipFile, name: str) -> bytes:
-    with _open(bundle, name) as member:
-        if bundle.getinfo(name).file_size > LARGEST_RECEIPT:
-            raise ValueError(f"{name} is larger than {LARGEST_RECEIPT:,} bytes")
-        return member.read()
-
-
-def _lines(bundle: ZipFile, name: str) -> Iterator[bytes]:
-    with _open(bundle, name) as member:
-        yield from iter(lambda: member.readline(LARGEST_RECEIPT), b"")

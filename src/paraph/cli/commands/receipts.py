@@ -82,11 +82,12 @@ def _verify_export(out: Terminal, path: Path, pinned: bytes) -> None:
 
     with path.open("rb") as file:
         found = verify_export(file, Trust.parse(pinned))
-    start, end = found.period.start, min(found.period.end or found.made_at, found.made_at)
+    start, end = found.period.start, found.period.end
+    until = when(end) if end and end < found.made_at else "then"
     out.answer(
         {"ok": True} | dict(found),
-        f"Verified: the log of {found.gate} is complete",
-        f"from {when(start) if start else 'its start'} until {when(end)}.",
+        f"Verified: the log of {found.gate}, as it stood at {when(found.made_at)}, is complete",
+        f"from {when(start) if start else 'its start'} until {until}.",
         f"Events: {found.events:,}. Receipts: {found.receipts:,}. Policy texts: {found.policies:,}.",
         *(f"{run} has no receipt: the log shows its erasure." for run in found.erased),
     )
