@@ -1,10 +1,14 @@
 """`audit verify` on a database that someone has edited."""
 
+import json
+
 import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from sqlalchemy import select
 
 from paraph.gate import tokens
 from paraph.gate.audit import Audit
+from paraph.signing.signers import SoftwareSigner
 from paraph.store.tables import events
 from tests.gate.refunds import ask
 from tests.proof.tampering import reseal, tamper
@@ -29,10 +33,18 @@ def sealed(box, approved):
     return box.gate
 
 
-def edit_body(gate, change):
+def edit_body(gate, change, id=5):
     with gate.transaction(write=True) as tx:
-        body = tx.db.scalar(select(events.c.body).where(events.c.id == 5))
-        tx.db.execute(events.update().where(events.c.id == 5).values(body=change(body)))
+        body = tx.db.scalar(select(events.c.body).where(events.c.id == id))
+        tx.db.execute(events.update().where(events.c.id == id).values(body=change(body)))
+
+
+def cut(gate, size):
+    tamper(
+        gate,
+        *(f"DELETE FROM {table} WHERE leaf >= {size}" for table in ("events", "leaves")),
+        f"DELETE FROM checkpoints WHERE size > {size}",
+    )
 
 
 def faults(gate, **options):
@@ -116,6 +128,8 @@ def test_inserted_event_is_not_sealed_by_the_check_and_is_noticed_if_another_sea
         ("UPDATE runs SET state = 'READY'", "run", "state is READY, and the log says SUCCEEDED"),
         ("UPDATE runs SET requester = 'bob'", "run", "requester is bob"),
         ("UPDATE runs SET artifact = 'sha256:00'", "run", "artifact is sha256:00"),
+        ("UPDATE runs SET title = 'Refund 1 on o1'", "run", "title is Refund 1 on o1"),
+        ("UPDATE blobs SET kind = 'note' WHERE kind = 'brief'", "run", "is missing"),
         ("UPDATE runs SET id = 'made-up' WHERE asked", "run", "its row is gone"),
         ("DELETE FROM decisions WHERE person = 'dave'", "run", "its decisions"),
         ("UPDATE decisions SET signature = NULL", "run", "its decisions"),
@@ -169,6 +183,13 @@ def test_token_made_longer_and_lock_taken_off(box):
     assert faults(box.gate) == [("token_disagrees", None), ("lock_disagrees", None)]
 
 
+@pytest.mark.parametrize("change", ["authority = 'policy'", "parent = id"])
+def test_run_that_never_started_is_given_an_authority(box, change):
+    ask(box, 100)
+    tamper(box.gate, f"UPDATE runs SET {change}")
+    assert faults(box.gate) == [("run_disagrees", None)]
+
+
 def test_revoked_key_that_is_put_back_in_force(box):
     box.gate.people.revoke_key(box.signers["carol"].public_key.id)
     assert faults(box.gate) == []
@@ -192,11 +213,7 @@ def test_log_cut_short_passes_alone_and_fails_against_a_kept_checkpoint(box):
         tx.log("security.denied", "bot")
     kept = box.gate.audit.checkpoint()
     assert faults(box.gate, since=early) == faults(box.gate, since=kept) == []
-    tamper(
-        box.gate,
-        *(f"DELETE FROM {table} WHERE leaf >= {size}" for table in ("events", "leaves")),
-        f"DELETE FROM checkpoints WHERE size > {size}",
-    )
+    cut(box.gate, size)
     assert faults(box.gate) == []
     assert faults(box.gate, since=kept) == [("log_cut_short", None)]
     box.person("frank")
@@ -226,3 +243,31 @@ def test_edited_rows_get_no_receipt(box, approved):
     tamper(box.gate, "UPDATE runs SET state = 'FAILED'")
     with refused("log_damaged"):
         box.gate.receipt(approved.id)
+
+
+def test_log_rebuilt_under_another_key_cannot_end_by_naming_the_real_one(box):
+    gate, trust = box.gate, box.gate.audit.trust()
+    gate.audit.seal()
+    path, other = gate.workspace / "gate.key", SoftwareSigner(Ed25519PrivateKey.generate())
+    key, real = path.read_bytes(), gate.events(type="gate.created")[0].data["key"]
+    edit_body(gate, lambda body: body.replace(real.encode(), other.public_key.public.encode()), id=1)
+    other.save(made := gate.workspace / "other")
+    made.replace(path)
+    reseal(gate, sign=True)
+    path.write_bytes(key)
+    with gate.transaction(write=True) as tx:
+        tx.log("gate.key_rotated", "erin", subject=gate.core.id, key=real, lost=False)
+    assert faults(gate) == faults(gate, trust=trust) == [("event_inserted", gate.events()[-1].id)]
+
+
+def test_trust_file_needs_only_the_present_key_and_finds_a_rotation_that_was_cut_off(box):
+    old, key = box.gate.audit.trust(), (box.gate.workspace / "gate.key").read_bytes()
+    box.gate.audit.seal()
+    size = len(box.gate.events())
+    box.gate.audit.rotate_key()
+    new = json.loads(box.gate.audit.trust())
+    assert faults(box.gate, trust=json.dumps(new | {"gate_keys": new["gate_keys"][1:]})) == []
+    assert faults(box.gate, trust=old) == [("unknown_gate_key", None)]
+    cut(box.gate, size)
+    (box.gate.workspace / "gate.key").write_bytes(key)
+    assert faults(box.gate, trust=json.dumps(new)) == [("unknown_gate_key", None)]

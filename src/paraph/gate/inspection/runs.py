@@ -2,19 +2,27 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from decimal import Decimal
 from typing import Any
+from unicodedata import ucd_3_2_0
 
 from pydantic_core import from_json
-from sqlalchemy import Connection, Row, Select, case, exists, func, select
+from sqlalchemy import Connection, Row, Select, Text, case, cast, exists, func, select
 
+from paraph.domain.authority import STANDING, Terms, number
 from paraph.domain.canonical import sha256
+from paraph.domain.card import excerpt
 from paraph.domain.errors import Refused
+from paraph.domain.states import State
 from paraph.gate.inspection.findings import Finding, as_stored, differences
 from paraph.proof.history import ERASED, History, parse_event
 from paraph.store import log
+from paraph.store.standing import standing
 from paraph.store.tables import blobs, decisions, events, runs
 
 _PAGE = 200
+_CITED = ("brief", "request", "statement", "outcome")
 _SMALL = 32 * 1024
 _EVENTS = select(events.c.run, events.c.id, events.c.body).where(events.c.type.startswith("run."))
 # A large blob is read by itself, so that a page of them is never held at once.
@@ -22,6 +30,7 @@ _SIZE = func.length(blobs.c.data)
 _BLOBS = select(
     blobs.c.run,
     blobs.c.digest,
+    blobs.c.kind,
     blobs.c.salt,
     _SIZE.label("size"),
     case((_SIZE <= _SMALL, blobs.c.data)).label("data"),
@@ -78,7 +87,8 @@ def _disagreements(
         yield "its decisions are not those that were logged"
 
     erased = any(event.type == ERASED for event in told)
-    cited = {event.data.get(name) for event in told for name in ("brief", "request", "statement", "outcome")}
+    cited = {(kind, str(event.data[kind])) for event in told for kind in _CITED if event.data.get(kind)}
+    title = history.proposed.action
     for row in kept:
         if erased and row.size is None:
             continue
@@ -87,9 +97,37 @@ def _disagreements(
         if data is None:
             yield f"the blob {row.digest} was altered, or erased without an event"
         elif row.digest in (history.proposed.brief, history.outcome):
-            cited |= {each["digest"] for each in from_json(data)["attachments"]}
-    for digest in sorted(map(str, cited - {None, *(row.digest for row in kept)})):
-        yield f"the blob {digest} is missing"
+            fields = from_json(data)
+            cited |= {("attachment", each["digest"]) for each in fields["attachments"]}
+            if row.digest == history.proposed.brief and history.state is not State.DENIED:
+                what = fields["rows"]["what"].get("text") or title
+                # How a newer character is shown depends on the Python that wrote the title.
+                newer = not what.isascii() and "Cn" in map(ucd_3_2_0.category, what[:201])
+                title = run.title if newer else excerpt(what, 200)
+                if run.action == STANDING:
+                    yield from _refilled(db, run.id, Terms(**fields["facts"]))
+    for kind, digest in sorted(cited - {(row.kind, row.digest) for row in kept}):
+        yield f"the {kind} {digest} is missing"
+    yield from differences(run._mapping, {"title": title})
+
+
+def _refilled(db: Connection, id: str, terms: Terms) -> Iterator[str]:
+    """A standing approval must have been charged at least what those of its uses took that are not erased."""
+    stored = db.scalar(select(cast(standing.c.spent, Text)).where(standing.c.run == id))
+    if stored is None or not terms.total:
+        return
+    taken = dict.fromkeys(terms.total, Decimal())
+    uses = select(runs.c.id, runs.c.brief_digest).where(runs.c.parent == id).order_by(runs.c.seq)
+    for use, digest in db.execute(uses).all():
+        if data := log.blob(db, use, digest):
+            for name in taken:
+                taken[name] += number(from_json(data).get("intent", {}).get(name))
+    spent = {}
+    with suppress(ValueError, TypeError):
+        spent = dict(from_json(stored))
+    for name, amount in taken.items():
+        if number(spent.get(name, 0)) < amount:
+            yield f"its uses took {name} {amount}, and it was charged less"
 
 
 def _digest(signature: object) -> object:
@@ -111,4 +149,6 @@ def _row_of(history: History) -> dict[str, Any]:
         "supersedes": proposed.supersedes,
         "outcome_digest": history.outcome,
         "claimed_at": claimed and claimed.at,
-    } | ({"authority": claimed.authority, "parent": claimed.parent} if claimed else {})
+        "authority": claimed and claimed.authority,
+        "parent": proposed.parent,
+    }

@@ -108,7 +108,7 @@ class Walk:
             head = (event.type, event.actor, event.run, event.subject, event.at)
             genuine = head == (row.type, row.actor, row.run, row.subject, row.at)
             if genuine and event.type in KEY_EVENTS:
-                self._new_key(event)
+                self._new_key(event, sealed=row.leaf is not None)
         except (Invalid, ValueError, TypeError, LookupError, AttributeError):
             genuine = False
         if not genuine:
@@ -127,7 +127,10 @@ class Walk:
             self.notices.append(f"Event {event.id} was inserted, or a clock was wrong: {_OUT_OF_TURN}.")
         self._latest = event.at
 
-    def _new_key(self, event: Event) -> None:
+    def _new_key(self, event: Event, *, sealed: bool) -> None:
+        # A rotation commits with its checkpoint. Without one, any log could end by naming the real key.
+        if self._keys and not sealed:
+            raise ValueError
         if event.subject != self._gate or (event.type == "gate.created") == bool(self._keys):
             raise ValueError
         if event.data.get("lost"):
@@ -180,9 +183,13 @@ class Walk:
             raise _event_fault("removed", None, 0)
         if self._since and not self._since.signed_by(self._keys):
             raise Broken("bad_checkpoint", "No key of this log signed the checkpoint that was kept.")
-        if trust and not set(self._keys) <= set(trust.keys):
-            why = "The log names a key of the gate that the trust file does not"
+        # The present key signed the latest checkpoint, and so vouches for every key before it.
+        if trust and self._keys[-1] not in trust.keys:
+            why = "The log's present key is not in the trust file"
             raise Broken("unknown_gate_key", f"{why}: it is another log, or the key was rotated since.")
+        if trust and not set(trust.keys) <= set(self._keys):
+            why = "The trust file names a key of the gate that the log does not"
+            raise Broken("unknown_gate_key", f"{why}: the log was cut short or rebuilt.")
         if held and self._keys[-1] not in held:
             why = "The log's present key is not the one in gate.key"
             raise Broken("unknown_gate_key", f"{why}: the log was rebuilt, or that file is out of date.")
