@@ -129,6 +129,8 @@ def test_who_finds_a_digests_signers_and_narrows_by_each_filter(gate, paraph):
     assert found("--person", "dave") == found("--from", run.proposed_at.isoformat()) == [run.id]
     assert found("--to", run.proposed_at.isoformat()) == [other.id]
     assert found("--target", "%") == found("--person", "bob") == found("--action", "rollback") == []
+    assert found("--from", run.decisions[-1].statement.at.isoformat()) == [run.id]
+    assert paraph("audit", "who", "--person", "Carol", "--json").json["error"]["code"] == "unknown_principal"
     said = paraph("audit", "who", "--last", "1").out
     assert ("Approved by dave" in said, other.id in said, "there are more" in said) == (True, False, True)
     listed = paraph(
@@ -139,13 +141,21 @@ def test_who_finds_a_digests_signers_and_narrows_by_each_filter(gate, paraph):
 
 def test_command_seals_before_it_exits_and_verify_names_an_edit(gate, paraph, save):
     kept = save("checkpoint", "audit", "checkpoint")
-    kept.write_bytes(b"\xef\xbb\xbf" + kept.read_bytes().strip().replace(b"\n", b"\r\n"))
     paraph("people", "add", "frank")
     report = paraph("audit", "verify", "--since", kept, "--json").json
     assert (report["ok"], report["sealed"]) == (True, len(gate.events()))
     tamper(gate, "DELETE FROM events WHERE id = 7")
     done = paraph("audit", "verify")
     assert (done.status, done.out) == (1, "The log does not verify.\nEvent 7 (leaf 6) was removed.\n")
+
+
+def test_checkpoint_as_people_keep_it(gate, paraph, save):
+    kept = save("checkpoint", "audit", "checkpoint", "--json")
+    note = gate.audit.checkpoint().replace("\n", "\r\n")
+    powershell = note.encode().decode("cp437").encode("utf-16")
+    for data in (kept.read_bytes(), note.strip().encode("utf-8-sig"), note.encode("cp1252"), powershell):
+        kept.write_bytes(data)
+        assert "It extends the checkpoint" in paraph("audit", "verify", "--since", kept).out
 
 
 def test_erase_first_says_that_no_new_receipt_can_be_made(gate, paraph):

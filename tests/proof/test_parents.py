@@ -12,6 +12,8 @@ from paraph.proof.bundle import verify_export
 from paraph.proof.period import Period
 from paraph.proof.trust import Trust
 from paraph.proof.verifier import verify_receipt
+from paraph.terminal import Terminal
+from paraph.terminal.receipt import show
 from tests.gate.refunds import ask
 from tests.gate.test_plans import plan, steps
 from tests.gate.test_standing import ALLOWING, UNDOABLE, offer
@@ -59,6 +61,12 @@ def test_receipt_carries_the_parent_and_its_signatures(box, child):
         child.id,
         [("carol", child.parent)],
     )
+
+
+def test_steps_card_counts_its_plans_signatures_and_a_plan_is_not_called_one_commit(box, step, capsys):
+    show(Terminal(), verified(box, step))
+    printed = capsys.readouterr().out
+    assert (printed.count("(1/1)"), "one commit" in printed) == (2, False)
 
 
 def test_steps_have_receipts_while_their_plan_runs_and_when_it_never_reaches_them(box, shop):
@@ -130,6 +138,17 @@ def test_erasing_a_parent_ends_new_receipts_of_its_children_and_an_export_says_w
     box.gate.audit.export(file := io.BytesIO())
     assert {child.id, child.parent} <= set(verify_export(file, Trust.parse(box.gate.audit.trust())).erased)
     assert box.gate.audit.verify().ok
+
+
+@pytest.mark.databases("sqlite", "postgres")
+@pytest.mark.parametrize("spent", ['{"amount": "199"}', "{}", "7"])
+def test_total_that_was_refilled_disagrees_with_its_uses(box, spent):
+    box.approve(offer(box, total={"amount": 1000}), "carol")
+    assert ask(box, 200, order="o2").parent
+    assert box.gate.audit.verify().faults == ()
+    tamper(box.gate, f"UPDATE standing SET spent = '{spent}'")
+    [fault] = box.gate.audit.verify().faults
+    assert "its uses took amount 200, and it was charged less" in fault.message
 
 
 def test_refilled_budget_or_undone_revocation_disagrees_with_the_log(box, use):

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from pydantic import AwareDatetime
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, and_, select
 
 from paraph.domain.run import Event, Run
 from paraph.domain.statement import Choice
 from paraph.domain.text import visible
 from paraph.domain.value import Value
-from paraph.gate import moves, receipts
+from paraph.gate import moves, receipts, roster
 from paraph.gate.core import Core
 from paraph.gate.export import during, readable
 from paraph.proof import release
@@ -47,7 +47,10 @@ class Question:
     target: str | None = None
 
     def conditions(self) -> list[ColumnElement[bool]]:
-        wanted = during(_RUN.proposed_at, self.period)
+        wanted = []
+        if proposed := during(_RUN.proposed_at, self.period):
+            decided = select(decisions.c.run).where(*during(decisions.c.at, self.period))
+            wanted.append(and_(*proposed) | _RUN.id.in_(decided))
         if self.artifact is not None:
             wanted.append(_RUN.artifact.startswith(release.digest(self.artifact, least=8), autoescape=True))
         if self.person is not None:
@@ -66,6 +69,9 @@ def who(core: Core, question: Question, limit: int) -> list[Answer]:
     """The latest matching runs, newest first."""
     moves.catch_up(core)
     with core.database.read() as tx:
+        if question.person is not None:
+            # A mistyped id must not read as "they decided nothing".
+            roster.existing(tx, question.person)
         return [
             Answer(
                 **dict(run.view()),

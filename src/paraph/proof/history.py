@@ -61,6 +61,11 @@ class Decided(Logged):
     state: State
 
 
+class Ready(Logged):
+    signers: dict[str, tuple[str, ...]] = {}
+    """The roles that the signers held by then."""
+
+
 class Claimed(Logged):
     authority: Authority
     kind: ToolKind
@@ -109,7 +114,7 @@ class History:
     state: State = State.NEW
     outcome: str | None = None
     decisions: list[Decided] = field(default_factory=list)
-    ready: Logged | None = None
+    ready: Ready | None = None
     claimed: Claimed | None = None
     late_reports: list[State] = field(default_factory=list)
 
@@ -144,7 +149,7 @@ class History:
             )
         need(decided or move.state is not State.REJECTED, "bad_history", "Nobody is logged as rejecting it.")
         if move.state is State.READY:
-            self.ready = move
+            self.ready = read(Ready, event)
         if move.state is State.EXECUTING:
             self.claimed = read(Claimed, event)
         self.state, self.updated_at, self.outcome = move.state, move.at, move.outcome or self.outcome

@@ -117,7 +117,7 @@ def check_quorum(brief: Brief, history: History, decisions: Sequence[Accepted]) 
     under_parent = claimed.authority == "parent" if claimed else history.proposed.parent
     if history.ready and not under_parent and (claimed or history.state is State.READY):
         roles = claimed.roles if claimed else {}
-        check_met(brief, brief.requirements, decisions, history.ready.at, roles)
+        check_met(brief, brief.requirements, decisions, history.ready.at, history.ready.signers or roles)
         if claimed:
             check_met(brief, claimed.in_force(brief), decisions, claimed.at, roles)
     approvers = {each.statement.signer for each in decisions if each.statement.decision == "approve"}
@@ -160,7 +160,7 @@ def check_met(
     at: datetime,
     roles: dict[str, tuple[str, ...]],
 ) -> None:
-    """`roles` are those logged at the claim, which may include one gained after signing."""
+    """`roles` are those logged at that time, which may include one gained after signing."""
     made = {(each.statement.signer, each.statement.decision) for each in decisions}
     confirmed = made & {(brief.requester, "confirm"), (brief.requester, "approve")}
     unconfirmed = of_kind(requirements, "confirm") and not confirmed

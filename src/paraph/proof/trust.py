@@ -31,9 +31,12 @@ class Trust(Value):
     def parse(cls, data: bytes | str) -> Self:
         try:
             trust = cls.model_validate(parse_json(data))
-            if all(key.gate == trust.gate for key in trust.keys):
+            if any(key.gate != trust.gate for key in trust.keys):
+                cause = "it holds a key of another gate"
+            elif len(trust.pins) < len(trust.people or ()):
+                cause = "it lists a person's key twice"
+            else:
                 return trust
-            cause = "it holds a key of another gate"
         except ValidationError as error:
             cause = describe(error)
         except Invalid as error:

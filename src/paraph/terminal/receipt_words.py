@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
+from paraph.domain.authority import PLAN
 from paraph.domain.statement import Choice
 from paraph.domain.states import State
 from paraph.proof.verified import Accepted, Verified
@@ -18,8 +19,8 @@ DID: dict[Choice, str] = {
 }
 _TOOLS = {
     "transactional": "transactional: its effect and its outcome were one commit",
-    "external": "external: the gate called it once, and logged its answer",
-    "delegated": "delegated: the caller acted, and the outcome is the caller's report",
+    "external": "external: the gate calls it at most once",
+    "delegated": "delegated: the caller acts, and the gate has only its report",
 }
 
 
@@ -64,7 +65,7 @@ def standing(verified: Verified) -> Iterator[tuple[str, str]]:
     else:
         yield "Authority", "not yet used" if verified.state is State.READY else "none; it never started"
     if brief := verified.brief:
-        if verified.authority:
+        if verified.authority and brief.action != PLAN:
             yield "Tool", _TOOLS[brief.kind]
         if brief.artifact:
             yield "Artifact", brief.artifact

@@ -1,10 +1,12 @@
 """Reading the log, checking it, exporting it, and the two changes that are made to its evidence."""
 
 import io
+import json
+import re
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Annotated
 
@@ -115,12 +117,13 @@ def verify(
 
 
 def _kept_checkpoint(out: Terminal, name: str) -> str:
-    """Editors and shells change line ends, which are no part of what an auditor means to keep."""
-    try:
-        text = read(out, name, _LARGEST_CHECKPOINT, "checkpoint").decode("utf-8-sig")
-    except UnicodeError:
-        raise Invalid("malformed_checkpoint", f"{name} is not UTF-8 text.", "Save it as UTF-8.") from None
-    return "".join(f"{line.strip()}\n" for line in text.strip().splitlines())
+    """Editors and shells change its encoding, its line ends and its dashes, none of which is signed."""
+    data = read(out, name, _LARGEST_CHECKPOINT, "checkpoint")
+    text = data.decode(json.detect_encoding(data), errors="replace")
+    with suppress(ValueError, LookupError, TypeError, RecursionError):
+        text = str(json.loads(text)["note"])  # As `audit checkpoint --json` prints it.
+    note = "".join(f"{line.strip()}\n" for line in text.strip().splitlines())
+    return re.sub(r"(?m)^\S+(?= \S+ \S+$)", "—", note)
 
 
 class _Progress:
