@@ -9,6 +9,7 @@ from paraph import Attachment, Facts, Risk, Row
 from paraph.domain.statement import MEANINGS
 from paraph.store import tables
 from tests.gate.refunds import POLICY, ask
+from tests.signing.authenticator import enrol
 from tests.web.pages.desk import decide, listed, sign, signed, words
 from tests.web.serving import eventually
 
@@ -170,6 +171,18 @@ def test_an_unknown_outcome_is_settled_with_a_passkey(desk, client):
     assert sign(carol, run, server.keys["carol"], "settle_succeeded") == {"state": "SUCCEEDED"}
 
 
+def test_a_newer_key_settles_once_nobody_has_an_older_one(desk, client):
+    server = desk()
+    server.shop.after_paying = lambda _: 1 / 0
+    run, carol = server.box.approve(ask(server.box, 200), "dave"), client(server, "carol")
+    becomes(server, run, "UNKNOWN")
+    server.box.clock.advance(minutes=1)
+    for key in server.gate.people.keys():  # noqa: SIM118
+        server.gate.people.revoke_key(key.id)
+    newer = enrol(server.gate, "carol", server.url)
+    assert sign(carol, run, newer, "settle_failed") == {"state": "FAILED"}
+
+
 def test_a_finished_run_is_countersigned_by_someone_else(desk, client):
     server = desk(
         POLICY.replace('@approvers("manager")\n', '@approvers("manager") @countersign("manager")\n')
@@ -214,6 +227,7 @@ def test_a_plans_timeline_links_its_steps_and_each_step_its_plan(desk, client):
     step = listed(timeline)[-1]
     assert listed(carol.get(f"/runs/{step}/timeline")) == [step, plan.id]
     assert "Sign:" not in words(carol.get(f"/runs/{step}"))
+    assert carol.get(f"/runs/{plan.id}/details/artifact").text.count("<span data-n=") == 2
     sign(carol, plan, server.keys["carol"], opened="artifact")
     becomes(server, plan, "SUCCEEDED")
     assert server.shop.paid == [("o1", 200), ("o2", 200)]

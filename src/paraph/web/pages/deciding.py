@@ -84,9 +84,11 @@ def statement_to_sign(visit: Visit, id: str, sent: Deciding) -> dict[str, Any]:
     keys = passkeys(visit, visit.person.id)
     if not keys:
         raise Conflict("passkey_needed", "You have no passkey here.", "Ask an admin for an invitation.")
-    if not (keys := [key for key in keys if key.valid_from <= run.proposed_at]):
+    older = [key for key in keys if key.valid_from <= run.proposed_at]
+    # What has run cannot be proposed again, so for settling and countersigning the gate may take a newer key.
+    if not older and sent.decision == "approve":
         raise Conflict("key_too_new", "Your key is newer than this run.", "Have it proposed again.")
-    options = request_options(visit, statement.to_bytes(), keys)
+    options = request_options(visit, statement.to_bytes(), older or keys)
     return {"statement": statement.model_dump(mode="json"), "options": options}
 
 
