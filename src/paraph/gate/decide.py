@@ -1,5 +1,7 @@
 """People's decisions on a run: who may make which, and where each one takes it."""
 
+from typing import Any
+
 from paraph.domain.authority import PLAN
 from paraph.domain.canonical import sha256
 from paraph.domain.errors import Conflict, Invalid, Refused
@@ -166,6 +168,9 @@ def _apply(core: Core, tx: Transaction, run: Record, person: Principal) -> Recor
     else:
         waiting = quorum.unmet(tx, run, moves.brief_of(run).requirements, "approve")
         to = State.AWAIT_APPROVAL if waiting else State.READY
+    # The roles that made the quorum, which may differ from those held when each person signed.
+    counted = quorum.valid_voices(tx, run, "approve") if to is State.READY else ()
+    more: dict[str, Any] = {"signers": {voice.person: voice.roles for voice, _ in counted}} if counted else {}
     return moves.move(
         core,
         tx,
@@ -180,6 +185,7 @@ def _apply(core: Core, tx: Transaction, run: Record, person: Principal) -> Recor
         key=signature and signature.key,
         signature=signature and sha256(signature.to_bytes()),
         roles=person.roles,
+        **more,
     )
 
 
