@@ -9,7 +9,8 @@ from tests.refusal import refused
 def test_disabling_ends_every_way_of_acting_at_once(box):
     gate = box.gate
     gate.people.grant("alice", "admin")
-    token, _ = tokens.create(gate, "alice")
+    token, _ = tokens.create(gate, "alice", by="alice")
+    _, seen = tokens.create(gate, "bot", by="alice")
     invitations.invite(gate, "alice")
     invitations.invite(gate, "carol", by="alice")
     with gate.transaction(write=True) as tx:
@@ -19,7 +20,7 @@ def test_disabling_ends_every_way_of_acting_at_once(box):
     ended = leaving.disable(gate, "alice", by="erin")
 
     assert (ended.logins, len(ended.keys), len(ended.tokens), len(ended.invitations)) == (1, 1, 1, 2)
-    assert ended.links == ["bot"]
+    assert (ended.links, ended.seen_tokens) == (["bot"], {seen.id: "bot"})
     assert [(each.run, each.effect) for each in ended.runs] == [(waiting.id, "cancelled")]
     assert [gate.get(each.id).state for each in (waiting, others)] == [State.CANCELLED, State.AWAIT_APPROVAL]
     with gate.transaction() as tx:

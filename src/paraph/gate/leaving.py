@@ -11,6 +11,7 @@ from paraph.gate.gate import Gate
 from paraph.gate.roster import OPERATOR
 from paraph.store import asks, identity, people, runs, tables
 from paraph.store.record import Record
+from paraph.store.tokens import find as find_tokens
 from paraph.store.transaction import Transaction
 
 
@@ -38,6 +39,8 @@ class Disabled(Value):
     invitations: list[str]
     runs: list[AffectedRun]
     rules: list[AffectedRule]
+    seen_tokens: dict[str, str]
+    """The holder of each live token that they made for someone else, and whose secret they saw."""
 
 
 def disable(gate: Gate, id: str, *, by: str | None = None) -> Disabled:
@@ -77,6 +80,11 @@ def disable(gate: Gate, id: str, *, by: str | None = None) -> Disabled:
                 AffectedRule(rule=each.rule, quorum=each.quorum, able=len(quorum.able(tx, each, "", tx.now)))
                 for each in asking
             ],
+            seen_tokens={
+                each.id: each.principal
+                for each in find_tokens(tx, created_by=id)
+                if each.status(tx.now) == "active"
+            },
         )
 
 

@@ -63,7 +63,10 @@ def test_an_admin_gives_an_agent_a_person_and_a_token_and_takes_them_back(desk, 
 def test_disabling_ends_a_login_and_lists_what_it_leaves_short(desk, client):
     server = desk()
     erin, carol, run = client(server, "erin"), client(server, "carol"), ask(server.box, 2000)
+    server.gate.people.grant("carol", "admin")
+    carol.post("/admin/tokens", data={"holder": "bot", "days": "7", "scope": "read"})
     page = words(erin.post("/admin/people/carol/disable"))
+    assert "of bot: carol made it" in page
     assert f"{run.id} refund Too few people are left to sign" in page
     assert "huge 2 1 ▲ Too few" in page
     assert carol.get("/inbox").status_code == 303

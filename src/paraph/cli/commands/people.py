@@ -203,6 +203,10 @@ def disable(context: typer.Context, id: str, by: By = None) -> None:
             + (": nobody can meet it now." if each.able < each.quorum else ".")
             for each in ended.rules
         ),
+        *(
+            f"Replace the token {token} of {holder}: {id} made it."
+            for token, holder in ended.seen_tokens.items()
+        ),
     )
 
 

@@ -50,7 +50,7 @@ def provider(gate: Gate) -> Provider | None:
     if "oidc" not in gate.settings.sections:
         return None
     if not find_spec("authlib"):
-        raise Invalid("extra_needed", "[oidc] needs Authlib.", "Install it: pip install 'paraph[oidc]'.")
+        raise Invalid("extra_needed", "[oidc] needs Authlib.", "In a clone: pip install '.[oidc]'.")
     found = gate.settings.section("oidc", Provider)
     if found.client_secret_env and not os.environ.get(found.client_secret_env):
         message = f"{found.client_secret_env}, which [oidc] names, is not set."
