@@ -31,6 +31,8 @@ class Value(BaseModel):
 def describe(error: ValidationError) -> str:
     """The first few of pydantic's findings on one line, without the input's values."""
     return "; ".join(
-        f"{'.'.join(map(str, found['loc']))[:80]}: {found['msg']}".removeprefix(": ")
+        f"{'.'.join(map(str, found['loc']))[:80]}: {found['msg'].removeprefix('Value error, ')}".removeprefix(
+            ": "
+        )
         for found in error.errors()[:10]
     )

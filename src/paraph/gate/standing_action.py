@@ -23,6 +23,7 @@ from paraph.gate import moves
 from paraph.gate.action import Action, Context
 from paraph.gate.builtin import BuiltIn
 from paraph.gate.core import Core, identify
+from paraph.gate.visibility import may_see
 from paraph.policy.policy import Policy
 from paraph.policy.request import Request
 from paraph.policy.rules import APPROVAL_SECONDS
@@ -83,7 +84,7 @@ def _requester(tx: Transaction, proposer: Principal, intent: dict[str, Any]) -> 
     run = runs.load(tx, intent["like"])
     requirements = run.brief.requirements if run.brief and proposer.is_person else ()
     asked = any(each.asks(proposer.id, proposer.roles, run.requester) for each in requirements)
-    if not asked and proposer.id not in (run.proposer, run.requester):
+    if not (asked and may_see(tx, run, proposer)) and proposer.id not in (run.proposer, run.requester):
         raise Refused("not_yours", f"{proposer.id} has no say in {run.id}.", "Start from a card of your own.")
     return run.requester
 

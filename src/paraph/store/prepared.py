@@ -59,8 +59,9 @@ class _Compiled:
     def send(self, db: Connection, many: Sequence[Values]) -> tuple[list[Any], int]:
         driver: Any = db.connection.driver_connection
         # A cursor of psycopg's keeps the converters that it has looked up.
-        cursor = db.info.get(self) or db.info.setdefault(self, driver.cursor())
-        rows, changed, failure = [], 0, db.dialect.loaded_dbapi.Error
+        cursor: Any = db.info.get(self) or db.info.setdefault(self, driver.cursor())
+        rows: list[Any] = []
+        changed, failure = 0, db.dialect.loaded_dbapi.Error
         try:
             for each in many:
                 values = {**self._constants, **each}

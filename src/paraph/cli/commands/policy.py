@@ -31,8 +31,11 @@ def check(context: typer.Context) -> None:
     out = terminal(context)
     loaded, signed = _draft(out), out.gate.lock.signed()
     with out.gate.transaction() as tx:
-        faults = unmeetable_rules(tx, loaded.rules)
-        warnings = [str(each) for each in unmeetable_rules(tx, loaded.rules, None) if each not in faults]
+        faults = list(dict.fromkeys(unmeetable_rules(tx, loaded.rules)))
+        failing = {fault.rule for fault in faults}
+        warnings = [
+            str(each) for each in unmeetable_rules(tx, loaded.rules, None) if each.rule not in failing
+        ]
     if signed and signed != out.gate.lock.on_disk():
         warnings.append("the files on disk are not those in force; see `paraph policy submit`")
     summary = f"Rules: {len(loaded.rules)}. Policy {loaded.digest[:12]}."
