@@ -118,6 +118,20 @@ def test_settlement_and_the_late_report_that_contradicts_it(office, amount, sett
     assert said(found)[-1] == (settler, "settle_failed", True)
 
 
+@pytest.mark.parametrize("settler", ["erin", "frank"])
+def test_settlement_by_an_admin_or_a_newer_key_when_no_approver_has_an_older_one(office, settler):
+    box = office(kind="delegated")
+    run = box.approve(ask(box, 100), "carol")
+    box.gate.delegated.claim(run.id, "bot")
+    box.clock.advance(days=1)
+    for manager in ("carol", "dave"):
+        box.gate.people.revoke_key(box.signers[manager].public_key.id)
+    if settler == "frank":
+        box.person("frank", "manager")
+    box.gate.decide(run.id, settler, "settle_succeeded", box.signers[settler])
+    assert said(verified(box, run))[-1] == (settler, "settle_succeeded", True)
+
+
 def test_review_shows_as_open_until_it_is_countersigned(office):
     box = office(REVIEWED)
     run = box.approve(ask(box, 100), "dave")
@@ -172,3 +186,21 @@ def test_files_as_an_editor_or_powershell_saves_them(box, approved, encoding):
     files = box.gate.receipt(approved.id), box.gate.audit.trust()
     saved = [json.dumps(json.loads(each), indent=4).replace("\n", "\r\n").encode(encoding) for each in files]
     assert verify_receipt(*saved) == verify_receipt(*files)
+
+
+def test_trust_file_that_pins_a_key_twice_is_refused(box, approved):
+    trust = json.loads(box.gate.audit.trust())
+    trust["people"].insert(0, trust["people"][0] | {"revoked_at": "2020-01-01T00:00:00Z"})
+    with refused("malformed_trust"):
+        verify_receipt(box.gate.receipt(approved.id), json.dumps(trust))
+
+
+def test_role_gained_after_signing_completes_a_quorum(office):
+    box = office(
+        POLICY.replace('@approvers("manager") @quorum("2")', '@approvers("director") @quorum("2")'), False
+    )
+    box.person("frank", "director")
+    box.gate.people.grant("dave", "director")
+    run = box.approve(ask(box, 1000), "carol")
+    box.gate.people.grant("carol", "director")
+    assert verified(box, box.approve(run, "frank")).state == "READY"

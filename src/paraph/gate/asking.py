@@ -47,7 +47,7 @@ class Question:
     target: str | None = None
 
     def conditions(self) -> list[ColumnElement[bool]]:
-        wanted = []
+        wanted: list[ColumnElement[bool]] = []
         if proposed := during(_RUN.proposed_at, self.period):
             decided = select(decisions.c.run).where(*during(decisions.c.at, self.period))
             wanted.append(and_(*proposed) | _RUN.id.in_(decided))

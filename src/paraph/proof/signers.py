@@ -87,7 +87,7 @@ def _enrolment(
     enrolled = read(_Enrolled, event)
     need(enrolled.person == who, "wrong_key", f"The key was enrolled for {enrolled.person}, not for {who}.")
     # Or an admin could have given themselves a key in an approver's name, for a run that was waiting.
-    in_time = enrolled.valid_from <= proposed_at or statement.decision not in NEEDS_KEY
+    in_time = enrolled.valid_from <= proposed_at or statement.decision != "approve"
     need(in_time, "key_too_new", f"The key of {who} was issued after the run was proposed.")
     pin = trust.pins.get(key.id)
     if trust.people is not None and (pin is None or (pin.person, pin.key) != (who, key)):
@@ -144,10 +144,9 @@ def _check_asked(brief: Brief, decision: Accepted) -> None:
         asked = voice.person == requester or any(
             each.asks(voice.person, voice.roles, requester) for each in asking
         )
-    elif choice.startswith("settle") and not asking:
-        asked = ADMIN in voice.roles
     else:
-        asked = any(each.admits(voice, requester) for each in asking)
+        last_resort = choice.startswith("settle") and ADMIN in voice.roles
+        asked = last_resort or any(each.admits(voice, requester) for each in asking)
     if not asked and voice.person == requester:
         raise refused("self_approval", f"{requester} asked for the run, and no rule lets them {choice} it.")
     need(asked, "not_asked", f"No rule lets {voice.person}, with those roles and that key, {choice} it.")

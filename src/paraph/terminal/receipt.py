@@ -16,9 +16,9 @@ _NONE = "No run matches."
 
 def show(out: Terminal, verified: Verified) -> None:
     if verified.brief:
+        card.open_cut_values(out, verified.brief)
         counted = (verified.parent or verified).decisions
         card.draw(out, verified.brief, verified.brief_digest, verified.state, counted, signatures=False)
-        card.open_cut_values(out, verified.brief)
     else:
         out.say(f"{verified.action}, proposed by {verified.proposer} for {verified.requester}")
     for decision in verified.decisions:
