@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, exists, select
+from sqlalchemy import ColumnElement, select
 
 from paraph.domain import card
 from paraph.domain.brief import ROWS, Brief
@@ -15,7 +15,9 @@ from paraph.domain.moments import start_of
 from paraph.domain.states import State
 from paraph.domain.text import visible
 from paraph.gate import decide
+from paraph.gate.asking import Question
 from paraph.gate.visibility import listed_for
+from paraph.proof.period import Period
 from paraph.store import asks, runs, tables
 from paraph.store.record import Record
 from paraph.web.pages.language import N_
@@ -114,7 +116,7 @@ class Search(BaseModel):
     before: Before = None
 
     def conditions(self, zone: str) -> Iterator[ColumnElement[bool]]:
-        run, decision = tables.runs.c, tables.decisions.c
+        run = tables.runs.c
         words, person, action, target, artifact, state = (
             visible(text.strip())
             for text in (self.words, self.person, self.action, self.target, self.artifact, self.state)
@@ -123,21 +125,17 @@ class Search(BaseModel):
         told = run.state != State.DENIED.value
         for word in words.split()[:8]:
             yield (told & run.title.icontains(word, autoescape=True)) | (run.id == word)
-        if person:
-            decided = exists().where(decision.run == run.id, decision.person == person)
-            yield (run.requester == person) | (run.proposer == person) | decided
-        if action:
-            yield run.action == action
+        period = Period(
+            start=start_of(self.since, zone) if self.since else None,
+            end=start_of(self.until, zone, later=timedelta(days=1)) if self.until else None,
+        )
+        yield from Question(period, person=person or None, action=action or None).conditions()
         if target:
             yield told & run.target.icontains(target, autoescape=True)
         if artifact:
             yield told & run.artifact.icontains(artifact.rstrip("…"), autoescape=True)
         if state:
             yield run.state == state
-        if self.since:
-            yield run.proposed_at >= start_of(self.since, zone)
-        if self.until:
-            yield run.proposed_at < start_of(self.until, zone, later=timedelta(days=1))
 
 
 @router.get("/history")
