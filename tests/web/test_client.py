@@ -53,6 +53,21 @@ def test_error_has_the_gates_class_code_and_details(team, call):
     assert raised[0] == raised[1]
 
 
+def test_half_a_character_is_refused_by_name(team):
+    bot = team.client("bot")
+    for call in (lambda: bot.runs(action="\ud800"), lambda: bot.delegated.renew("run_0", "\ud800")):
+        with pytest.raises(Invalid, match="cannot be JSON"):
+            call()
+
+
+def test_token_goes_to_no_other_server(team):
+    with http_receiver() as other:
+        for path in (f"http://{other.address}/hook", f"//{other.address}/hook"):
+            with pytest.raises(Invalid, match="Not Found"):
+                team.client("bot").request("POST", path, json={})
+    assert other.posts == []
+
+
 def test_naming_someone_else_is_refused_and_not_ignored(team):
     with pytest.raises(Refused, match="This token is ben's"):
         team.client("ben").propose("pay", {"amount": 1}, proposer="ann")
@@ -121,6 +136,8 @@ def test_address_and_token_are_taken_as_people_paste_them(team, monkeypatch):
         ("localhost:8750", "t", "invalid_url"),
         ("http://me:secret@localhost", "t", "invalid_url"),
         ("http://localhost:port", "t", "invalid_url"),
+        ("http://localhost:87500", "t", "invalid_url"),
+        ("http://localhost/?token=secret", "t", "invalid_url"),
         ("http://localhost", "", "token_needed"),
         ("http://localhost", "secret\nX-Other: 1", "token_needed"),
     ],

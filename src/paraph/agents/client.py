@@ -28,8 +28,10 @@ def _options(url: str | None, token: str | None, timeout: float) -> dict[str, An
         address = httpx.URL(url.rstrip("/").removesuffix("/api/v1") + "/api/v1")
     except (httpx.InvalidURL, UnicodeError):
         address = httpx.URL()
-    if address.scheme not in ("http", "https") or not address.host or address.userinfo:
-        hint = "Set PARAPH_URL to its address, such as http://localhost:8750, with no password in it."
+    # A port past 65535 would wrap round to another.
+    stray = address.userinfo or address.query or address.fragment or not 0 <= (address.port or 0) < 2**16
+    if address.scheme not in ("http", "https") or not address.host or stray:
+        hint = "Set PARAPH_URL to its address, such as http://localhost:8750, with no password or query."
         raise Invalid("invalid_url", "The server's address is missing, or is not an http(s) URL.", hint)
     if not (token and token.isascii() and token.isprintable()):
         hint = "Set PARAPH_TOKEN to what `paraph tokens create ID` printed."

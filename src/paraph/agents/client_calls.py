@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 _LONGEST_WAIT = 25  # Seconds. Proxies commonly give up on a silent answer after 30 or 60.
 _PAGE = 200
+_DEEPEST = 100  # The server has its own limit on nesting.
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def _json(
 ) -> Steps[Any]:
     headers = {"Paraph-As": who and quote(who, safe="@", errors="replace"), "Idempotency-Key": key}
     given = {name: value.encode() for name, value in headers.items() if value is not None}
-    return json_of((yield Send(method, path, options | {"headers": given})))
+    return json_of((yield Send(method, path, plain(options, _DEEPEST) | {"headers": given})))
 
 
 def _pages(path: str, who: str | None, limit: int, **narrowed: str | None) -> Steps[list[Run]]:
@@ -73,7 +74,8 @@ class Calls:
 
     def request(self, method: str, path: str, /, **options: Any) -> Steps[httpx.Response]:
         """Call a route under /api/v1 that has no method here, such as a pack's. The options are httpx's."""
-        response: httpx.Response = yield Send(method, path, options)
+        # httpx would send the token to any host that a whole URL names.
+        response: httpx.Response = yield Send(method, "/" + path.lstrip("/"), options)
         return response
 
     def me(self) -> Steps[Caller]:
@@ -105,13 +107,13 @@ class Calls:
             raise Invalid("invalid_key", message, "Use a UUID.")
         if not isinstance(fields := plain(proposal), dict):
             raise Invalid("invalid_intent", "A proposal is a JSON object.", "Send its fields by name.")
-        about = {
+        body = {
             "action": action,
+            "proposal": fields,
             "requester": requester,
             "raw_request": raw_request,
             "supersedes": supersedes,
         }
-        body = plain(about) | {"proposal": fields}
         return as_run((yield from _json("POST", "/proposals", proposer, key, json=body)))
 
     def get(self, run: str) -> Steps[Run]:
@@ -173,7 +175,7 @@ class Calls:
         language: str | None = None,
     ) -> Steps[Statement]:
         """The statement to sign, checked to say what was asked, about a brief that has its digest."""
-        body = plain({"decision": decision, "comment": comment, "language": language})
+        body = {"decision": decision, "comment": comment, "language": language}
         statement = parsed(Statement, (yield from _json("POST", _at(run, "/statement"), person, json=body)))
         return checked_statement(statement, (yield from Calls.get(self, run)), decision, comment)
 
@@ -186,7 +188,7 @@ class Calls:
         attention: Attention | None = None,
     ) -> Steps[Run]:
         """Send a signed statement. A server refuses an unsigned one: a token alone decides nothing."""
-        body = plain({"statement": statement, "signature": signature, "typed": typed, "attention": attention})
+        body = {"statement": statement, "signature": signature, "typed": typed, "attention": attention}
         return as_run((yield from _json("POST", _at(statement.run, "/decisions"), json=body)))
 
     def decide(
@@ -221,7 +223,7 @@ class Calls:
         """Spend a READY run's grant. `observed` is the precondition as the caller sees it now."""
         from paraph.gate.delegated import Claim
 
-        body = {"observed": plain(observed)}
+        body = {"observed": observed}
         return parsed(Claim, (yield from _json("POST", _at(run, "/claim"), caller, json=body)))
 
     def renew(self, run: str, attempt: str, progress: str | None = None) -> Steps[bool]:
@@ -241,7 +243,7 @@ class Calls:
         """Record the outcome. FAILED asserts that nothing took effect; if in doubt, say UNKNOWN."""
         body = {"attempt": attempt, "state": state, "message": visible(message[:2000], keep="\n")}
         try:
-            answer = yield from _json("POST", _at(run, "/report"), json=body | {"result": plain(result)})
+            answer = yield from _json("POST", _at(run, "/report"), json=body | {"result": result})
         except Invalid:
             # The effect has happened, so the outcome is recorded even if its result cannot be.
             answer = yield from _json("POST", _at(run, "/report"), json=body)
