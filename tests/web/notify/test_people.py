@@ -230,6 +230,13 @@ def test_bad_address_stops_the_server_from_starting_and_is_not_repeated(
     assert "secret" not in str(raised.value) + caplog.text
 
 
+def test_channel_for_nobody_is_warned_of(notifying, receiver, monkeypatch, caplog):
+    monkeypatch.setenv("CHAT", f"json://{receiver.address}/")
+    audiences = {"a": 'roles = ["manager"]', "b": 'roles = ["managers"]', "c": 'person = "Mia"'}
+    notifying("".join(f'[notify.channels.{id}]\nurl_env = "CHAT"\n{to}\n' for id, to in audiences.items()))
+    assert [each.args for each in caplog.records if "for nobody" in each.msg] == [("b",), ("c",)]
+
+
 def test_running_server_mails_a_link_to_itself(mail, served_team):
     team = served_team(MAIL + "burst_seconds = 0\n")
     run = team.client("bot").propose("pay", {"amount": 500})

@@ -53,6 +53,12 @@ class Outbox:
         self._settings = settings
         self._origin = origin
         self._senders = Senders(settings)
+        everyone = [each for each in gate.people.everyone() if each.is_person] if settings.channels else []
+        for name, channel in settings.channels.items():
+            if not any(
+                each.id == channel.person or set(each.roles) & set(channel.roles) for each in everyone
+            ):
+                logger.warning("The channel %s is for nobody. Check its `person` or `roles`.", name)
 
     def collect(self) -> bool:
         """Make the notices for some events that have none yet, and say whether there were any such."""
