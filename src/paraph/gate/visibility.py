@@ -67,6 +67,7 @@ def listed_for(viewer: Principal) -> ColumnElement[bool]:
         return run.proposer == viewer.id
     return (
         (run.requester == viewer.id)
+        | (run.proposer == viewer.id)
         | exists().where(decisions.run.in_([run.id, run.parent]), decisions.person == viewer.id)
         | exists().where(asks.run == run.id, asks.audience.in_([f"role:{role}" for role in viewer.roles]))
     )

@@ -50,6 +50,12 @@ def test_link_in_an_emergencys_alert_opens_before_it_is_confirmed(team):
     assert refusal(team.http("ben").get(f"/runs/{run.id}")) == (404, "unknown_run")
 
 
+def test_person_lists_what_they_proposed_for_another(team):
+    like, mia = team.gate.propose("pay", {"amount": 500}, proposer="bot"), team.client("mia")
+    run = mia.propose("standing_approval", {"like": like.id, "max_uses": 2, "until": team.gate.now() + LATER})
+    assert (run.requester, mia.runs(action="standing_approval")) == ("ann", [run])
+
+
 def test_every_part_of_a_hidden_run_is_answered_like_a_missing_one(team):
     run, ben = team.gate.propose("pay", {"amount": 500}, proposer="bot"), team.http("ben")
     for rest in ("", "/wait", "/events", "/awaiting", f"/attachments/{run.brief.attachments[0].digest}"):
