@@ -99,6 +99,7 @@ def test_waiting_gives_the_outcome_as_the_exit_status(remote, fields, state, sta
         "propose", "pay", "--input", "-", "--wait", "--timeout", timeout, "--json", input=fields
     )
     assert (done.json["state"], done.status) == (state, status)
+    assert ("Stopped waiting" in done.err) == (timeout == 0)
 
 
 def test_waiting_job_outlives_a_restart_and_shows_progress(remote, team):

@@ -83,7 +83,7 @@ def test_secret_is_printed_once_and_kept_nowhere(paraph, workspace):
     made = paraph("tokens", "create", "assistant", "--scope", "evidence,read", "--json").json
     plain = paraph("tokens", "create", "alice").out
     assert (made["scopes"], plain.split()) == (["read", "evidence"], [plain.strip()])
-    assert paraph("tokens", "revoke", plain.strip()).status == 0
+    assert [paraph("tokens", "revoke", plain.strip(), "--as", id).status for id in ("bob", "erin")] == [1, 0]
     listed = paraph("tokens", "--json")
     assert [(each["principal"], each["status"]) for each in listed.json[-2:]] == [
         ("assistant", "active"),

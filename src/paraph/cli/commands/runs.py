@@ -35,6 +35,7 @@ def propose(
     ] = None,
 ) -> None:
     """Send a proposal through contract and policy."""
+    from paraph.domain.awaited import at_rest
     from paraph.domain.canonical import parse_json
     from paraph.terminal import card, following, outcome
 
@@ -61,6 +62,8 @@ def propose(
         out.say(*outcome.standing(out, run))
     sys.stdout.flush()
     run = following.to_the_end(out, run, timeout)
+    if not at_rest(run):
+        typer.echo(f"Stopped waiting after {timeout} s. The run goes on.", err=True)
     outcome.describe(out, run)
     if run.state is not State.SUCCEEDED:
         raise typer.Exit(1)
