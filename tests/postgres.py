@@ -1,5 +1,6 @@
 """A throw-away PostgreSQL, reachable only through a socket in a private folder."""
 
+import ctypes
 import itertools
 import os
 import shutil
@@ -11,6 +12,15 @@ from pathlib import Path
 from urllib.parse import quote
 
 import psycopg
+
+_PRCTL = getattr(ctypes.CDLL(None), "prctl", None)
+_PR_SET_PDEATHSIG = 1
+
+
+def _die_with_parent():
+    """On Linux, a test run that is killed leaves no server behind."""
+    if _PRCTL:
+        _PRCTL(_PR_SET_PDEATHSIG, signal.SIGQUIT)
 
 
 def binaries():
@@ -45,7 +55,9 @@ class Postgres:
     def _run(self, program, *arguments):
         with (self.folder / "log").open("a") as log:
             command = [binaries() / program, "-D", self.folder / "data", *arguments]
-            return subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log, **self._account)
+            return subprocess.Popen(
+                command, preexec_fn=_die_with_parent, cwd=self.folder, stdout=log, stderr=log, **self._account
+            )
 
     def start(self):
         self._server = self._run("postgres", *(f"--{name}={value}" for name, value in self._settings.items()))
