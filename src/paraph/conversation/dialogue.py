@@ -7,7 +7,7 @@ from typing import Any
 from paraph.conversation.parts import Amount, Clock, Day, Parts
 from paraph.conversation.reader import read
 from paraph.conversation.tokens import scan
-from paraph.conversation.vocabulary import Meaning
+from paraph.conversation.vocabulary import Meaning, folded, listed
 from paraph.domain.value import Value
 
 
@@ -69,6 +69,10 @@ def heard(parts: Parts, about: str, answer: str, names: dict[str, Meaning], now:
             answer = f"at {answer}"
     new = read(answer, names)
     told = {name: getattr(new, name) for name in new.model_dump(exclude_defaults=True)}
+    # An answer adds to what was asked for. Only a yes, or a choice of resource, lets unplaced words go.
+    dropped = about == "passed_over" and (folded(answer).strip(".!。") in listed("yes") or new.resources)
+    told["passed_over"] = () if dropped else tuple(dict.fromkeys(parts.passed_over + new.passed_over))
+    told["features"] = tuple(dict.fromkeys(parts.features + new.features))
     if new.days or new.clock or new.minutes_ahead:
         if parts.unread:  # What stood beside the unread words was never settled.
             told = {"days": (), "clock": None, "until": None} | told

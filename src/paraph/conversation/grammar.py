@@ -9,7 +9,7 @@ from typing import Any
 from paraph.conversation.hours import NOON, Hour, between, hour
 from paraph.conversation.parts import Day
 from paraph.conversation.tokens import Found, Rule, Token
-from paraph.conversation.vocabulary import language
+from paraph.conversation.vocabulary import is_plain, language, words
 
 
 def _count(token: Token | None) -> float:
@@ -148,6 +148,23 @@ def _range(found: Found) -> tuple[Hour, Hour] | None:
     return start, end
 
 
+def _city(found: Found) -> str | None:
+    """Where a room is called Berlin, "Berlin time" is still a zone."""
+    meaning = words().get((found.city or found.other).text)
+    return meaning.value if meaning and meaning.kind == "place" else None
+
+
+def _unwanted(found: Found) -> str | None:
+    """In "no stairs with a projector", the "no" is not the projector's."""
+    return "" if all(is_plain(each.text) for each in found.tokens if each.kind == "word") else None
+
+
+def _crowd(found: Found) -> tuple[int, int] | None:
+    """As in "6-8 people", or 五六個人."""
+    least, most = found.least.value, found.most.value
+    return (least, most) if least < most and (found.joint or least + 1 == most) else None
+
+
 _PART = "(and a? (half:half | quarters:num? quarter:quarter))"
 _UNIT = "(?! hours | clockword | minutes | days | weeks | months | people | counter | label | times)"
 _ALONE = "(?! word | type | label | feature | implies | counter | times | days | weeks | months | num)"
@@ -158,8 +175,20 @@ RULES = (
     Rule("ZONE", "offset:offset", _offset),
     Rule("ZONE", "place:place zoneword", lambda found: found.place.value),
     Rule("ZONE", "zonemark place:place", lambda found: found.place.value),
+    Rule("ZONE", "city:resource zoneword | zonemark other:resource", _city),
     Rule("ZONE", "zone:zone zoneword?", lambda found: found.zone.value),
-    Rule("LABEL", "(without | not) (filler | word | a | the){0,2} feature | feature unneeded", lambda _: ""),
+    Rule(
+        "UNWANTED",
+        "(without | not) (filler | word | a | the){0,2} feature (hedge feature)* | feature unneeded",
+        _unwanted,
+    ),
+    # No resource has such a name, so the person is asked which one.
+    Rule(
+        "NAMED",
+        "(without | not | but | wish) (filler | word | a | the | in){0,2} resource | resource unneeded",
+        lambda found: found.words,
+    ),
+    Rule("REFUSED", "(without | not) a type", lambda found: "" if len(found.tokens[0].text) <= 3 else None),
     Rule("PEOPLE", "count:num dash? people", lambda found: found.count.value),
     Rule("PEOPLE", f"party count:num (?! meridiem | oclock) {_UNIT}", lambda found: found.count.value),
     Rule("LABEL", "(?<! clockword) (num | ord) label", lambda found: None if found.language == "fa" else ""),
@@ -313,13 +342,19 @@ RULES = (
         f"opening:from first:(num | decimal) (to | until | dash) last:(num | decimal) {_ALONE}",
         _range,
     ),
+    Rule(
+        "RANGE",
+        "opening:from first:HOUR (to | until | dash) last:num (?= then:word)",
+        lambda found: _range(found) if is_plain(found.then.text) else None,
+    ),
     Rule("RANGE", f"(?<= DAY) first:num (until | dash) last:num {_ALONE}", _range),
     Rule("WINDOW", "range:RANGE of? between", lambda found: found.range.value),
     Rule(
         "PEOPLE",
         f"for about? count:num (?! dash | to num | until | hedge) {_UNIT}",
-        lambda found: found.count.value,
+        lambda found: found.count.value if found.count.value < 1000 else None,  # Not "for 2027 planning".
     ),
+    Rule("CROWD", "least:num joint:(dash | to | until | hedge)? most:PEOPLE", _crowd),
     Rule(
         "NAMED",
         "(?<= type) name:num | other:num daymark (?= type)",

@@ -104,7 +104,9 @@ def consult(settings: ModelSettings, sentence: str, output: type[OutputT]) -> Ou
         from pydantic_ai import Agent, NativeOutput, PromptedOutput, UnexpectedModelBehavior
     except ImportError:
         raise Invalid(
-            "missing_extra", "Reading with a model needs an extra.", "Install paraph[llm]."
+            "missing_extra",
+            "Reading with a model needs an extra.",
+            "In a clone of Paraph: pip install '.[llm]'.",
         ) from None
 
     async def answer() -> OutputT:
@@ -211,6 +213,12 @@ def read_with(settings: ModelSettings, sentence: str, names: Mapping[str, Meanin
         "features": tuple({*known.features, *(each.name.casefold() for each in said.features)}),
         "types": known.types or tuple(filter(None, [said.resource_type])),
         "unread": tuple(unread),
+        # In a language that the grammar does not know, every word would be asked about.
+        "passed_over": tuple(
+            each
+            for each in known.passed_over
+            if known.days and not any(folded(each) in folded(q.words) for q in (*quoted, *said.features))
+        ),
         "old": time_parts(settings, said.old, known.old or Parts()) if said.old else known.old,
     }
     if people := said.people:

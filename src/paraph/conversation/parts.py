@@ -76,5 +76,7 @@ class Parts(Value):
     whole_series: bool | None = None
     unread: tuple[str, ...] = ()
     """Words about time that found no place. While there are any, no day or time is taken as settled."""
+    passed_over: tuple[str, ...] = ()
+    """Other words that found no place, such as an unknown feature. The person says whether they matter."""
     old: "Parts | None" = None
     """In a move, what is said of the booking as it stands."""

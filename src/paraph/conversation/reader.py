@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Any
 
 from paraph.conversation.grammar import RULES, joined
 from paraph.conversation.hours import PERIODS, Hour, between
+from paraph.conversation.leftovers import head_counts, passed_over
 from paraph.conversation.parts import Amount, Clock, Day, Parts, Window
 from paraph.conversation.tokens import Token, scan
 from paraph.conversation.vocabulary import Meaning, locale_of, words
@@ -36,6 +37,8 @@ def read(sentence: str, names: Mapping[str, Meaning] | None = None) -> Parts:
     denials = (index for index, each in enumerate(tokens) if each.kind in ("not", "unneeded"))
     if any(each.kind == "verb" for index in denials for each in _clause(tokens, index)):
         told["verbs"] = ("book", "move", "cancel")
+    elif any(first.kind == "type" and second.kind == "unneeded" for first, second in pairwise(tokens)):
+        told["verbs"] = ("book", "cancel")
     if "move" in told["verbs"] and (turns := _turns(tokens)):
         told["old"] = _Reading(sentence, tokens[: turns[0]], tag).parts()
         # With a second "to" in the clause, there is no telling where the old time ends.
@@ -43,6 +46,8 @@ def read(sentence: str, names: Mapping[str, Meaning] | None = None) -> Parts:
             stretched += (sentence[tokens[turns[0]].start : tokens[turns[1]].end],)
         tokens = [each for index, each in enumerate(tokens) if index > turns[0] and index not in turns]
     parts = _Reading(sentence, tokens, tag).parts()
+    if "old" in told:
+        told["passed_over"] = told["old"].passed_over + parts.passed_over
     return parts.model_copy(
         update=told | {"verbs": told["verbs"] or ("book",), "unread": parts.unread + stretched}
     )
@@ -146,8 +151,10 @@ class _Reading:
     def _is_unread(self, index: int) -> bool:
         token = self._tokens[index]
         beside = self._beside(index, _TIMES | {"LENGTH"})
-        if token.kind in ("not", "unneeded"):
+        if token.kind in ("not", "unneeded", "aside"):
             return any(each.kind in _TIMES for each in _clause(self._tokens, index))
+        if token.kind == "DAY" and self._kind(index - 1) == "for":  # "For Friday's board meeting".
+            return self._sentence[token.end : token.end + 1] in ("'", "’")
         if token.kind == "num" and token.value == 1 and token.weak:
             return beside and self._kind(index + 1) not in ("type", "counter", "implies", "feature")
         if token.kind == "ahead" and token.value == 0:
@@ -168,10 +175,16 @@ class _Reading:
 
     def parts(self) -> Parts:
         quoted = [self._words(each)[1:-1].strip() for each in self._all("title")]
-        told: dict[str, Any] = {"people": self._amounts("PEOPLE"), "lengths": self._amounts("LENGTH")}
+        told: dict[str, Any] = {
+            "people": head_counts(self._sentence, self._tokens),
+            "lengths": self._amounts("LENGTH"),
+        }
         told |= self._times() | self._zone() | self._repeats()
+        unread = dict.fromkeys(self._unread)
+        passed = passed_over(self._sentence, self._tokens, told.get("zones_in_doubt", ()))
         return Parts(
             **told,
+            passed_over=tuple(each for each in dict.fromkeys(passed) if each not in unread),
             days=self._days(),
             features=self._values("feature"),
             types=self._values("type") or self._values("implies"),
@@ -179,7 +192,7 @@ class _Reading:
             title=quoted[0] if quoted else None,
             booking=next((each.text for each in self._all("id")), None),
             whole_series=bool(self._all("all")) or None,
-            unread=tuple(dict.fromkeys(self._unread))[:5],
+            unread=tuple(unread)[:5],
         )
 
     def _days(self) -> tuple[Day, ...]:
@@ -209,13 +222,18 @@ class _Reading:
                 starts, ends = between(self._placed(index, token.value[0]), token.value[1])
                 if token.kind == "RANGE":
                     clocks.append(Clock(words=said, minutes=starts))
+                    if "until" in told and told["until"].minutes != ends:
+                        self._unread.append(said)
                     told["until"] = Clock(words=said, minutes=ends)
                 elif starts and ends and starts[-1] < ends[-1]:
                     told["window"] = Window(words=said, start=starts[0], end=ends[-1])
         for token in self._all("EITHER"):  # "For four in the afternoon": four people, or four o'clock.
             count, hour = token.value
             if clocks or hour is None or not hour.readings:
-                told["people"] = (*self._amounts("PEOPLE"), Amount(words=self._words(token), value=count))
+                told["people"] = (
+                    *head_counts(self._sentence, self._tokens),
+                    Amount(words=self._words(token), value=count),
+                )
             else:
                 clocks.append(Clock(words=self._words(token), minutes=hour.readings))
                 self._unread += [] if self._all("PEOPLE") else [self._words(token)]

@@ -43,9 +43,10 @@ class Token:
 
 
 def scan(sentence: str, names: Mapping[str, Meaning]) -> Iterator[Token]:
-    """`names` are a workspace's own words. The longest spelling wins, and then the language's."""
+    """`names` are a workspace's words. The longest spelling wins, then the language's unless it is a city."""
     text, places = fold(sentence)
     known = {**names, **words()}
+    known |= {text: each for text, each in names.items() if known[text].kind == "place"}
     longest, at = max(map(len, known)), 0
     while at < len(text):
         if text[at] == " ":

@@ -37,6 +37,7 @@ class Asking:
         self._wording = Wording(locale)
         self._resources = {each.id: each for each in all_resources(db)} if db else {}
         self._fields: dict[str, Any] = {}
+        self._others: list[Resource] = []
         self._when = settle(parts, parts.zone or person.zone, now)
 
     def step(self) -> Step:
@@ -47,6 +48,7 @@ class Asking:
                     "verb", {self._say(each): {"verbs": [each]} for each in ("book", "move", "cancel")}
                 )
             {"book": self._book, "move": self._move, "cancel": self._cancel}[self._parts.verbs[0]]()
+            self._nothing_dropped()
         except _Open as opened:
             [question] = opened.args
         when, fields = (
@@ -65,6 +67,22 @@ class Asking:
     def _ask(self, about: str, choices: dict[str, Any], key: str = "", **values: str) -> _Open:
         return _Open(self._wording.ask(about, choices, key, **values))
 
+    def _nothing_dropped(self) -> None:
+        """Last, so that the person sees what would be done without the words that found no place."""
+        if not (words := self._parts.passed_over):
+            return
+        when, verb = self._when, self._parts.verbs[0]
+        reading = [self._say(verb), self._fields.get("resource")]
+        if verb != "cancel" and when.wall:
+            reading.append(f"{self._wording.day(when.wall.date())} {when.wall:%H:%M}")
+        label = f"{self._say('go_on')}: {' · '.join(filter(None, reading))}"
+        choices: dict[str, Any] = {label: {"passed_over": []}}
+        for each in self._others[:5]:
+            choices[" · ".join([each.id, *each.features])] = {"passed_over": [], "resources": [each.id]}
+        if verb != "cancel":
+            choices[self._say("another_time")] = {"days": [], "clock": None, "minutes_ahead": None}
+        raise self._ask("passed_over", choices, words=", ".join(each[:40] for each in words[:5]))
+
     def _book(self) -> None:
         parts, fields = self._parts, self._fields
         people = self._people()
@@ -82,6 +100,8 @@ class Asking:
         if len(types) != 1:
             raise self._ask("resource_type", {self._say(each): {"types": [each]} for each in types})
         fields |= {"resource_type": types[0], "resource": named and named.id}
+        if self._db is None and parts.resources:  # The gate says whether there is one of that name.
+            fields["resource"] = parts.resources[0]
         zone = self._zone(named)
         # A zone in which there is nothing to book says only how to read the time.
         local = named or not self._db or any(each.timezone == zone for each in self._resources.values())
@@ -90,6 +110,7 @@ class Asking:
             None, **fields | {"capacity": people or 1, "features": parts.features}
         )
         candidates = fitting(self._db, needs, self._person) if self._db else []
+        self._others = candidates[1:] if named else candidates
         self._slot(zone, candidates, candidates[:1] if named else candidates, None)
         fields["repeat"] = parts.frequency and f"FREQ={parts.frequency};{self._end_of_series()}"
 
@@ -105,7 +126,11 @@ class Asking:
             return None
         if len(said) == 1 and said[0] in self._resources:
             return self._resources[said[0]]
-        offered = [each for each in said if each in self._resources] or list(self._resources)[:6]
+        offered = [each for each in said if each in self._resources] or [
+            id
+            for id, each in self._resources.items()
+            if each.active and not any(id in e.lower() for e in said)
+        ][:6]
         anyone: dict[str, Any] = {self._say("any"): {"resources": []}}
         raise self._ask("resource", {each: {"resources": [each]} for each in offered} | anyone)
 

@@ -16,6 +16,12 @@ from paraph.gate.settings import Limits
 from paraph.packs.booking.asking import Asking
 from paraph.packs.booking.resources import all_resources
 from paraph.packs.booking.service import Extracted
+from paraph.policy.screen import flags
+
+
+def _screened(parts: Parts, said: str) -> dict[str, Any]:
+    """Words that trip the screen are for policy to answer. Nobody is offered to go on without them."""
+    return parts.model_dump(mode="json") | ({"passed_over": []} if flags(said) else {})
 
 
 class Bookings:
@@ -38,14 +44,14 @@ class Bookings:
         settings = self._gate.settings.section("llm", ModelSettings) if self._gate else ModelSettings()
         names = self._names()
         parts = read_with(settings, sentence, names) if settings.model else reader.read(sentence, names)
-        known = parts.model_copy(update={"as_of": now}).model_dump(mode="json")
+        known = _screened(parts.model_copy(update={"as_of": now}), sentence)
         return known, settings.reader if settings.model else reader.NAME
 
     def hear(self, known: dict[str, Any], about: str, answer: str, now: datetime) -> dict[str, Any]:
         parts = Parts(**known)
         if about == "booking" and parts.verbs == ("move",):
             return known | {"old": reader.read(answer, self._names()).model_dump(mode="json")}
-        return heard(parts, about, answer, self._names(), now).model_dump(mode="json")
+        return _screened(heard(parts, about, answer, self._names(), now), answer)
 
     def step(self, known: dict[str, Any], person: Principal, now: datetime, locale: str) -> Step:
         if self._gate is None:
