@@ -23,9 +23,19 @@ def passed_over(sentence: str, tokens: list[Token], zones: tuple[str, ...]) -> I
                 index for index in range(at, at + len(run)) if _is_doubtful(sentence, tokens, index, zones)
             )
             yield from (sentence[tokens[index].start : tokens[index].end] for index in doubtful)
+        elif name := _as_a_name(sentence, before, run, after):
+            yield name
         elif (odd := _unknown(sentence, run)) and not _is_purpose(before, run, after):
             yield sentence[odd[0].start : odd[-1].end]
         at += len(run)
+
+
+def _as_a_name(sentence: str, before: list[Token], run: list[Token], after: list[Token]) -> str | None:
+    """Training is a harmless word, except in "the training room". In Persian the name follows."""
+    sides = [run[-size:] for size in (1, 2) if any(each.kind == "type" for each in after)]
+    sides += [run[:1] for each in before[-1:] if (each.kind, each.language) == ("type", "fa")]
+    said = (sentence[side[0].start : side[-1].end] for side in sides)
+    return next((each for each in said if folded(each) in listed("topics")), None)
 
 
 def _unknown(sentence: str, run: list[Token]) -> list[Token]:
@@ -59,6 +69,8 @@ def _is_doubtful(sentence: str, tokens: list[Token], index: int, zones: tuple[st
     token = tokens[index]
     if sentence[token.start] == "A" if token.kind == "a" else token.kind in ("month", "solarmonth"):
         return index > 0 and tokens[index - 1].kind == "type"  # Room A, or اتاق مهر.
+    if token.kind in ("title", "ord"):  # The "Orchid" room, or the second room.
+        return [each.kind for each in tokens[index + 1 : index + 2]] == ["type"]
     if token.text in listed("bounds") and [each.kind for each in tokens[index + 1 : index + 2]] == ["PEOPLE"]:
         return False  # "At least six people".
     if token.kind in ("place", "zones"):

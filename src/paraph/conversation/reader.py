@@ -153,6 +153,8 @@ class _Reading:
         beside = self._beside(index, _TIMES | {"LENGTH"})
         if token.kind in ("not", "unneeded", "aside"):
             return any(each.kind in _TIMES for each in _clause(self._tokens, index))
+        if token.kind == "but":  # "Any time but tomorrow".
+            return self._kind(index + 1) in _TIMES
         if token.kind == "DAY" and self._kind(index - 1) == "for":  # "For Friday's board meeting".
             return self._sentence[token.end : token.end + 1] in ("'", "’")
         if token.kind == "num" and token.value == 1 and token.weak:

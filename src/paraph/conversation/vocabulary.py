@@ -102,7 +102,7 @@ def listed(name: str) -> frozenset[str]:
 
 
 def is_plain(text: str) -> bool:
-    return text in listed("plain")
+    return text in listed("plain") or text in listed("topics")
 
 
 def locale_of(text: str) -> str:

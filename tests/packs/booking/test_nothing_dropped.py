@@ -19,6 +19,14 @@ tomorrow 3-4pm in California | passed_over
 not 5 people, tomorrow 3-4pm | passed_over
 a room for 2 interviews tomorrow 3-4pm | passed_over
 tomorrow 3-4pm to discuss hiring, needs a camera | passed_over
+tomorrow 3-4pm in the training room | passed_over
+tomorrow 3-4pm in the "Orchid" room | passed_over
+tomorrow 3-4pm in the second room | passed_over
+tomorrow 3-4pm for a quiet chat | passed_over
+any time but tomorrow 3-4pm | when
+明天下午三點到四點，訂客戶會議室 | passed_over
+فردا ساعت ۳ تا ۴ عصر اتاق پروژه | passed_over
+فردا ساعت ۳ عصر تمام شود، یک ساعت | when
 any room but oak tomorrow 3-4pm | resource
 a room next to oak tomorrow 3-4pm | resource
 a room for me and 3 colleagues tomorrow 3-4pm | people
