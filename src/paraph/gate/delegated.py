@@ -89,7 +89,7 @@ class Delegated:
 
     def _claimed(self, run: str, attempt: str) -> Record:
         found = moves.current(self._core, run)
-        with self._core.refusals(None, "report", run):
+        with self._core.refusals(found.proposer, "report", run):
             if not (found.attempt and attempt.isascii() and hmac.compare_digest(found.attempt, attempt)):
                 raise Refused("wrong_attempt", f"That is not the claim on {found.id}.", "Claim it first.")
         return found

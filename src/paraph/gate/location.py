@@ -79,7 +79,7 @@ def connect(url: str, clock: Clock, tuning: DatabaseSettings | None = None) -> D
         raise Invalid(
             "missing_extra",
             "PostgreSQL needs more packages.",
-            "Install them: pip install 'paraph[postgres]'.",
+            "In a clone: pip install '.[postgres]'.",
         )
     from paraph.store.postgres import PostgresDatabase
 

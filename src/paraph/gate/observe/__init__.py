@@ -31,7 +31,7 @@ def start_tracing(database: Database, settings: Settings) -> None:
         raise Invalid(
             "missing_extra",
             "observe.traces needs more packages.",
-            "Install them: pip install 'paraph[otel]'.",
+            "In a clone: pip install '.[otel]'.",
         )
     from paraph.gate.observe.spans import Spans
 
