@@ -3,7 +3,7 @@
 from itertools import count
 
 from paraph import Gate, State
-from paraph.gate import moving
+from paraph.gate.operating import moving
 from paraph.signing.signers import SoftwareSigner
 
 PACK = """

@@ -22,7 +22,7 @@ from statistics import median
 
 from benchmarks.measure import interleaved, options, report
 from paraph import Action, Gate, Intent
-from paraph.gate.audit import Audit
+from paraph.gate.auditing.audit import Audit
 from paraph.signing.signers import SoftwareSigner
 from paraph.testing import FakeClock
 

@@ -7,8 +7,8 @@ from sqlalchemy import insert, select
 
 from benchmarks.measure import interleaved, options, report
 from paraph import Action, Intent
-from paraph.gate.insights import insights
-from paraph.gate.replay import replay
+from paraph.gate.oversight.insights import insights
+from paraph.gate.oversight.replay import replay
 from paraph.store import tables
 from paraph.testing import Sandbox
 

@@ -15,7 +15,7 @@ import pytest
 
 from paraph import Gate, cli
 from paraph.cli.example import make_example
-from paraph.gate import location, moving
+from paraph.gate.operating import location, moving
 from paraph.gate.workspace import system_clock
 from paraph.testing import Sandbox
 

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from paraph.domain.run import Run
-from paraph.gate import location, workspace
+from paraph.gate import workspace
 from paraph.gate.action import Action
 from paraph.gate.catalog import POLICIES
 from paraph.gate.gate import Gate
+from paraph.gate.operating import location
 from paraph.gate.packs import load_pack
 from paraph.gate.settings import load_settings
 from paraph.signing.signers import Signer, SoftwareSigner

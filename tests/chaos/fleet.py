@@ -18,7 +18,12 @@ _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
         __name__,
-        *("paraph.web.server", "paraph.web.pages", "paraph.gate.jobs", "sqlalchemy.dialects.postgresql"),
+        *(
+            "paraph.web.server",
+            "paraph.web.pages",
+            "paraph.gate.operating.jobs",
+            "sqlalchemy.dialects.postgresql",
+        ),
         *("paraph.packs.booking.pack", "paraph.packs.deploy.pack"),
     ]
 )

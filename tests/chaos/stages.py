@@ -14,8 +14,8 @@ from typing import get_args
 
 from paraph import Gate
 from paraph.cli.example import make_example
-from paraph.gate import moving
 from paraph.gate.core import CrashPoint
+from paraph.gate.operating import moving
 from tests.chaos import tally
 from tests.chaos.bank import POLICY, Bank
 from tests.chaos.clients import Clients

@@ -1,4 +1,4 @@
-from paraph.gate import roster
+from paraph.gate.identity import roster
 from tests.signing.authenticator import Passkey
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from paraph import State
-from paraph.gate import invitations, leaving, logins, tokens
+from paraph.gate.identity import invitations, leaving, logins, tokens
 from tests.gate.refunds import ask
 from tests.refusal import refused
 

@@ -61,7 +61,7 @@ def test_widening_change_waits_for_an_admin_who_did_not_propose_it(locked, chang
 def test_change_that_cannot_be_made_asks_nobody(locked):
     with refused("id_taken"):
         locked.gate.people.add_person("bob", by="erin")
-    for operation in ("os.system", "gate.roster.add", "gate.nothing.here", "gate..x"):
+    for operation in ("os.system", "roster.add", "tokens.create", ""):
         with refused("unknown_operation"):
             locked.gate.propose(
                 "change_workspace", {"operation": operation, "arguments": {}}, proposer="erin"

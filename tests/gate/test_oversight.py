@@ -2,8 +2,8 @@ from datetime import timedelta
 
 from paraph import State
 from paraph.domain.statement import Attention
-from paraph.gate.insights import insights
-from paraph.gate.replay import replay
+from paraph.gate.oversight.insights import insights
+from paraph.gate.oversight.replay import replay
 from paraph.policy.policy import Policy
 from tests.gate.refunds import POLICY, ask
 

@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import MetaData, select, text
 
 from paraph import Gate, ParaphError
-from paraph.gate import location, moving
+from paraph.gate.operating import location, moving
 from paraph.proof.verifier import verify_receipt
 from paraph.store import transfer
 from tests.operating.payments import pay, reaches

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from sqlalchemy import text
 
-from paraph.gate.duties import pause
+from paraph.gate.operating.duties import pause
 from tests.fixtures import finish
 from tests.operating.payments import pay, reaches
 from tests.web.serving import eventually

@@ -4,7 +4,7 @@ import base64
 import json
 
 from paraph.domain.canonical import canonical, sha256
-from paraph.gate.sealing import Sealer
+from paraph.gate.auditing.sealing import Sealer
 from paraph.proof import checkpoint, envelope, merkle
 from paraph.proof.keys import encode
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy import select, text
 
-from paraph.gate.audit import Audit
+from paraph.gate.auditing.audit import Audit
 from paraph.proof.merkle import Frontier
 from paraph.store.tables import events
 from paraph.store.tree import leaves

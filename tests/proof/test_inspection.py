@@ -6,8 +6,8 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from sqlalchemy import select
 
-from paraph.gate import tokens
-from paraph.gate.audit import Audit
+from paraph.gate.auditing.audit import Audit
+from paraph.gate.identity import tokens
 from paraph.signing.signers import SoftwareSigner
 from paraph.store.tables import events
 from tests.gate.refunds import ask

@@ -7,7 +7,7 @@ import pytest
 
 from paraph import Failed
 from paraph.domain.canonical import sha256
-from paraph.gate import asking
+from paraph.gate.auditing import asking
 from paraph.proof.bundle import verify_export
 from paraph.proof.period import Period
 from paraph.proof.trust import Trust

@@ -7,8 +7,8 @@ from contextlib import suppress
 import pytest
 from sqlalchemy import select
 
-from paraph.gate.audit import Audit
-from paraph.gate.sealing import Sealer
+from paraph.gate.auditing.audit import Audit
+from paraph.gate.auditing.sealing import Sealer
 from paraph.proof.checkpoint import Checkpoint
 from paraph.proof.verifier import verify_receipt
 from paraph.store import tree

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from webauthn.helpers import bytes_to_base64url as encode
 
 from paraph.domain.people import PublicKey, Signature
-from paraph.gate import roster
+from paraph.gate.identity import roster
 
 PRESENT, VERIFIED, ATTESTED = 0x01, 0x04, 0x40
 

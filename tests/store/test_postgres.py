@@ -13,7 +13,7 @@ from sqlalchemy import text
 from sqlalchemy.exc import IntegrityError
 
 from paraph import Gate, ParaphError
-from paraph.gate import location
+from paraph.gate.operating import location
 from paraph.store import texts
 from paraph.testing import FakeClock
 from tests.gate.refunds import POLICY, Shop, staff

@@ -1,7 +1,7 @@
 import pytest
 
 from paraph import Conflict, Invalid, Refused
-from paraph.gate import leaving, tokens
+from paraph.gate.identity import leaving, tokens
 from tests.web.team import denials, refusal
 
 

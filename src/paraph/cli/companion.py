@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from paraph.domain.errors import ParaphError, Unavailable
 from paraph.gate.core import logger
 from paraph.gate.gate import Gate
-from paraph.gate.runner import Runner
+from paraph.gate.operating.runner import Runner
 
 _ROUND_SECONDS = 1
 _LOCAL = ("localhost", "127.0.0.1")

@@ -19,18 +19,18 @@ from paraph.domain.statement import Attention, Choice, Statement
 from paraph.domain.states import State
 from paraph.gate import decide, execute, moves, repeats, workspace
 from paraph.gate.action import Action
-from paraph.gate.audit import Audit
-from paraph.gate.change_action import change_action
+from paraph.gate.auditing.audit import Audit
 from paraph.gate.core import Core, authenticated
 from paraph.gate.delegated import Delegated
-from paraph.gate.directory import Directory
-from paraph.gate.locking import Lock
+from paraph.gate.identity.directory import Directory
+from paraph.gate.oversight.change_action import change_action
+from paraph.gate.oversight.locking import Lock
+from paraph.gate.oversight.plans import plan_action
+from paraph.gate.oversight.standing import Standing
+from paraph.gate.oversight.standing_action import standing_action
 from paraph.gate.packs import load_pack
-from paraph.gate.plans import plan_action
 from paraph.gate.proposal import Proposal
 from paraph.gate.propose import propose
-from paraph.gate.standing import Standing
-from paraph.gate.standing_action import standing_action
 from paraph.signing.signers import Signer
 from paraph.store import asks, log, runs
 from paraph.store.database import Clock, Database

@@ -2,10 +2,11 @@
 
 from paraph.domain.errors import ParaphError
 from paraph.domain.verdict import Verdict
-from paraph.gate import drafting, quarantine, quorum
+from paraph.gate import drafting, quorum
 from paraph.gate.builtin import BuiltIn, verdict_on
 from paraph.gate.core import Core
 from paraph.gate.drafting import Gathered
+from paraph.gate.operating import quarantine
 from paraph.gate.proposal import Understood, check_waiting
 from paraph.policy.policy import Policy
 from paraph.policy.request import Request

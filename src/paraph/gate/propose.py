@@ -5,9 +5,10 @@ from pydantic_core import to_json
 from paraph.domain.authority import PLAN
 from paraph.domain.errors import Conflict, ParaphError
 from paraph.domain.states import State
-from paraph.gate import claim, drafting, judging, moves, plans, repeats, standing, storing
+from paraph.gate import claim, drafting, judging, moves, repeats, storing
 from paraph.gate.core import Core, crash_point
 from paraph.gate.drafting import Gathered
+from paraph.gate.oversight import plans, standing
 from paraph.gate.proposal import Proposal, Understood, check_rate, understand, within_limits
 from paraph.policy.policy import Policy
 from paraph.store import runs

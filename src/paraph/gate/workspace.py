@@ -12,12 +12,13 @@ from typing import Any
 from sqlalchemy import inspect
 
 from paraph.domain.errors import Conflict, Invalid, NotFound
-from paraph.gate import location, observe, signed_files
 from paraph.gate.catalog import POLICIES, Catalog
 from paraph.gate.core import Core
-from paraph.gate.location import DatabaseSettings, open_database
+from paraph.gate.identity.roster import OPERATOR
+from paraph.gate.operating import location, observe
+from paraph.gate.operating.location import DatabaseSettings, open_database
+from paraph.gate.oversight import signed_files
 from paraph.gate.packs import Pack
-from paraph.gate.roster import OPERATOR
 from paraph.gate.settings import FILE, load_settings, parse_settings
 from paraph.signing.signers import SoftwareSigner
 from paraph.store import texts

@@ -37,7 +37,7 @@ def _who_can(out: Terminal, run: Run) -> str:
     if out.remote:
         awaited = out.client.awaiting(run.id)
     else:
-        from paraph.gate.awaiting import awaiting
+        from paraph.gate.identity.awaiting import awaiting
         from paraph.store import runs
 
         with out.gate.core.database.read() as tx:

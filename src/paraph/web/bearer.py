@@ -9,8 +9,8 @@ from fastapi.security.utils import get_authorization_scheme_param
 from paraph.domain.errors import Refused
 from paraph.domain.people import Principal
 from paraph.domain.token import Scope, Token
-from paraph.gate import tokens
 from paraph.gate.gate import Gate
+from paraph.gate.identity import tokens
 
 SCHEME = Depends(
     HTTPBearer(scheme_name="token", auto_error=False, description="From `paraph tokens create ID`.")

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from paraph import Invalid
-from paraph.gate import accounts, leaving, logins
+from paraph.gate.identity import accounts, leaving, logins
 from paraph.web.pages import company
 from tests.conftest import TOOLS
 from tests.gate.refunds import ask

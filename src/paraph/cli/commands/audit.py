@@ -43,7 +43,7 @@ def list_(
     last: Annotated[int | None, typer.Option(min=1, max=2**53, help="Only the latest so many.")] = None,
 ) -> None:
     """List events, oldest first."""
-    from paraph.gate.asking import events_in
+    from paraph.gate.auditing.asking import events_in
     from paraph.proof.period import Period
     from paraph.terminal.events import list_events
 
@@ -63,7 +63,7 @@ def who(
     last: Annotated[int, typer.Option(min=1, max=2**53, help="Only the latest so many.")] = 100,
 ) -> None:
     """Say who asked for and who decided each matching run, newest first."""
-    from paraph.gate import asking
+    from paraph.gate.auditing import asking
     from paraph.proof.period import Period
     from paraph.terminal.receipt import list_answers
 
@@ -155,7 +155,7 @@ def export(
     end: To = None,
 ) -> None:
     """Write a period's events, checkpoints, receipts and policy texts, or its events as CSV."""
-    from paraph.gate.export import write_csv
+    from paraph.gate.auditing.export import write_csv
     from paraph.proof.period import Period
 
     out, period, kind = terminal(context), Period.parse(start, end), file.suffix.lower()
@@ -200,7 +200,7 @@ def erase(
     by: By = None,
 ) -> None:
     """Erase a finished run's brief, statements, request, result and attachments, for good."""
-    from paraph.gate.erasure import consequences
+    from paraph.gate.auditing.erasure import consequences
 
     out = terminal(context)
     with out.gate.transaction() as tx:

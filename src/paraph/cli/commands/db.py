@@ -20,7 +20,7 @@ _URL = "An empty PostgreSQL database, or env:VARIABLE."
 @db.command()
 def move(context: typer.Context, url: Annotated[str, typer.Argument(metavar="URL", help=_URL)]) -> None:
     """Move the workspace from SQLite to PostgreSQL."""
-    from paraph.gate import location, moving
+    from paraph.gate.operating import location, moving
 
     out = terminal(context)
     counts = moving.move(out.gate, url)
@@ -36,7 +36,7 @@ def backup(
     context: typer.Context, file: Annotated[Path, typer.Argument(metavar="FILE", help="A new file.")]
 ) -> None:
     """Write a snapshot of the database, while it is in use."""
-    from paraph.gate.backup import backup
+    from paraph.gate.operating.backup import backup
 
     out = terminal(context)
     backup(out.gate, file)
@@ -55,7 +55,7 @@ def restore(
     ] = None,
 ) -> None:
     """Fill an empty database from a backup, stopping every run that may have executed since."""
-    from paraph.gate.backup import restore
+    from paraph.gate.operating.backup import restore
     from paraph.gate.workspace import system_clock
 
     out = terminal(context)
@@ -65,7 +65,7 @@ def restore(
 @db.command()
 def quarantine(context: typer.Context) -> None:
     """Stop every unfinished run, after a restore by other means and before any server or worker starts."""
-    from paraph.gate.quarantine import quarantine
+    from paraph.gate.operating.quarantine import quarantine
 
     out = terminal(context)
     _report(out, [run.view() for run in quarantine(out.gate.core)])

@@ -27,8 +27,9 @@ def init(
 ) -> None:
     """Make a workspace: settings, policies, a database and the gate's key."""
     from paraph.cli.example import KEYS, make_example
-    from paraph.gate import location, moving, workspace
+    from paraph.gate import workspace
     from paraph.gate.gate import Gate
+    from paraph.gate.operating import location, moving
 
     out = terminal(context)
     settings = {"origin": origin} if origin else {}

@@ -31,9 +31,9 @@ def unlock(
 ) -> None:
     """Ask a second admin to sign for unlocking."""
     from paraph.gate import workspace
-    from paraph.gate.audit import Audit
-    from paraph.gate.directory import Directory
-    from paraph.gate.locking import Lock
+    from paraph.gate.auditing.audit import Audit
+    from paraph.gate.identity.directory import Directory
+    from paraph.gate.oversight.locking import Lock
     from paraph.terminal import outcome
 
     out = terminal(context)

@@ -60,8 +60,8 @@ def run_examples(
     draft: Annotated[Path | None, typer.Option(metavar="DIR", help=_DRAFT)] = None,
 ) -> None:
     """Compare policy's verdicts with a file of examples."""
-    from paraph.gate import policy_examples
     from paraph.gate.catalog import POLICIES
+    from paraph.gate.oversight import policy_examples
 
     out = terminal(context)
     name = file or str(out.gate.workspace / POLICIES / "examples.toml")
@@ -87,7 +87,7 @@ def replay_(
     last: Annotated[int | None, typer.Option(min=1, help="Only the latest so many runs.")] = None,
 ) -> None:
     """Run a draft over stored history, and name the refusals that would now pass unasked."""
-    from paraph.gate.replay import replay
+    from paraph.gate.oversight.replay import replay
 
     out = terminal(context)
     loaded = _draft(out, draft)

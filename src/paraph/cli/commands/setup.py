@@ -45,7 +45,7 @@ def setup(
 
     Run it again for a new invitation, or to replace a token that has expired.
     """
-    from paraph.gate.invitations import invite
+    from paraph.gate.identity.invitations import invite
 
     out = terminal(context)
     folder = folder or (out.workspace if out.workspace_named else Path("~/.paraph"))
@@ -120,7 +120,7 @@ def _person(gate: "Gate", person: str | None, origin: str | None) -> str:
 
 
 def _token_file(gate: "Gate") -> Path:
-    from paraph.gate import tokens
+    from paraph.gate.identity import tokens
 
     file = gate.workspace / f"{_AGENT}.token"
     try:

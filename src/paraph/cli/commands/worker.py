@@ -27,8 +27,8 @@ def worker(
     once: Annotated[bool, typer.Option("--once", help="Do what is due now, then stop.")] = False,
 ) -> None:
     """Execute READY runs, reconcile UNKNOWN ones, expire what is overdue and seal the log."""
-    from paraph.gate import observe
-    from paraph.gate.runner import Runner
+    from paraph.gate.operating import observe
+    from paraph.gate.operating.runner import Runner
 
     out = terminal(context)
     gate = out.gate
@@ -47,7 +47,7 @@ def worker(
     if metrics_port:
         from prometheus_client import start_http_server
 
-        from paraph.gate.observe.metrics import Metrics
+        from paraph.gate.operating.observe.metrics import Metrics
 
         server, _ = start_http_server(metrics_port, "127.0.0.1", Metrics(database).registry)
         out.cleanup.callback(server.shutdown)

@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from paraph import Gate, Invalid
-from paraph.gate.operations import operation
-from paraph.gate.roster import OPERATOR
+from paraph.gate.identity.operations import operation
+from paraph.gate.identity.roster import OPERATOR
 from paraph.packs.booking import sheets, tables
 from paraph.packs.booking.resources import Resource, all_resources, tidied
 from paraph.packs.booking.sheets import Imported

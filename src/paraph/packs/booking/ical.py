@@ -11,7 +11,7 @@ from paraph.domain.canonical import sha256
 from paraph.domain.errors import NotFound
 from paraph.domain.text import visible
 from paraph.gate.core import authenticated
-from paraph.gate.roster import existing
+from paraph.gate.identity.roster import existing
 from paraph.packs.booking.bookings import Booking, booking, find
 from paraph.packs.booking.resources import resource
 from paraph.packs.booking.tables import bookings, feeds

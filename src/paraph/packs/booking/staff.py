@@ -7,8 +7,8 @@ from typing import Any
 from paraph import Conflict, Gate, Invalid
 from paraph.domain.people import Principal
 from paraph.domain.statement import MEANINGS
-from paraph.gate import invitations, roster
-from paraph.gate.operations import operation
+from paraph.gate.identity import invitations, roster
+from paraph.gate.identity.operations import operation
 from paraph.packs.booking import cells, sheets
 from paraph.packs.booking.sheets import Imported
 from paraph.store import people as stored

@@ -10,7 +10,7 @@ from paraph.domain.run import Run
 from paraph.domain.statement import Attention, Choice, Statement
 from paraph.domain.value import Value
 from paraph.gate.gate import Gate
-from paraph.gate.visibility import check_party, may_see
+from paraph.gate.identity.visibility import check_party, may_see
 from paraph.signing import passkey
 from paraph.store import runs
 from paraph.web import bodies

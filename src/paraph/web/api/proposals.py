@@ -13,7 +13,7 @@ from paraph.domain.people import Principal
 from paraph.domain.run import Run
 from paraph.domain.value import Value
 from paraph.gate.gate import Gate
-from paraph.gate.location import DatabaseSettings
+from paraph.gate.operating.location import DatabaseSettings
 from paraph.gate.proposal import check_rate
 from paraph.store import runs
 from paraph.web import bodies

@@ -16,8 +16,8 @@ from paraph.domain.states import State
 from paraph.domain.text import visible
 from paraph.domain.value import Value
 from paraph.gate import moves
-from paraph.gate.awaiting import awaiting
-from paraph.gate.visibility import listed_for, visible_run
+from paraph.gate.identity.awaiting import awaiting
+from paraph.gate.identity.visibility import listed_for, visible_run
 from paraph.store import asks, runs, tables
 from paraph.web import waiting
 from paraph.web.bearer import Reader, TheGate, bearer

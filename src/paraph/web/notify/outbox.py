@@ -15,9 +15,9 @@ from paraph.domain.errors import ParaphError
 from paraph.domain.people import Principal
 from paraph.domain.run import Event
 from paraph.domain.states import State
-from paraph.gate.awaiting import awaiting
 from paraph.gate.core import logger
 from paraph.gate.gate import Gate
+from paraph.gate.identity.awaiting import awaiting
 from paraph.store import notices, runs, tables, texts
 from paraph.store.notices import Backlog, Notice
 from paraph.store.record import Record

@@ -9,7 +9,7 @@ from paraph.domain.errors import Conflict, Invalid
 from paraph.domain.moments import still_to_come
 from paraph.domain.people import ADMIN
 from paraph.domain.token import SCOPES
-from paraph.gate import invitations, leaving, tokens
+from paraph.gate.identity import invitations, leaving, tokens
 from paraph.store import tables
 from paraph.web.pages.language import N_, NAMES
 from paraph.web.pages.site import Link, Pages

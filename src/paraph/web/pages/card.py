@@ -12,7 +12,7 @@ from paraph.domain.statement import MEANINGS, Choice
 from paraph.domain.states import WAITING, State
 from paraph.domain.verdict import REQUESTER, Requirement
 from paraph.gate import decide, moves, quorum
-from paraph.gate.visibility import visible_run
+from paraph.gate.identity.visibility import visible_run
 from paraph.store import tables
 from paraph.store.record import Record
 from paraph.store.transaction import Transaction

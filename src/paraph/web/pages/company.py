@@ -14,8 +14,8 @@ from pydantic import AfterValidator
 from paraph.domain.errors import Invalid, NotFound, Refused, Unavailable
 from paraph.domain.text import visible
 from paraph.domain.value import Value
-from paraph.gate import accounts, invitations
 from paraph.gate.gate import Gate
+from paraph.gate.identity import accounts, invitations
 from paraph.web.pages.visit import Anyone, Guest, cookie_name, set_cookie
 
 router = APIRouter()

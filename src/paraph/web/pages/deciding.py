@@ -11,7 +11,7 @@ from paraph.domain.errors import Conflict, Invalid, Refused
 from paraph.domain.people import Signature
 from paraph.domain.statement import Attention, Choice, Statement
 from paraph.gate import decide
-from paraph.gate.visibility import visible_run
+from paraph.gate.identity.visibility import visible_run
 from paraph.signing import passkey
 from paraph.store.record import Record
 from paraph.web.pages.login import passkeys, request_options

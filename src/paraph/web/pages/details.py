@@ -12,7 +12,7 @@ from paraph.domain.canonical import canonical
 from paraph.domain.errors import NotFound
 from paraph.domain.run import Run
 from paraph.domain.text import visible
-from paraph.gate.visibility import may_see, visible_run
+from paraph.gate.identity.visibility import may_see, visible_run
 from paraph.store import log, runs, tables
 from paraph.web.pages import paging
 from paraph.web.pages.card import successor

@@ -15,8 +15,8 @@ from paraph.domain.moments import start_of
 from paraph.domain.states import State
 from paraph.domain.text import visible
 from paraph.gate import decide
-from paraph.gate.asking import Question
-from paraph.gate.visibility import listed_for
+from paraph.gate.auditing.asking import Question
+from paraph.gate.identity.visibility import listed_for
 from paraph.proof.period import Period
 from paraph.store import asks, runs, tables
 from paraph.store.record import Record

@@ -11,7 +11,7 @@ from webauthn.helpers import bytes_to_base64url
 from paraph.domain.canonical import sha256
 from paraph.domain.errors import Invalid
 from paraph.domain.people import Key, Signature
-from paraph.gate import challenges, invitations, logins, roster
+from paraph.gate.identity import challenges, invitations, logins, roster
 from paraph.signing import passkey
 from paraph.web.pages.company import provider
 from paraph.web.pages.language import NAMES

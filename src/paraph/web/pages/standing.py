@@ -12,7 +12,7 @@ from paraph.domain.authority import BUILT_IN, STANDING
 from paraph.domain.errors import Conflict, Invalid, NotFound
 from paraph.domain.run import Run
 from paraph.domain.states import State
-from paraph.gate.standing_action import variable_fields
+from paraph.gate.oversight.standing_action import variable_fields
 from paraph.web.pages.language import N_
 from paraph.web.pages.site import Link, Pages
 from paraph.web.pages.visit import Visit

@@ -13,9 +13,9 @@ from markupsafe import Markup
 from paraph.domain.errors import Refused
 from paraph.domain.people import Principal
 from paraph.domain.run import Run
-from paraph.gate import logins
 from paraph.gate.gate import Gate
-from paraph.gate.visibility import visible_run
+from paraph.gate.identity import logins
+from paraph.gate.identity.visibility import visible_run
 from paraph.web.pages.language import language, negotiate
 from paraph.web.pages.site import Link, Site
 

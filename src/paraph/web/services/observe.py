@@ -7,9 +7,9 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from paraph.gate import observe
 from paraph.gate.gate import Gate
-from paraph.gate.observe.metrics import Metrics
+from paraph.gate.operating import observe
+from paraph.gate.operating.observe.metrics import Metrics
 from paraph.web.bearer import needs
 
 
@@ -31,7 +31,7 @@ class _JoinTrace:
     app: ASGIApp
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        from paraph.gate.observe.spans import joined
+        from paraph.gate.operating.observe.spans import joined
 
         with joined(Headers(raw=scope.get("headers", []))):
             await self.app(scope, receive, send)

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 from fastapi import FastAPI
 
-from paraph.gate.runner import Runner
+from paraph.gate.operating.runner import Runner
 
 
 @asynccontextmanager

@@ -1,0 +1,1 @@
+"""Sealing the log, issuing receipts, and checking both."""

@@ -1,0 +1,1 @@
+"""People, agents, keys, tokens and logins, and who may see a run."""

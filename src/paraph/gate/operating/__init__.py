@@ -1,0 +1,1 @@
+"""Running a gate: workers, its database's location, backups, checks and traces."""
