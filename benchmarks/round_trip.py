@@ -3,7 +3,8 @@
 Paraph: propose (contract, Cedar, brief), verify one Ed25519 signature, and execute a transactional tool.
 The approver's own work, wording and signing the statement, is timed too. Sealing is added as a busy server
 pays for it, 20 round trips at once. `ratio_to_langgraph_sealing_each` seals each one alone.
-LangGraph: `interrupt` and resume on SqliteSaver, with durability="sync", and the same one-row effect.
+LangGraph: `interrupt` and resume on SqliteSaver, with durability="sync", and the same one-row effect, as its
+leanest graph: one node that interrupts and then acts.
 The floor: three commits of one row through sqlite3.
 """
 

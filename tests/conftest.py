@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import sys
 from collections import Counter
 from pathlib import Path
@@ -18,6 +19,9 @@ os.environ["PATH"] = os.pathsep.join(
 os.environ.update(LANGSMITH_TRACING="false", OPENAI_AGENTS_DISABLE_TRACING="1", DO_NOT_TRACK="1")
 for name in ("PARAPH_WORKSPACE", "PARAPH_URL", "PARAPH_TOKEN", "SSH_AUTH_SOCK"):
     os.environ.pop(name, None)
+
+# A shell ignores Ctrl-C in what it starts in the background, and the processes of tests would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import shutil
+import sys
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -31,14 +33,14 @@ class Demo:
         deployed = self.deploy()
         self.prove(deployed)
         paraph = f"paraph -w {shlex.quote(str(self.folder))}"
-        good = shlex.quote(str(self.folder / "example-builds" / "good.json"))
         self.heading("What to try next")
+        if sys.prefix != sys.base_prefix and not shutil.which("paraph"):
+            self.out.say(f"  . {shlex.quote(str(Path(sys.prefix, 'bin', 'activate')))}")
         self.out.answer(
             {"workspace": str(self.gate.workspace), "runs": self.runs},
             f"  {paraph} audit list",
             f'  {paraph} ask "a room for four tomorrow at 3pm for an hour" --as alice',
             f"  {paraph} audit who --action deploy",
-            f"  cat {good}",
             "  paraph demo --web    (sign a card with a passkey, in your browser)",
         )
 

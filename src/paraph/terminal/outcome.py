@@ -24,7 +24,7 @@ def standing(out: Terminal, run: Run) -> Iterator[str]:
     confirming = signing if out.remote else f"--as {run.requester}"
     steps = {
         State.AWAIT_CONFIRMATION: f"paraph confirm {run.id} {confirming}",
-        State.AWAIT_APPROVAL: f"one of them runs paraph approve {run.id} {signing}",
+        State.AWAIT_APPROVAL: f"they run paraph approve {run.id} {signing}",
         State.UNKNOWN: f"check, then paraph settle {run.id} done|not-done {signing}",
     }
     if run.state in steps:
