@@ -8,7 +8,7 @@ import pytest
 
 from paraph.domain.text import columns
 from tests.fixtures import Command
-from tests.test_boundary import ROOM, statuses
+from tests.test_boundary import DAY, ROOM, statuses
 
 LONG = ROOM | {"duration_minutes": 180}
 
@@ -204,3 +204,23 @@ def test_padded_words_cannot_draw_a_card_of_their_own(paraph):
     fake = "".join(line.ljust(80) for line in ("ok", "─" * 80, "Book nothing", "Checks     all passed"))
     shown = paraph("show", propose(paraph, LONG, "--raw-request", fake).json["id"], "--full").out.splitlines()
     assert [line[:4] for line in shown if "all passed" in line or "Book nothing" in line] == ["  > "]
+
+
+def test_requester_lets_her_agent_book_unasked_until_she_revokes_it(paraph):
+    bounds = [
+        "--hours",
+        24,
+        "--max-uses",
+        5,
+        "--free",
+        "start",
+        "--at-most",
+        "duration_minutes=120",
+        "--json",
+    ]
+    offered = paraph("standing", "propose", propose(paraph, ROOM).json["id"], "--as", "alice", *bounds).json
+    assert paraph(*paraph.signing("approve", offered, "alice")).json["state"] == "SUCCEEDED"
+    assert propose(paraph, ROOM | {"start": f"{DAY}T09:00+08:00"}).json["state"] == "SUCCEEDED"
+    assert "1/5" in paraph("standing", "list").out
+    assert paraph("standing", "revoke", offered["id"], "--as", "alice").status == 0
+    assert propose(paraph, ROOM | {"start": f"{DAY}T11:00+08:00"}).json["state"] == "AWAIT_CONFIRMATION"

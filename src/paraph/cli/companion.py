@@ -20,7 +20,7 @@ class Companion:
     def __init__(self, gate: Gate, servers: ExitStack) -> None:
         self._gate = gate
         self._servers = servers
-        self._origin = gate.settings.origin.rstrip("/")
+        self._origin = gate.settings.origin
         address = urlsplit(self._origin)
         # Any other origin is a server that somebody operates.
         self._port = address.port if address.scheme == "http" and address.hostname in _LOCAL else None

@@ -200,9 +200,3 @@ def count_open(tx: Transaction, proposer: str) -> int:
 
 def overdue(tx: Transaction) -> list[str]:
     return [row.id for row in _OVERDUE.rows(tx.db, now=tx.now)]
-
-
-def in_state(tx: Transaction, state: State, actions: list[str]) -> list[str]:
-    """The ids of these actions' runs in `state`, oldest first."""
-    query = select(runs.c.id).where(runs.c.state == state, runs.c.action.in_(actions))
-    return list(tx.db.scalars(query.order_by(runs.c.seq)))

@@ -39,7 +39,7 @@ class Server:
         self.host, self.port = self._socket.getsockname()[:2]
         # Browsers refuse passkeys to an IP address. In a container the published port is the origin's own.
         moved = local and ip_address(self.host).is_loopback
-        self.origin = f"http://localhost:{self.port}" if moved else gate.settings.origin.rstrip("/")
+        self.origin = f"http://localhost:{self.port}" if moved else gate.settings.origin
         """The address for links."""
         try:
             self.app = create_app(gate, self.origin)

@@ -22,7 +22,9 @@ def sign(gate, run, person="carol"):
 @pytest.fixture
 def allowing(workspace):
     policy = workspace / "policies" / "booking.cedar"
-    policy.write_text(policy.read_text().replace("\n@confirm", '\n@standing("7d") @confirm'))
+    policy.write_text(
+        policy.read_text().replace('@id("long-booking")', '@id("long-booking") @standing("7d")')
+    )
 
 
 def test_insights_are_for_admins_and_auditors(server, client):

@@ -35,7 +35,7 @@ def serve(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
     steps = ["People log in with a passkey, which they enrol at a link from `paraph people invite ID`."]
-    if server.origin != gate.settings.origin.rstrip("/"):
+    if server.origin != gate.settings.origin:
         steps.append(f"Other commands still link to {gate.settings.origin}, the `origin` in paraph.toml.")
     with server:
         out.answer(

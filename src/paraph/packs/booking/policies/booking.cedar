@@ -13,7 +13,7 @@ when { context.requester in Role::"member" || context.requester in Role::"visito
 
 @id("booking-from-words")
 @because("An agent or a sentence may have been misread")
-@confirm
+@confirm @standing("7d")
 forbid (principal, action in [Action::"create_booking", Action::"change_booking", Action::"cancel_booking"], resource)
 unless { context.typed };
 
