@@ -11,7 +11,7 @@ from paraph.domain.value import Value, describe
 from paraph.domain.zones import Zone
 
 FILE = "paraph.toml"
-_BUILT_IN_SECTIONS = ("web", "notify", "oidc", "mcp", "llm", "agents", "database", "observe")
+_BUILT_IN_SECTIONS = ("web", "notify", "oidc", "mcp", "llm", "database", "observe")
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
 

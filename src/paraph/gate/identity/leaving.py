@@ -51,7 +51,7 @@ def disable(gate: Gate, id: str, *, by: str | None = None) -> Disabled:
         leaver = roster.existing(tx, id)
         if not leaver.active:
             raise Conflict("disabled", f"{id} is disabled already.", "Nothing is left to do.")
-        asking = [each for each in rules if set(each.approvers) & set(leaver.roles)]
+        asking = [each for each in rules if each.kind != "review" and set(each.approvers) & set(leaver.roles)]
         concerned = _waiting_on(tx, id, leaver.roles)
         tx.db.execute(tables.principals.update().where(tables.principals.c.id == id).values(active=False))
         tx.log(f"{leaver.kind}.disabled", by or OPERATOR, subject=id)

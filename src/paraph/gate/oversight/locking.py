@@ -76,7 +76,7 @@ class Lock:
             if (count := _admins_with_keys(tx)) < 2:
                 raise Conflict(
                     "two_admins_needed",
-                    f"Locking takes two admins who can sign, and there are {count}.",
+                    f"Locking takes two admins who can sign, and this workspace has {count}.",
                     "Grant the role admin and enrol a key first.",
                 )
             put_in_force(tx, by, **dict(files))
