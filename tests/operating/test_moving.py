@@ -1,5 +1,6 @@
-from contextlib import suppress
+from contextlib import closing, suppress
 
+import psycopg
 import pytest
 from sqlalchemy import MetaData, select, text
 
@@ -88,3 +89,32 @@ def test_init_on_postgres_overwrites_no_gate(paraph, tmp_path, new_database):
     for command in (("init", second, "--database", url), ("db", "move", url)):
         assert paraph(*command, "--json").json["error"]["code"] == "database_not_empty"
     assert not second.exists()
+
+
+@pytest.mark.parametrize("table", ["customers", "events"])
+@pytest.mark.parametrize("way", ["init", "move", "restore"])
+def test_another_programs_database_is_refused_and_left_alone(paraph, tmp_path, new_database, way, table):
+    url, backup = new_database(), tmp_path / "backup"
+    paraph("db", "backup", backup)
+    command = {
+        "init": ("init", tmp_path / "new", "--database", url),
+        "move": ("db", "move", url),
+        "restore": ("db", "restore", backup, "--database", url),
+    }[way]
+    with psycopg.connect(url, autocommit=True) as theirs:
+        theirs.execute(f"CREATE TABLE {table} AS SELECT 7 AS id")
+
+        error = paraph(*command, "--json").json["error"]
+
+        assert (error["code"], table in error["message"]) == ("database_not_empty", True)
+        assert theirs.execute(f"SELECT id FROM {table}").fetchall() == [(7,)]
+        assert theirs.execute("SELECT to_regclass('runs')").fetchone() == (None,)
+
+
+def test_repeated_move_keeps_a_table_that_was_added_in_between(gate, new_database):
+    with closing(location.connect(url := new_database(), gate.now)) as target:
+        moving.make_tables(target, gate.packs)
+    with psycopg.connect(url, autocommit=True) as theirs:
+        theirs.execute("CREATE TABLE customers AS SELECT 7 AS id")
+        moving.move(gate, url)
+        assert theirs.execute("SELECT id FROM customers").fetchall() == [(7,)]

@@ -115,9 +115,17 @@ def gate_id(database: Database) -> str | None:
 
 
 def check_empty(database: Database) -> None:
+    """It may hold the tables that an interrupted move left, and nothing else."""
+    with database.read() as tx:
+        tables = sorted(inspect(tx.db).get_table_names())
     if id := gate_id(database):
-        raise Conflict(
-            "database_not_empty",
-            f"That database already holds the gate {id}.",
-            "Name a new, empty database. Nothing is ever overwritten.",
-        )
+        holds = f"the gate {id}"
+    elif tables and "schema_gate" not in tables:
+        holds = f"tables that are not Paraph's, such as {tables[0]}"
+    else:
+        return
+    raise Conflict(
+        "database_not_empty",
+        f"That database already holds {holds}.",
+        "Name a new, empty database. Nothing is ever overwritten.",
+    )

@@ -13,7 +13,7 @@ _BATCH_BYTES = 8 * 2**20
 
 
 def copy_rows(source: Connection, target: Connection) -> dict[str, int]:
-    """Replace the rows of `target`, which has been migrated as far as `source`. Counts each table's rows."""
+    """Fill `target`, which has been migrated as far as `source`. Counts each table's rows."""
     if differing := dict(_revisions(source).items() ^ _revisions(target).items()):
         raise Conflict(
             "pack_missing",
@@ -21,8 +21,9 @@ def copy_rows(source: Connection, target: Connection) -> dict[str, int]:
             "List each pack that has tables in `packs` in paraph.toml, at the version that made them.",
         )
     theirs, ours = _reflect(source), _reflect(target)
+    # Rows that the migrations put there give way to the source's.
     for table in reversed(ours.sorted_tables):
-        if target.scalar(select(1).select_from(table).limit(1)):
+        if table.name in theirs.tables and target.scalar(select(1).select_from(table).limit(1)):
             target.execute(table.delete())
     for table in theirs.sorted_tables:
         if table.name not in ours.tables:
