@@ -61,7 +61,7 @@ def test_receipt_is_linked_from_the_card_fits_a_phone_and_prints_on_one_page(gat
     page.wait_for_url("**/receipt")
     assert axe(page) == []
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
-    assert page.pdf(format="A4").count(b"/Type /Page\n") == 1
+    assert [page.pdf(format=paper).count(b"/Type /Page\n") for paper in ("A4", "Letter")] == [1, 1]
     page.emulate_media(media="print")
     assert page.get_by_text(run.brief_digest).is_visible()
     assert not page.get_by_role("button", name="Print").is_visible()
