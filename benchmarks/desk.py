@@ -3,7 +3,7 @@
 from itertools import count
 
 from paraph import Gate, State
-from paraph.gate.operating import moving
+from paraph.ops import move_to_postgres
 from paraph.signing.signers import SoftwareSigner
 
 PACK = """
@@ -38,7 +38,7 @@ class Desk:
 
     def move_to(self, postgres):
         with self.gate:
-            moving.move(self.gate, postgres.url(postgres.create()))
+            move_to_postgres.move(self.gate, postgres.url(postgres.create()))
         self.gate = Gate.open(self.folder)
 
     def ask(self, proposer="asker"):

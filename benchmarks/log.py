@@ -22,7 +22,7 @@ from statistics import median
 
 from benchmarks.measure import interleaved, options, report
 from paraph import Action, Gate, Intent
-from paraph.gate.auditing.audit import Audit
+from paraph.audit.audit import Audit
 from paraph.signing.signers import SoftwareSigner
 from paraph.testing import FakeClock
 
@@ -138,7 +138,7 @@ def main() -> None:
         for kind in ("seal", "cold_seal"):
             rounds = [
                 {
-                    name: log.seal_one(log.gate.audit if kind == "seal" else Audit(log.gate.core))
+                    name: log.seal_one(log.gate.audit if kind == "seal" else Audit(log.gate))
                     for name, log in logs.items()
                 }
                 for _ in range(200)

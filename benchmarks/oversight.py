@@ -7,8 +7,8 @@ from sqlalchemy import insert, select
 
 from benchmarks.measure import interleaved, options, report
 from paraph import Action, Intent
-from paraph.gate.oversight.insights import insights
-from paraph.gate.oversight.replay import replay
+from paraph.audit.insights import insights
+from paraph.builtins.policy_replay import replay
 from paraph.store import tables
 from paraph.testing import Sandbox
 
@@ -45,7 +45,7 @@ def history(runs):
             assert sum(day.asked + day.unasked for day in insights(tx, 30, "UTC").days) == runs
 
     def replay_side():
-        policy = box.gate.core.catalog.policy()
+        policy = box.gate.catalog.policy()
         with box.gate.transaction() as tx:
             assert replay(tx, policy).runs == runs
 

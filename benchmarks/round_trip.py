@@ -126,7 +126,7 @@ def main():
         sealing = {each: seal_ms(gate, paraph, each) for each in (1, SEALED_TOGETHER)}
         total = times["paraph"] + sealing[SEALED_TOGETHER]
         commits = []
-        event.listen(gate.core.database.engine, "commit", commits.append)
+        event.listen(gate.database.engine, "commit", commits.append)
         paraph()
         figures = {f"{side}_ms": time for side, time in times.items()} | {
             "sealing_ms": sealing[SEALED_TOGETHER],

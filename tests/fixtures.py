@@ -15,8 +15,9 @@ import pytest
 
 from paraph import Gate, cli
 from paraph.cli.example import make_example
-from paraph.gate.operating import location, moving
+from paraph.gate import location
 from paraph.gate.workspace import system_clock
+from paraph.ops import move_to_postgres
 from paraph.testing import Sandbox
 
 _ON_BOTH = ("gate", "store", "packs", "proof")
@@ -84,7 +85,7 @@ def new_database(postgres):
 def _postgres_tables(postgres):
     name = postgres.create()
     with closing(location.connect(postgres.url(name), system_clock)) as empty:
-        moving.make_tables(empty, ())
+        move_to_postgres.make_tables(empty, ())
     return name
 
 
@@ -113,7 +114,7 @@ def _example(tmp_path_factory):
 def _postgres_example(_example, postgres, tmp_path_factory):
     name = postgres.create()
     with Gate.open(shutil.copytree(_example, tmp_path_factory.mktemp("moved") / "workspace")) as gate:
-        moving.move(gate, postgres.url(name))
+        move_to_postgres.move(gate, postgres.url(name))
     return name
 
 

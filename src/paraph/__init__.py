@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from paraph.domain.facts import Attachment, Facts
     from paraph.domain.run import Run
     from paraph.domain.states import State
+    from paraph.facade import Gate
     from paraph.gate.action import Action, Context, Grant, action
-    from paraph.gate.gate import Gate
     from paraph.gate.packs import Pack
     from paraph.proof.verifier import verify_receipt
     from paraph.signing.signers import ssh_signer
@@ -53,7 +53,7 @@ _HOMES = {
     "domain.run": ["Run"],
     "domain.states": ["State"],
     "gate.action": ["Action", "Context", "Grant", "action"],
-    "gate.gate": ["Gate"],
+    "facade": ["Gate"],
     "gate.packs": ["Pack"],
     "proof.verifier": ["verify_receipt"],
     "signing.signers": ["ssh_signer"],

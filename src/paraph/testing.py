@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from paraph.domain.run import Run
-from paraph.gate import workspace
+from paraph.facade import Gate
+from paraph.gate import location, workspace
 from paraph.gate.action import Action
 from paraph.gate.catalog import POLICIES
-from paraph.gate.gate import Gate
-from paraph.gate.operating import location
 from paraph.gate.packs import load_pack
 from paraph.gate.settings import load_settings
 from paraph.signing.signers import Signer, SoftwareSigner
@@ -73,7 +72,7 @@ class Sandbox:
         folder = self.gate.workspace / POLICIES
         (folder / "sandbox.cedar").write_text(policy, encoding="utf-8")
         self.gate.register()  # Two writes can fall within one tick of the file system's clock.
-        self.gate.core.catalog.policy()
+        self.gate.catalog.policy()
 
     def person(self, id: str, *roles: str, **details: Any) -> None:
         """Add a person with these roles, and enrol a new key for them."""

@@ -21,7 +21,7 @@ _FORKS.set_forkserver_preload(
         *(
             "paraph.web.server",
             "paraph.web.pages",
-            "paraph.gate.operating.jobs",
+            "paraph.ops.jobs",
             "sqlalchemy.dialects.postgresql",
         ),
         *("paraph.packs.booking.pack", "paraph.packs.deploy.pack"),

@@ -14,8 +14,8 @@ from typing import get_args
 
 from paraph import Gate
 from paraph.cli.example import make_example
-from paraph.gate.core import CrashPoint
-from paraph.gate.operating import moving
+from paraph.gate.base import CrashPoint
+from paraph.ops import move_to_postgres
 from tests.chaos import tally
 from tests.chaos.bank import POLICY, Bank
 from tests.chaos.clients import Clients
@@ -106,7 +106,7 @@ def _workspace(folder, postgres, queues):
     (folder / "paraph.toml").write_text(f"lease_seconds = {_LEASE_SECONDS}\n{settings}{_SETTINGS}{routing}")
     if postgres:
         with Gate.open(folder) as gate:
-            moving.move(gate, postgres.url(postgres.create()))
+            move_to_postgres.move(gate, postgres.url(postgres.create()))
     return Gate.open(folder, inline=False)
 
 

@@ -30,12 +30,12 @@ _THREE_HOURS = 3 * 3600 * 10**6
 
 
 def unfinished(gate):
-    with gate.core.database.read() as tx:
+    with gate.database.read() as tx:
         return tx.db.scalar(_UNFINISHED)
 
 
 def tally(gate, bank, clients):
-    with gate.core.database.read() as tx:
+    with gate.database.read() as tx:
         stored = runs.find(tx)
         booked = tx.db.execute(_BOOKED).all()
     effects = bank.paid + Counter(each.title for each in booked)

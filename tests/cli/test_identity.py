@@ -1,4 +1,4 @@
-from paraph.gate.identity import roster
+from paraph.identity import edits
 from tests.signing.authenticator import Passkey
 
 
@@ -32,5 +32,5 @@ def test_disable_names_the_rules_that_nobody_can_meet(paraph):
 def test_a_passkey_whose_id_begins_with_a_dash_can_be_revoked(paraph, gate):
     public = Passkey().public_key.model_copy(update={"id": "-Ab_cdEF"})
     with gate.transaction(write=True) as tx:
-        roster.enrol(tx, None, "bob", public, "", tx.now)
+        edits.enrol(tx, None, "bob", public, "", tx.now)
     assert paraph("keys", "revoke", public.id, "--json").json["revoked_at"]

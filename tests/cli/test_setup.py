@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 from paraph import Gate
-from paraph.gate.identity import tokens
+from paraph.identity import tokens
 from paraph.proof.verifier import verify_receipt
 from tests.agents.hooked import Hooked
 from tests.agents.repository import Repository, environment

@@ -1,7 +1,7 @@
 import pytest
 
 from paraph import State
-from paraph.gate.identity import invitations, leaving, logins, tokens
+from paraph.identity import invitations, logins, offboarding, tokens
 from tests.gate.refunds import ask
 from tests.refusal import refused
 
@@ -17,7 +17,7 @@ def test_disabling_ends_every_way_of_acting_at_once(box):
         login = logins.begin(tx, "alice")
     waiting, others = ask(box, 200), ask(box, 300, by="bob")
 
-    ended = leaving.disable(gate, "alice", by="erin")
+    ended = offboarding.disable(gate, "alice", by="erin")
 
     assert (ended.logins, len(ended.keys), len(ended.tokens), len(ended.invitations)) == (1, 1, 1, 2)
     assert (ended.links, ended.seen_tokens) == (["bot"], {seen.id: "bot"})
@@ -31,7 +31,7 @@ def test_disabling_ends_every_way_of_acting_at_once(box):
         ask(box, 5)
     with refused("id_taken"):
         gate.people.add_person("Alice")
-    for again in (leaving.disable, invitations.invite):
+    for again in (offboarding.disable, invitations.invite):
         with refused("disabled"):
             again(gate, "alice")
     gate.audit.verify()
@@ -40,7 +40,7 @@ def test_disabling_ends_every_way_of_acting_at_once(box):
 def test_a_leavers_signature_stops_counting_and_others_are_asked(box, shop):
     box.person("gus", "manager")
     run = box.approve(ask(box, 2000), "carol")
-    ended = leaving.disable(box.gate, "carol")
+    ended = offboarding.disable(box.gate, "carol")
     assert [each.effect for each in ended.runs] == ["signature_void"]
     assert {each.rule: each.able for each in ended.rules} == {"large": 2, "huge": 2}
     assert box.approve(run, "dave").state is State.AWAIT_APPROVAL
@@ -50,12 +50,12 @@ def test_a_leavers_signature_stops_counting_and_others_are_asked(box, shop):
 
 def test_only_an_admin_disables_and_neither_a_lock_nor_a_broken_policy_delays_it(box):
     with refused("admin_needed"):
-        leaving.disable(box.gate, "bob", by="carol")
+        offboarding.disable(box.gate, "bob", by="carol")
     box.person("fay", "admin")
     box.gate.lock.close("erin")
     (box.gate.workspace / "policies" / "broken.cedar").write_text("permit (")
     box.gate.register()
-    leaving.disable(box.gate, "bot", by="erin")
+    offboarding.disable(box.gate, "bot", by="erin")
     assert not box.gate.people.get("bot").active
 
 

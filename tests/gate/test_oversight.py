@@ -1,9 +1,9 @@
 from datetime import timedelta
 
 from paraph import State
+from paraph.audit.insights import insights
+from paraph.builtins.policy_replay import replay
 from paraph.domain.statement import Attention
-from paraph.gate.oversight.insights import insights
-from paraph.gate.oversight.replay import replay
 from paraph.policy.policy import Policy
 from tests.gate.refunds import POLICY, ask
 
@@ -62,7 +62,7 @@ def test_replay_names_the_refusals_that_would_pass_on_the_roles_of_their_day(box
     box.gate.people.grant("erin", "member")
 
     def replayed(text):
-        draft = Policy({"draft.cedar": text}, box.gate.core.catalog.definitions())
+        draft = Policy({"draft.cedar": text}, box.gate.catalog.definitions())
         with box.gate.transaction() as tx:
             return replay(tx, draft)
 
@@ -84,7 +84,7 @@ def test_replay_counts_the_steps_of_a_rejected_plan_as_refused(box):
             "plan", {"steps": [{"action": "refund", "input": {"amount": amount}}]}, proposer="bot"
         )
     box.gate.reject(plan.id, "carol", "No")
-    draft = Policy({"draft.cedar": POLICY.split('@id("large")')[0]}, box.gate.core.catalog.definitions())
+    draft = Policy({"draft.cedar": POLICY.split('@id("large")')[0]}, box.gate.catalog.definitions())
     with box.gate.transaction() as tx:
         found = replay(tx, draft)
     assert ([each.state for each in found.now_unasked], found.skipped) == ([State.REJECTED], 1)

@@ -1,7 +1,7 @@
 import pytest
 
 from paraph import Failed, State
-from paraph.gate.operating.runner import Runner
+from paraph.ops.runner import Runner
 from paraph.store import tables
 from tests.gate.refunds import POLICY, ask
 from tests.refusal import refused

@@ -6,7 +6,7 @@ import pytest
 
 from paraph import Action, Attachment, Failed, RolledBack, State
 from paraph.gate import execute
-from paraph.gate.operating.runner import Runner
+from paraph.ops.runner import Runner
 from paraph.signing.signers import SoftwareSigner
 from paraph.store import texts
 from tests.gate.refunds import POLICY, Refund, ask, staff

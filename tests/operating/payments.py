@@ -3,7 +3,7 @@
 import threading
 
 from paraph import Gate
-from paraph.gate.operating.runner import Runner
+from paraph.ops.runner import Runner
 from paraph.signing.signers import ssh_signer
 from tests.web.serving import eventually
 

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from paraph.gate.operating import location
+from paraph.gate import location
 from paraph.proof.verifier import verify_receipt
 from paraph.testing import FakeClock
 from tests.operating.payments import pay

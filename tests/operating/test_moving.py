@@ -5,7 +5,8 @@ import pytest
 from sqlalchemy import MetaData, select, text
 
 from paraph import Gate, ParaphError
-from paraph.gate.operating import location, moving
+from paraph.gate import location
+from paraph.ops import move_to_postgres
 from paraph.proof.verifier import verify_receipt
 from paraph.store import transfer
 from tests.operating.payments import pay, reaches
@@ -30,7 +31,7 @@ def test_move_keeps_every_row_and_receipt_and_the_runs_go_on(payments, paraph, n
     assert paraph("db", "move", new_database()).status == 0
 
     new = payments.open()
-    assert new.core.database.engine.dialect.name == "postgresql"
+    assert new.database.engine.dialect.name == "postgresql"
     assert rows(new) == before
     for each in (receipt, new.receipt(done.id)):
         verify_receipt(each, new.audit.trust())
@@ -56,7 +57,7 @@ def test_table_that_a_tool_made_for_itself_moves_too(gate, workspace, new_databa
     with gate.transaction(write=True) as tx:
         tx.db.execute(text("CREATE TABLE own (id INTEGER PRIMARY KEY, cents INTEGER, ok BOOLEAN, data BLOB)"))
         tx.db.execute(text("INSERT INTO own VALUES (7, 5000000000, 1, x'00ff')"))
-    moving.move(gate, new_database())
+    move_to_postgres.move(gate, new_database())
     with Gate.open(workspace) as moved, moved.transaction(write=True) as tx:
         assert tx.db.execute(text("SELECT * FROM own")).all() == [(7, 5 * 10**9, True, b"\0\xff")]
         assert tx.db.scalar(text("INSERT INTO own (ok) VALUES (false) RETURNING id")) == 8
@@ -67,10 +68,10 @@ def test_move_that_fails_leaves_the_workspace_in_use_and_can_be_repeated(gate, n
     with monkeypatch.context() as broken:
         broken.setattr(transfer, "_continue_numbering", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
-            moving.move(gate, url)
+            move_to_postgres.move(gate, url)
     gate.people.add_person("frank")
     assert location.stored_url(gate.workspace) is None
-    assert moving.move(gate, url)["principals"] == len(gate.people.everyone())
+    assert move_to_postgres.move(gate, url)["principals"] == len(gate.people.everyone())
 
 
 def test_move_that_died_before_its_last_step_is_finished_by_repeating_it(paraph, workspace, new_database):
@@ -113,8 +114,8 @@ def test_another_programs_database_is_refused_and_left_alone(paraph, tmp_path, n
 
 def test_repeated_move_keeps_a_table_that_was_added_in_between(gate, new_database):
     with closing(location.connect(url := new_database(), gate.now)) as target:
-        moving.make_tables(target, gate.packs)
+        move_to_postgres.make_tables(target, gate.packs)
     with psycopg.connect(url, autocommit=True) as theirs:
         theirs.execute("CREATE TABLE customers AS SELECT 7 AS id")
-        moving.move(gate, url)
+        move_to_postgres.move(gate, url)
         assert theirs.execute("SELECT id FROM customers").fetchall() == [(7,)]

@@ -8,8 +8,8 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from prometheus_client.parser import text_string_to_metric_families
 
-from paraph.gate.identity import tokens
-from paraph.gate.operating.observe.logs import JsonLines
+from paraph.identity import tokens
+from paraph.telemetry.logs import JsonLines
 from paraph.web.server import Server
 from tests.fixtures import finish
 from tests.operating.payments import pay, reaches

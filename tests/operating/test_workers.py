@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from sqlalchemy import text
 
-from paraph.gate.operating.duties import pause
+from paraph.ops.duties import pause
 from tests.fixtures import finish
 from tests.operating.payments import pay, reaches
 from tests.web.serving import eventually
@@ -17,7 +17,7 @@ on_postgres = pytest.mark.databases("postgres")
 
 def jobs(gate):
     query = text("SELECT args->>'run', status::text, attempts FROM procrastinate_jobs WHERE args ? 'run'")
-    with gate.core.database.read() as tx:
+    with gate.database.read() as tx:
         return tx.db.execute(query).all()
 
 
@@ -44,7 +44,7 @@ def test_worker_executes_expires_and_seals_with_nobody_looking(payments):
     runs = [pay(gate), pay(gate, action="long" * 40), pay(gate, 100)]
 
     def settled():
-        with gate.core.database.read() as tx:
+        with gate.database.read() as tx:
             states = tx.db.scalars(text("SELECT state FROM runs ORDER BY seq")).all()
             unsealed = tx.db.scalar(text("SELECT count(*) FROM events WHERE leaf IS NULL"))
         return states[-3:] == ["SUCCEEDED", "SUCCEEDED", "EXPIRED"] and not unsealed

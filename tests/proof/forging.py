@@ -3,8 +3,8 @@
 import base64
 import json
 
+from paraph.audit.sealing import Sealer
 from paraph.domain.canonical import canonical, sha256
-from paraph.gate.auditing.sealing import Sealer
 from paraph.proof import checkpoint, envelope, merkle
 from paraph.proof.keys import encode
 
@@ -14,7 +14,7 @@ def payload_of(receipt):
 
 
 def gate_signer(gate):
-    return Sealer(gate.core).held()[0]
+    return Sealer(gate).held()[0]
 
 
 def root_of(bodies):

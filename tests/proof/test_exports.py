@@ -6,7 +6,7 @@ from zipfile import ZipFile
 
 import pytest
 
-from paraph.gate.auditing.export import cell, write_csv
+from paraph.audit.export import cell, write_csv
 from paraph.proof import envelope
 from paraph.proof.bundle import verify_export
 from paraph.proof.period import Period

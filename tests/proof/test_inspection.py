@@ -6,8 +6,8 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from sqlalchemy import select
 
-from paraph.gate.auditing.audit import Audit
-from paraph.gate.identity import tokens
+from paraph.audit.audit import Audit
+from paraph.identity import tokens
 from paraph.signing.signers import SoftwareSigner
 from paraph.store.tables import events
 from tests.gate.refunds import ask
@@ -118,7 +118,7 @@ def test_inserted_event_is_not_sealed_by_the_check_and_is_noticed_if_another_sea
     tamper(sealed, copy_of(sealed.events(type="policy.changed")[-1].id, "NULL"))
     assert faults(sealed) == [("event_inserted", 9000)]
     assert sealed.audit.seal() == 0
-    assert Audit(sealed.core).seal() == 1
+    assert Audit(sealed).seal() == 1
     assert "Event 9000 was inserted, or a clock was wrong" in sealed.audit.verify().notices[0]
 
 
@@ -202,7 +202,7 @@ def test_edit_with_its_hashes_recomputed_fails_at_the_checkpoint_and_is_never_si
     reseal(sealed, sign=False)
     assert faults(sealed) == [("root_mismatch", None)]
     ask(box, 6)
-    assert Audit(sealed.core).seal() == 0
+    assert Audit(sealed).seal() == 0
     assert "not the one that the gate last signed" in caplog.text
 
 
@@ -217,7 +217,7 @@ def test_log_cut_short_passes_alone_and_fails_against_a_kept_checkpoint(box):
     assert faults(box.gate) == []
     assert faults(box.gate, since=kept) == [("log_cut_short", None)]
     box.person("frank")
-    assert Audit(box.gate.core).seal() > 0
+    assert Audit(box.gate).seal() > 0
     assert faults(box.gate, since=kept) == [("log_rebuilt", None)]
 
 
@@ -256,7 +256,7 @@ def test_log_rebuilt_under_another_key_cannot_end_by_naming_the_real_one(box):
     reseal(gate, sign=True)
     path.write_bytes(key)
     with gate.transaction(write=True) as tx:
-        tx.log("gate.key_rotated", "erin", subject=gate.core.id, key=real, lost=False)
+        tx.log("gate.key_rotated", "erin", subject=gate.id, key=real, lost=False)
     assert faults(gate) == faults(gate, trust=trust) == [("event_inserted", gate.events()[-1].id)]
 
 

@@ -11,7 +11,7 @@ from securesystemslib.dsse import Envelope
 from securesystemslib.exceptions import VerificationError
 from securesystemslib.signer import SSlibKey
 
-from paraph.gate.auditing.sealing import span_hashes
+from paraph.audit.sealing import span_hashes
 from paraph.proof import merkle
 from paraph.proof.checkpoint import Checkpoint
 from paraph.proof.keys import encode

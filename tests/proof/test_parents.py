@@ -6,8 +6,8 @@ import json
 import pytest
 
 from paraph import Failed
+from paraph.audit import approval_search
 from paraph.domain.canonical import sha256
-from paraph.gate.auditing import asking
 from paraph.proof.bundle import verify_export
 from paraph.proof.period import Period
 from paraph.proof.trust import Trust
@@ -56,7 +56,9 @@ def test_receipt_carries_the_parent_and_its_signatures(box, child):
     found = verified(box, child)
     assert (found.state, found.authority, found.decisions) == ("SUCCEEDED", "parent", ())
     assert (found.parent.run, said(found.parent)) == (child.parent, [("carol", "approve", True)])
-    newest = asking.who(box.gate.core, asking.Question(Period(), person="carol", action="refund"), 1)[0]
+    newest = approval_search.who(
+        box.gate, approval_search.Question(Period(), person="carol", action="refund"), 1
+    )[0]
     assert (newest.id, [(each.person, each.run) for each in newest.deciders]) == (
         child.id,
         [("carol", child.parent)],

@@ -7,8 +7,8 @@ from contextlib import suppress
 import pytest
 from sqlalchemy import select
 
-from paraph.gate.auditing.audit import Audit
-from paraph.gate.auditing.sealing import Sealer
+from paraph.audit.audit import Audit
+from paraph.audit.sealing import Sealer
 from paraph.proof.checkpoint import Checkpoint
 from paraph.proof.verifier import verify_receipt
 from paraph.store import tree
@@ -46,7 +46,7 @@ def test_checkpoint_is_the_root_of_every_event_over_several_batches(box, monkeyp
     with box.gate.transaction() as tx:
         bodies = tx.db.scalars(select(events.c.body).order_by(events.c.id)).all()
     signed = Checkpoint.parse(box.gate.audit.checkpoint())
-    assert (signed.gate, signed.size, signed.root) == (box.gate.core.id, len(bodies), root_of(bodies))
+    assert (signed.gate, signed.size, signed.root) == (box.gate.id, len(bodies), root_of(bodies))
 
 
 def test_threads_and_processes_all_seal_at_once(gate):
@@ -58,7 +58,7 @@ def test_threads_and_processes_all_seal_at_once(gate):
     command = [sys.executable, "-c", WRITER, str(gate.workspace)]
     processes = [subprocess.Popen(command, stderr=subprocess.PIPE) for _ in range(2)]
     with ThreadPoolExecutor() as pool:
-        list(pool.map(work, [gate.audit, gate.audit, Audit(gate.core)]))
+        list(pool.map(work, [gate.audit, gate.audit, Audit(gate)]))
     assert [each.communicate(timeout=120)[1] for each in processes] == [b"", b""]
     assert len(gate.events(type="test.written")) == 150
     assert all_sealed(gate)
@@ -87,7 +87,7 @@ def test_process_without_the_key_works_and_leaves_sealing_to_another(box, tmp_pa
 
 
 def test_rotation_keeps_old_receipts_and_new_ones_need_a_new_trust_file(box, approved):
-    audit, elsewhere = box.gate.audit, Audit(box.gate.core)
+    audit, elsewhere = box.gate.audit, Audit(box.gate)
     elsewhere.seal()
     old_receipt, old_trust, kept = box.gate.receipt(approved.id), audit.trust(), audit.checkpoint()
     audit.rotate_key()
@@ -106,13 +106,13 @@ def test_rotation_keeps_old_receipts_and_new_ones_need_a_new_trust_file(box, app
 
 @pytest.mark.parametrize("committed", [False, True])
 def test_rotation_that_dies_half_way_loses_no_key(box, approved, committed):
-    with suppress(KeyboardInterrupt), box.gate.core.database.write() as tx:
-        Sealer(box.gate.core).rotate(tx, "erin", lost=False)
+    with suppress(KeyboardInterrupt), box.gate.database.write() as tx:
+        Sealer(box.gate).rotate(tx, "erin", lost=False)
         if not committed:
             raise KeyboardInterrupt
     for _ in range(2):
         write(box.gate)
-        audit = Audit(box.gate.core)
+        audit = Audit(box.gate)
         assert verify_receipt(audit.receipt(approved.id), audit.trust()).state == "SUCCEEDED"
         audit.rotate_key()
     assert len(box.gate.events(type="gate.key_rotated")) == 2 + committed

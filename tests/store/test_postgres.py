@@ -13,7 +13,7 @@ from sqlalchemy import text
 from sqlalchemy.exc import IntegrityError
 
 from paraph import Gate, ParaphError
-from paraph.gate.operating import location
+from paraph.gate import location
 from paraph.store import texts
 from paraph.testing import FakeClock
 from tests.gate.refunds import POLICY, Shop, staff
@@ -39,7 +39,7 @@ class Company:
         start = threading.Barrier(_MACHINES)
 
         def one(number):
-            self.gates[number].core.catalog.policy()
+            self.gates[number].catalog.policy()
             start.wait()
             try:
                 return act(self.gates[number], number)
@@ -104,7 +104,7 @@ def test_one_run_at_a_time_acts_on_a_target(company):
 def test_no_write_is_based_on_a_stale_read(company):
     def count(gate, _):
         for _ in range(10):
-            with gate.core.database.write() as tx:
+            with gate.database.write() as tx:
                 texts.set_value(tx.db, "count", str(int(texts.value(tx.db, "count") or 0) + 1))
 
     firm = company()
@@ -125,7 +125,7 @@ def test_silent_holder_of_the_write_lock_is_undone_and_holds_nobody_up(company):
     frozen, other = company("[database]\nstall_seconds = 0.2").gates[:2]
 
     def freeze():
-        with frozen.core.database.write() as tx:
+        with frozen.database.write() as tx:
             texts.set_value(tx.db, "frozen", "yes")
             other.people.add_person("frank")
 
@@ -147,7 +147,7 @@ def test_text_that_postgres_cannot_hold_is_invalid_input(gate):
 
 def test_listeners_hear_every_machine_once_and_catch_up_after_a_restart(gate, workspace, postgres):
     heard = []
-    gate.core.database.listeners.append(lambda rows: heard.extend(row["subject"] for row in rows))
+    gate.database.listeners.append(lambda rows: heard.extend(row["subject"] for row in rows))
     with Gate.open(workspace) as other:
         other.people.add_person("first")
         eventually(lambda: "first" in heard)

@@ -1,7 +1,7 @@
 import pytest
 
 from paraph import Conflict, Invalid, Refused
-from paraph.gate.identity import leaving, tokens
+from paraph.identity import offboarding, tokens
 from tests.web.team import denials, refusal
 
 
@@ -16,7 +16,7 @@ def test_every_route_but_health_needs_a_token(team):
         for path, operations in anyone.get("/openapi.json").json()["paths"].items()
         for method in operations
     }
-    assert answers.pop(("get", "/api/v1/health")).json() == {"status": "ok", "gate": team.gate.core.id}
+    assert answers.pop(("get", "/api/v1/health")).json() == {"status": "ok", "gate": team.gate.id}
     assert {refusal(each) for each in answers.values()} == {(401, "token_needed")}
     assert {each.headers["www-authenticate"] for each in answers.values()} == {'Bearer realm="paraph"'}
     assert denials(team.gate) == []
@@ -29,7 +29,7 @@ def test_token_stands_until_it_expires_is_revoked_or_its_holder_is_disabled(team
     assert [answer(team, each, "bearer").status_code for each in (expiring, revoked, orphaned)] == [200] * 3
     team.clock.advance(days=1)
     tokens.revoke(team.gate, record.id, by="ann")
-    leaving.disable(team.gate, "ben")
+    offboarding.disable(team.gate, "ben")
     assert [
         refusal(answer(team, each)) for each in (expiring, revoked, orphaned, expiring[:-1], record.id)
     ] == [(401, f"token_{status}") for status in ("expired", "revoked", "revoked")] + [

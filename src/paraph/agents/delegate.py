@@ -20,9 +20,9 @@ from paraph.domain.errors import Conflict, Failed, Invalid, ParaphError, RolledB
 from paraph.domain.facts import Facts
 from paraph.domain.run import Run
 from paraph.domain.states import ASKING, State
+from paraph.facade import Gate
 from paraph.gate.action import Action
 from paraph.gate.delegated import Claim
-from paraph.gate.gate import Gate
 
 T = TypeVar("T")
 Requester = str | Callable[[Any], str] | None

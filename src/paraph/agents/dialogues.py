@@ -14,8 +14,8 @@ from paraph.domain.errors import Conflict, Invalid, NotFound
 from paraph.domain.people import Principal
 from paraph.domain.run import Run
 from paraph.domain.text import visible
-from paraph.gate.core import identify
-from paraph.gate.gate import Gate
+from paraph.facade import Gate
+from paraph.gate.base import identify
 from paraph.store import dialogues
 
 LETTERS = "abcdefghijkl"
@@ -40,7 +40,7 @@ class Filling:
 
     def __init__(self, gate: Gate, action: str) -> None:
         self.action: str | None = action
-        self._contract = gate.core.catalog.action(action).parser
+        self._contract = gate.catalog.action(action).parser
         self._form = Form(self._contract.schema)
         self._settings = gate.settings.section("llm", ModelSettings)
 
@@ -130,7 +130,7 @@ class Talk:
         return self._go_on(dialogue.model_copy(update={"known": known, "said": said}), person)
 
     def _person(self, requester: str | None) -> Principal:
-        with self.gate.core.refusals(self.speaker, "proposal"), self.gate.transaction() as tx:
+        with self.gate.refusals(self.speaker, "proposal"), self.gate.transaction() as tx:
             return identify(tx, self.speaker, requester)[1]
 
     def _check(self, new: str, *earlier: str) -> None:
@@ -148,7 +148,7 @@ class Talk:
             return Turn(dialogue.id, question=step.question, **told)
         action = self.subject.action or step.proposal["action"]
         if self.dry_run:
-            intent = self.gate.core.catalog.action(action).parser.parse(step.proposal, self.now)
+            intent = self.gate.catalog.action(action).parser.parse(step.proposal, self.now)
             return Turn(dialogue.id, intent=intent, **told)
         try:
             run = self.gate.propose(

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from paraph.agents.calls import Arguments, Call, Tool
 from paraph.agents.client import Client
 from paraph.agents.delegate import Answer, Attempt, Delegate, Requester, Waiting
-from paraph.gate.gate import Gate
+from paraph.facade import Gate
 
 __all__ = ["ParaphMiddleware"]
 

@@ -18,7 +18,7 @@ from paraph.agents.client import Client
 from paraph.agents.delegate import Answer, Attempt, Delegate, Requester, Waiting
 from paraph.domain.canonical import parse_json
 from paraph.domain.errors import Invalid
-from paraph.gate.gate import Gate
+from paraph.facade import Gate
 
 __all__ = ["gated", "refresh"]
 

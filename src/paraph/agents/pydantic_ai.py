@@ -14,7 +14,7 @@ from paraph.agents.calls import Arguments, Call, Tool, as_json
 from paraph.agents.client import Client
 from paraph.agents.delegate import Answer, Attempt, Delegate, Requester, Waiting
 from paraph.domain.errors import Failed
-from paraph.gate.gate import Gate
+from paraph.facade import Gate
 
 __all__ = ["gated"]
 

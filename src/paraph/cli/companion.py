@@ -8,9 +8,9 @@ from http.client import HTTPConnection, HTTPException
 from urllib.parse import urlsplit
 
 from paraph.domain.errors import ParaphError, Unavailable
-from paraph.gate.core import logger
-from paraph.gate.gate import Gate
-from paraph.gate.operating.runner import Runner
+from paraph.facade import Gate
+from paraph.gate.base import logger
+from paraph.ops.runner import Runner
 
 _ROUND_SECONDS = 1
 _LOCAL = ("localhost", "127.0.0.1")
@@ -49,7 +49,7 @@ class Companion:
         try:
             with closing(HTTPConnection("127.0.0.1", self._port, timeout=5)) as server:
                 server.request("GET", "/api/v1/health")
-                return bool(json.loads(server.getresponse().read(4096))["gate"] == self._gate.core.id)
+                return bool(json.loads(server.getresponse().read(4096))["gate"] == self._gate.id)
         except (OSError, HTTPException, ValueError, LookupError, TypeError):
             return False
 

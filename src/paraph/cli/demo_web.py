@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo
 
 from paraph.cli.example import KEYS, ZONE, make_example
 from paraph.domain.run import Run
-from paraph.gate.gate import Gate
-from paraph.gate.identity import invitations
+from paraph.facade import Gate
+from paraph.identity import invitations
 from paraph.signing.signers import ssh_signer
 from paraph.terminal import Terminal
 from paraph.web.server import Server

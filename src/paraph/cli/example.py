@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from paraph.facade import Gate
 from paraph.gate import workspace
 from paraph.gate.catalog import POLICIES
-from paraph.gate.gate import Gate
 from paraph.signing.signers import SoftwareSigner
 from paraph.store.database import Clock
 
@@ -56,5 +56,5 @@ def make_example(
     for pack in gate.packs:
         if pack.example_data:
             pack.example_data(gate)
-    gate.core.catalog.policy()
+    gate.catalog.policy()
     return gate

@@ -9,9 +9,9 @@ from typing import Any
 from paraph.domain.canonical import canonical
 from paraph.domain.definition import Definition
 from paraph.domain.errors import Invalid, NotFound
+from paraph.gate import signed_files
 from paraph.gate.action import Action
 from paraph.gate.builtin import BuiltIn
-from paraph.gate.oversight import signed_files
 from paraph.policy.policy import Policy
 from paraph.policy.rules import Fault, invalid_policy
 from paraph.store import texts

@@ -16,8 +16,8 @@ from paraph.domain.states import State
 from paraph.domain.verdict import Verdict, of_kind
 from paraph.gate import moves, quorum, repeats
 from paraph.gate.action import Action, Context, resolve
+from paraph.gate.base import BaseGate, authenticated, identify
 from paraph.gate.builtin import verdict_on
-from paraph.gate.core import Core, authenticated, identify
 from paraph.gate.guard import guarded
 from paraph.gate.proposal import requester_for
 from paraph.policy.policy import Policy
@@ -32,7 +32,7 @@ class Stale(Exception):
 
 
 def claim(
-    core: Core,
+    gate: BaseGate,
     run: Record,
     action: Action[Any],
     actor: str | None,
@@ -42,18 +42,18 @@ def claim(
     looked_at, seen, changed = run.brief_digest, None, None
     if run.state is State.READY and (run.brief is None or run.brief.precondition is not None):
         # Looking at the world takes time and so holds no lock. `take` notices a claim made meanwhile.
-        with core.database.read() as tx:
+        with gate.database.read() as tx:
             run = runs.load(tx, run.id)
             if run.state is State.READY:
                 seen, changed = check_free(tx, run), world_changed(tx, run, action, observed)
     if run.state is not State.READY:
         return run, False
-    with core.database.write() as tx:
-        run = moves.lapse(core, tx, runs.load(tx, run.id))
+    with gate.database.write() as tx:
+        run = moves.lapse(gate, tx, runs.load(tx, run.id))
         if run.state is not State.READY or run.brief_digest != looked_at:
             return run, False
         seen = seen or check_free(tx, run)
-        run = start(core, tx, core.catalog.in_force(tx), run, action, actor, changed)
+        run = start(gate, tx, gate.catalog.in_force(tx), run, action, actor, changed)
         if run.state is State.EXECUTING and run.target and not targets.take(tx, run.target, run.id, seen):
             raise _busy(run)
         return run, run.state is State.EXECUTING
@@ -98,7 +98,7 @@ def _observe(tx: Transaction, run: Record, brief: Brief, action: Action[Any]) ->
 
 
 def start(
-    core: Core,
+    gate: BaseGate,
     tx: Transaction,
     policy: Policy,
     run: Record,
@@ -108,10 +108,10 @@ def start(
 ) -> Record:
     """Take a READY run to EXECUTING, or to STALE with the reason."""
     try:
-        brief = _untouched(core, tx, run)
+        brief = _untouched(gate, tx, run)
         if brief.definition != action.definition.digest:
             raise Stale("action_changed", f"The definition of {run.action} has changed.")
-        signed = _signed_for(core, tx, run, brief)
+        signed = _signed_for(gate, tx, run, brief)
         verdict = _still_allowed(tx, policy, action, brief, signed)
         if changed:
             raise Stale("precondition_failed", changed)
@@ -119,12 +119,12 @@ def start(
         code, why = stale.args
         if code == "tampered":
             tx.log("security.tampered", actor, run=run.id, brief=run.brief_digest)
-        return moves.end(core, tx, run, State.STALE, actor, code, why)
+        return moves.end(gate, tx, run, State.STALE, actor, code, why)
     claimed = replace(
         run,
         attempt=secrets.token_hex(16),
         claimed_at=tx.now,
-        due=tx.now + lease(core, action),
+        due=tx.now + lease(gate, action),
         authority="parent" if run.parent else "statements" if run.decisions else "policy",
         progress=None,
     )
@@ -135,23 +135,23 @@ def start(
         data["roles"] = {voice.person: voice.roles for voice, _ in voices}
     if verdict.requirements != brief.requirements:
         data["requirements"] = [each.model_dump(mode="json") for each in verdict.requirements]
-    return moves.move(core, tx, claimed, State.EXECUTING, actor, event="run.claimed", **data)
+    return moves.move(gate, tx, claimed, State.EXECUTING, actor, event="run.claimed", **data)
 
 
-def lease(core: Core, action: Action[Any] | None) -> timedelta:
+def lease(gate: BaseGate, action: Action[Any] | None) -> timedelta:
     """A delegated caller may have no way to renew, so its lease lasts for as long as it may act."""
     unrenewed = action and action.kind == "delegated" and action.acts_within
-    return unrenewed or timedelta(seconds=core.settings.lease_seconds)
+    return unrenewed or timedelta(seconds=gate.settings.lease_seconds)
 
 
-def _untouched(core: Core, tx: Transaction, run: Record) -> Brief:
+def _untouched(gate: BaseGate, tx: Transaction, run: Record) -> Brief:
     """The brief, if it and every statement are byte for byte what was signed for this run."""
     brief = run.brief
     if (
         brief is None
         or run.lost_decisions
         or (brief.gate, brief.run, brief.action, brief.proposer, brief.requester, brief.target)
-        != (core.id, run.id, run.action, run.proposer, run.requester, run.target)
+        != (gate.id, run.id, run.action, run.proposer, run.requester, run.target)
         or (run.state is State.READY and run.due != brief.deadline)
         or not all(_genuine(tx, run, decision) for decision in run.decisions)
     ):
@@ -175,14 +175,14 @@ def _genuine(tx: Transaction, run: Record, decision: Decision) -> bool:
     return True
 
 
-def _signed_for(core: Core, tx: Transaction, run: Record, brief: Brief) -> Record:
+def _signed_for(gate: BaseGate, tx: Transaction, run: Record, brief: Brief) -> Record:
     """The run whose signatures count: this one, its plan, or its standing approval."""
     if run.parent is None:
         return run
     parent = runs.load(tx, run.parent)
     if parent.action == STANDING and not (parent.brief and standing.live(tx, run=parent.id)):
         raise Stale("standing_ended", f"The standing approval {parent.id} has ended.")
-    signed = _untouched(core, tx, parent)
+    signed = _untouched(gate, tx, parent)
     in_turn = True
     if parent.action == PLAN:
         done = set(runs.children(tx, parent.id, State.SUCCEEDED))

@@ -11,7 +11,7 @@ from paraph.domain.statement import Attention, Choice, Decision, Statement
 from paraph.domain.states import ASKING, OUTCOMES, WAITING, State
 from paraph.domain.verdict import REQUESTER, Reason, Requirement, Voice
 from paraph.gate import moves, quorum, repeats, statements
-from paraph.gate.core import Core, authenticated, crash_point
+from paraph.gate.base import BaseGate, authenticated, crash_point
 from paraph.store import runs
 from paraph.store.record import Record
 from paraph.store.transaction import Transaction
@@ -36,31 +36,31 @@ _ENDINGS: dict[Choice, tuple[State, str, str]] = {
 
 
 def prepare(
-    core: Core, id: str, signer: str, choice: Choice, comment: str, language: str | None
+    gate: BaseGate, id: str, signer: str, choice: Choice, comment: str, language: str | None
 ) -> Statement:
     """The statement for a person to sign. It refuses early what `submit` would refuse. Nothing is stored."""
-    with core.refusals(signer, "decision", id, decision=choice), moves.reading(core, id) as (tx, run):
+    with gate.refusals(signer, "decision", id, decision=choice), moves.reading(gate, id) as (tx, run):
         person = statements.person(tx, signer)
-        statement = statements.word(core, tx, run, person, choice, comment, language or person.language)
+        statement = statements.word(gate, tx, run, person, choice, comment, language or person.language)
         _asked(tx, run, person, choice)
         return statement
 
 
 def submit(
-    core: Core,
+    gate: BaseGate,
     statement: Statement,
     signature: Signature | None,
     typed: str | None,
     attention: Attention | None,
 ) -> Record:
     data, choice = statement.to_bytes(), statement.decision
-    with core.refusals(statement.signer, "decision", statement.run, decision=choice):
-        with core.database.write() as tx:
+    with gate.refusals(statement.signer, "decision", statement.run, decision=choice):
+        with gate.database.write() as tx:
             before = runs.load(tx, statement.run)
-            run = moves.lapse(core, tx, before)
+            run = moves.lapse(gate, tx, before)
             if run is before:
                 person = statements.person(tx, statement.signer)
-                statements.check_wording(core, tx, run, person, statement)
+                statements.check_wording(gate, tx, run, person, statement)
                 key = statements.check_signature(tx, run, statement, data, signature)
                 _check_voice(tx, run, person, choice, key)
                 check_typed(run, choice, typed)
@@ -69,9 +69,9 @@ def submit(
                     statement=statement,
                     signature=signature,
                 )
-                decided = _apply(core, tx, runs.add_decision(tx, run, decision, attention), person)
+                decided = _apply(gate, tx, runs.add_decision(tx, run, decision, attention), person)
                 if choice == "reject":
-                    repeats.end_twins(core, tx, decided, person.id)
+                    repeats.end_twins(gate, tx, decided, person.id)
                 crash_point("before_decision_commit")
         if run is not before:
             raise moves.not_now(run, _CHOICES[choice][2])
@@ -155,7 +155,7 @@ def check_typed(run: Record, choice: Choice, typed: str | None) -> None:
         )
 
 
-def _apply(core: Core, tx: Transaction, run: Record, person: Principal) -> Record:
+def _apply(gate: BaseGate, tx: Transaction, run: Record, person: Principal) -> Record:
     decision = run.decisions[-1]
     choice, signature, outcome = decision.statement.decision, decision.signature, None
     if choice in _ENDINGS:
@@ -172,7 +172,7 @@ def _apply(core: Core, tx: Transaction, run: Record, person: Principal) -> Recor
     counted = quorum.valid_voices(tx, run, "approve") if to is State.READY else ()
     more: dict[str, Any] = {"signers": {voice.person: voice.roles for voice, _ in counted}} if counted else {}
     return moves.move(
-        core,
+        gate,
         tx,
         run,
         to,
@@ -189,9 +189,9 @@ def _apply(core: Core, tx: Transaction, run: Record, person: Principal) -> Recor
     )
 
 
-def cancel(core: Core, id: str, actor: str) -> Record:
-    moves.current(core, id)
-    with core.refusals(actor, "cancellation", id), core.database.write() as tx:
+def cancel(gate: BaseGate, id: str, actor: str) -> Record:
+    moves.current(gate, id)
+    with gate.refusals(actor, "cancellation", id), gate.database.write() as tx:
         run = runs.load(tx, id)
         caller = authenticated(tx, actor)
         if actor not in (run.proposer, run.requester) and not (caller.is_person and ADMIN in caller.roles):
@@ -201,10 +201,10 @@ def cancel(core: Core, id: str, actor: str) -> Record:
                 "Its proposer, its requester or an admin can cancel it.",
             )
         if run.action == PLAN and run.state is State.EXECUTING:
-            moves.drop_steps(core, tx, run)
+            moves.drop_steps(gate, tx, run)
             for step in runs.children(tx, run.id, State.READY):
                 moves.end(
-                    core,
+                    gate,
                     tx,
                     runs.load(tx, step),
                     State.CANCELLED,
@@ -215,4 +215,4 @@ def cancel(core: Core, id: str, actor: str) -> Record:
             return runs.load(tx, run.id)
         if run.state not in WAITING:
             raise moves.not_now(run, "be cancelled")
-        return moves.end(core, tx, run, State.CANCELLED, actor, "cancelled", f"Cancelled by {actor}.")
+        return moves.end(gate, tx, run, State.CANCELLED, actor, "cancelled", f"Cancelled by {actor}.")

@@ -12,7 +12,7 @@ from paraph.domain.text import visible
 from paraph.domain.value import Value
 from paraph.domain.verdict import Reason
 from paraph.gate import claim, drafting, execute, judging, moves
-from paraph.gate.core import Core, crash_point
+from paraph.gate.base import BaseGate, crash_point
 from paraph.gate.proposal import Proposal, understand, within_limits
 from paraph.store.record import Record
 
@@ -28,42 +28,42 @@ class Claim(Value):
 
 @dataclass(frozen=True)
 class Delegated:
-    _core: Core
+    _gate: BaseGate
 
     def has_a_say(self, action: str, fields: Mapping[str, Any], proposer: str) -> bool:
         """Whether policy would deny this proposal or ask someone. It stores and grants nothing."""
-        core = self._core
-        held, policy = core.catalog.action(action), core.catalog.policy()
+        gate = self._gate
+        held, policy = gate.catalog.action(action), gate.catalog.policy()
         sent = Proposal(action=action, fields=fields, proposer=proposer)
-        with core.refusals(proposer, "proposal", action=action), core.database.read() as tx:
-            asked = understand(core, tx, sent, held, within_limits(core.settings.limits, sent, held))
-            verdict = policy.decide(judging.request(tx, asked, drafting.gather(core, tx, asked)))
+        with gate.refusals(proposer, "proposal", action=action), gate.database.read() as tx:
+            asked = understand(gate, tx, sent, held, within_limits(gate.settings.limits, sent, held))
+            verdict = policy.decide(judging.request(tx, asked, drafting.gather(gate, tx, asked)))
         return bool(verdict.denial or verdict.requirements)
 
     def claim(self, run: str, caller: str, *, observed: Mapping[str, Any] | None = None) -> Claim:
         """Spend a READY run's grant. `observed` is the precondition as the caller sees it now."""
-        core = self._core
-        found = moves.current(core, run)
-        with core.refusals(caller, "claim", run):
-            action = core.catalog.action(found.action)
+        gate = self._gate
+        found = moves.current(gate, run)
+        with gate.refusals(caller, "claim", run):
+            action = gate.catalog.action(found.action)
             if caller != found.proposer or action.kind != "delegated":
                 raise Refused(
                     "not_yours",
                     f"{found.id} is not a delegated run that {visible(caller[:64])} proposed.",
                     "Only its proposer can claim a delegated run.",
                 )
-            found, won = claim.claim(core, found, action, caller, observed)
+            found, won = claim.claim(gate, found, action, caller, observed)
             if not won or found.attempt is None:
                 raise moves.not_now(found, "be claimed")
         crash_point("after_claim")
-        seconds = claim.lease(core, action).total_seconds()
+        seconds = claim.lease(gate, action).total_seconds()
         return Claim(
             run=run, attempt=found.attempt, intent=moves.brief_of(found).intent, lease_seconds=seconds
         )
 
     def renew(self, run: str, attempt: str, progress: str | None = None) -> bool:
         """Extend the lease. False means that the run is no longer EXECUTING."""
-        return execute.renew(self._core, self._claimed(run, attempt), progress)
+        return execute.renew(self._gate, self._claimed(run, attempt), progress)
 
     def report(
         self,
@@ -85,11 +85,11 @@ class Delegated:
             code="reported", message=visible(message[:2000], keep="\n") or "The caller gave no reason."
         )
         ending = execute.succeeded(result) if state == "SUCCEEDED" else (State(state), Outcome(reason=reason))
-        return execute.finish(self._core, found, ending, [], found.proposer).view()
+        return execute.finish(self._gate, found, ending, [], found.proposer).view()
 
     def _claimed(self, run: str, attempt: str) -> Record:
-        found = moves.current(self._core, run)
-        with self._core.refusals(found.proposer, "report", run):
+        found = moves.current(self._gate, run)
+        with self._gate.refusals(found.proposer, "report", run):
             if not (found.attempt and attempt.isascii() and hmac.compare_digest(found.attempt, attempt)):
                 raise Refused("wrong_attempt", f"That is not the claim on {found.id}.", "Claim it first.")
         return found

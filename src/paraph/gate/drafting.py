@@ -17,7 +17,7 @@ from paraph.domain.states import State
 from paraph.domain.text import visible
 from paraph.domain.verdict import Requirement, of_kind
 from paraph.gate.action import Context, resolve
-from paraph.gate.core import Core
+from paraph.gate.base import BaseGate
 from paraph.gate.guard import guarded
 from paraph.gate.proposal import Understood
 from paraph.store.record import Record
@@ -49,7 +49,7 @@ def context(tx: Transaction, asked: Understood) -> Context:
     return Context(asked.run, tx.now, asked.proposer, asked.requester, tx.db, asked.raw_request)
 
 
-def gather(core: Core, tx: Transaction, asked: Understood) -> Gathered:
+def gather(gate: BaseGate, tx: Transaction, asked: Understood) -> Gathered:
     action = asked.action
     intent = action.parser.restore(asked.intent)
     if action.gather is None:
@@ -59,7 +59,7 @@ def gather(core: Core, tx: Transaction, asked: Understood) -> Gathered:
         if not isinstance(facts.values, action.facts or type(None)):
             raise TypeError("Facts.values must be an instance of the action's `facts` model")
         values = dump(facts.values) if facts.values else {}
-    limit = core.settings.limits.attachment_bytes
+    limit = gate.settings.limits.attachment_bytes
     for attachment in facts.attachments:
         if len(attachment.data) > limit:
             raise too_large(f"The attachment {attachment.name}", limit, "attachment_bytes")
@@ -67,7 +67,7 @@ def gather(core: Core, tx: Transaction, asked: Understood) -> Gathered:
 
 
 def draft(
-    core: Core,
+    gate: BaseGate,
     tx: Transaction,
     asked: Understood,
     gathered: Gathered,
@@ -82,7 +82,7 @@ def draft(
     until = until or deadline(tx.now, requirements)
     return Brief(
         salt=secrets.token_hex(16),
-        gate=core.id,
+        gate=gate.id,
         run=asked.run,
         action=action.name,
         definition=action.definition.digest,

@@ -20,8 +20,8 @@ from paraph.domain.text import visible
 from paraph.domain.verdict import Reason
 from paraph.gate import claim, drafting, moves
 from paraph.gate.action import Action, Grant, resolve
+from paraph.gate.base import BaseGate, crash_point
 from paraph.gate.builtin import BuiltIn
-from paraph.gate.core import Core, crash_point
 from paraph.gate.guard import crashed
 from paraph.store import runs
 from paraph.store.record import Record
@@ -30,17 +30,17 @@ from paraph.store.transaction import Transaction
 Ending = tuple[State, Outcome]
 
 
-def execute(core: Core, run: Record, action: Action[Any]) -> Record:
+def execute(gate: BaseGate, run: Record, action: Action[Any]) -> Record:
     """Execute a READY run. In any other state, or if another process wins the claim, nothing happens."""
-    run = (_transactional if action.kind == "transactional" else _external)(core, run, action)
+    run = (_transactional if action.kind == "transactional" else _external)(gate, run, action)
     crash_point("after_outcome")
     return run
 
 
-def held_up(core: Core, id: str, error: ParaphError) -> Record:
+def held_up(gate: BaseGate, id: str, error: ParaphError) -> Record:
     """Show on a READY run why it could not start. It is tried again until its deadline."""
     note = excerpt(f"Not started: {error.message}", 300)
-    with core.database.write() as tx:
+    with gate.database.write() as tx:
         run = runs.load(tx, id)
         if run.state is State.READY and run.progress != note:
             run = replace(run, progress=note, updated_at=tx.now)
@@ -48,54 +48,54 @@ def held_up(core: Core, id: str, error: ParaphError) -> Record:
         return run
 
 
-def _transactional(core: Core, run: Record, action: Action[Any]) -> Record:
+def _transactional(gate: BaseGate, run: Record, action: Action[Any]) -> Record:
     """The claim, the effect and the outcome are one commit."""
-    with core.database.write() as tx:
-        run = moves.lapse(core, tx, runs.load(tx, run.id))
+    with gate.database.write() as tx:
+        run = moves.lapse(gate, tx, runs.load(tx, run.id))
         if run.state is not State.READY:
             return run
         claim.check_free(tx, run)
-        policy = core.catalog.in_force(tx)
-        run = claim.start(core, tx, policy, run, action, None, claim.world_changed(tx, run, action))
+        policy = gate.catalog.in_force(tx)
+        run = claim.start(gate, tx, policy, run, action, None, claim.world_changed(tx, run, action))
         if run.state is not State.EXECUTING:
             return run
         crash_point("after_claim")
         if isinstance(action, BuiltIn):
             return action.tool(tx, run)
-        grant = _grant(core, run, action, tx.db)
+        grant = _grant(gate, run, action, tx.db)
         tx.db.exec_driver_sql("SAVEPOINT tool")
         state, outcome = _call(action, grant)
         if state is not State.SUCCEEDED:
             tx.db.exec_driver_sql("ROLLBACK TO SAVEPOINT tool")
         crash_point("after_effect")
-        return _record(core, tx, run, (state, outcome), grant.attachments, None)
+        return _record(gate, tx, run, (state, outcome), grant.attachments, None)
 
 
-def _external(core: Core, run: Record, action: Action[Any]) -> Record:
+def _external(gate: BaseGate, run: Record, action: Action[Any]) -> Record:
     """The claim commits first, so that no crash can lead to a second attempt."""
-    run, won = claim.claim(core, run, action, None)
-    return perform(core, run, action) if won else run
+    run, won = claim.claim(gate, run, action, None)
+    return perform(gate, run, action) if won else run
 
 
-def perform(core: Core, run: Record, action: Action[Any]) -> Record:
+def perform(gate: BaseGate, run: Record, action: Action[Any]) -> Record:
     """Call the external tool of a run whose claim this process has committed."""
     crash_point("after_claim")
-    grant = _grant(core, run, action)
-    with _renewing(core, run):
+    grant = _grant(gate, run, action)
+    with _renewing(gate, run):
         ending = _call(action, grant)
     crash_point("after_effect")
-    run = _finish_patiently(core, run, ending, grant.attachments)
-    return reconcile(core, run, action) if run.state is State.UNKNOWN else run
+    run = _finish_patiently(gate, run, ending, grant.attachments)
+    return reconcile(gate, run, action) if run.state is State.UNKNOWN else run
 
 
-def _grant(core: Core, run: Record, action: Action[Any], db: Connection | None = None) -> Grant[Any]:
+def _grant(gate: BaseGate, run: Record, action: Action[Any], db: Connection | None = None) -> Grant[Any]:
     brief = moves.brief_of(run)
     intent, facts = action.values(brief.intent, brief.facts)
 
     def progress(text: str) -> None:
         if db is None:
             with suppress(Unavailable):
-                renew(core, run, text)
+                renew(gate, run, text)
 
     return Grant(
         run=run.id,
@@ -104,7 +104,7 @@ def _grant(core: Core, run: Record, action: Action[Any], db: Connection | None =
         precondition=brief.precondition,
         proposer=run.proposer,
         requester=run.requester,
-        now=core.database.clock(),
+        now=gate.database.clock(),
         progress=progress,
         _db=db,
     )
@@ -149,27 +149,32 @@ def _because(code: str, message: str) -> Outcome:
 
 
 def finish(
-    core: Core, run: Record, ending: Ending, attachments: list[Attachment], actor: str | None
+    gate: BaseGate, run: Record, ending: Ending, attachments: list[Attachment], actor: str | None
 ) -> Record:
-    with core.database.write() as tx:
-        return _record(core, tx, runs.load(tx, run.id), ending, attachments, actor)
+    with gate.database.write() as tx:
+        return _record(gate, tx, runs.load(tx, run.id), ending, attachments, actor)
 
 
-def _finish_patiently(core: Core, run: Record, ending: Ending, attachments: list[Attachment]) -> Record:
+def _finish_patiently(gate: BaseGate, run: Record, ending: Ending, attachments: list[Attachment]) -> Record:
     """Only this process knows the outcome, so it waits for a restarting database for one lease."""
-    until = time.monotonic() + core.settings.lease_seconds
+    until = time.monotonic() + gate.settings.lease_seconds
     while time.monotonic() < until:
         with suppress(Unavailable):
-            return finish(core, run, ending, attachments, None)
+            return finish(gate, run, ending, attachments, None)
         time.sleep(0.5)
-    return finish(core, run, ending, attachments, None)
+    return finish(gate, run, ending, attachments, None)
 
 
 def _record(
-    core: Core, tx: Transaction, run: Record, ending: Ending, attachments: list[Attachment], actor: str | None
+    gate: BaseGate,
+    tx: Transaction,
+    run: Record,
+    ending: Ending,
+    attachments: list[Attachment],
+    actor: str | None,
 ) -> Record:
     state, outcome = ending
-    limit = core.settings.limits.attachment_bytes
+    limit = gate.settings.limits.attachment_bytes
     # The effect has happened, so output past the limit is cut to its end and not refused.
     cited = drafting.cite(tx, run.id, [replace(each, data=each.data[-limit:]) for each in attachments])
     outcome = outcome.model_copy(
@@ -181,29 +186,29 @@ def _record(
         tx.log("run.late_report", actor, run=run.id, reported=state.value, outcome=digest)
         return run
     event = "run.reconciled" if run.state is State.UNKNOWN else None
-    return moves.move(core, tx, run, state, actor, event=event, outcome=outcome)
+    return moves.move(gate, tx, run, state, actor, event=event, outcome=outcome)
 
 
-def renew(core: Core, run: Record, progress: str | None = None) -> bool:
+def renew(gate: BaseGate, run: Record, progress: str | None = None) -> bool:
     """Extend a claim's lease, unless the run has meanwhile been declared UNKNOWN."""
-    with core.database.write() as tx:
+    with gate.database.write() as tx:
         now = runs.load(tx, run.id)
         if now.state is not State.EXECUTING:
             return False
-        now = replace(now, due=tx.now + claim.lease(core, core.catalog.actions.get(run.action)))
+        now = replace(now, due=tx.now + claim.lease(gate, gate.catalog.actions.get(run.action)))
         if progress is not None:
             now = replace(now, progress=excerpt(progress, 200), updated_at=tx.now)
         return runs.update(tx, now, expected=State.EXECUTING)
 
 
 @contextmanager
-def _renewing(core: Core, run: Record) -> Iterator[None]:
+def _renewing(gate: BaseGate, run: Record) -> Iterator[None]:
     done = threading.Event()
 
     def keep() -> None:
-        while not done.wait(core.settings.lease_seconds / 3):
+        while not done.wait(gate.settings.lease_seconds / 3):
             with suppress(Unavailable):
-                renew(core, run)
+                renew(gate, run)
 
     threading.Thread(target=keep, name=f"lease-{run.id}", daemon=True).start()
     try:
@@ -212,13 +217,13 @@ def _renewing(core: Core, run: Record) -> Iterator[None]:
         done.set()
 
 
-def reconcile(core: Core, run: Record, action: Action[Any]) -> Record:
+def reconcile(gate: BaseGate, run: Record, action: Action[Any]) -> Record:
     """Ask the action what became of an UNKNOWN run."""
     look = action.reconcile
     if look is None or run.state is not State.UNKNOWN or run.brief is None or run.claimed_at is None:
         return run
     try:
-        grant = _grant(core, run, action)
+        grant = _grant(gate, run, action)
         state, outcome = _ending(lambda: resolve(look(grant)))
     except Exception as error:
         crashed(action, "reconcile", error)
@@ -227,4 +232,4 @@ def reconcile(core: Core, run: Record, action: Action[Any]) -> Record:
     unsure = state is State.SUCCEEDED and outcome == Outcome()
     if unsure or (state is State.FAILED and may_still_act):
         return run
-    return finish(core, run, (state, outcome), grant.attachments, None)
+    return finish(gate, run, (state, outcome), grant.attachments, None)

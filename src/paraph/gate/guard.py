@@ -8,7 +8,7 @@ from sqlalchemy.exc import OperationalError
 
 from paraph.domain.errors import ParaphError, Unavailable
 from paraph.gate.action import Action
-from paraph.gate.core import logger
+from paraph.gate.base import logger
 
 
 @contextmanager

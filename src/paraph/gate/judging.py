@@ -3,29 +3,29 @@
 from paraph.domain.errors import ParaphError
 from paraph.domain.verdict import Verdict
 from paraph.gate import drafting, quorum
+from paraph.gate.base import BaseGate
 from paraph.gate.builtin import BuiltIn, verdict_on
-from paraph.gate.core import Core
 from paraph.gate.drafting import Gathered
-from paraph.gate.operating import quarantine
 from paraph.gate.proposal import Understood, check_waiting
+from paraph.ops import quarantine
 from paraph.policy.policy import Policy
 from paraph.policy.request import Request
 from paraph.store.transaction import Transaction
 
 
-def gather(core: Core, tx: Transaction, asked: Understood) -> Gathered | ParaphError:
+def gather(gate: BaseGate, tx: Transaction, asked: Understood) -> Gathered | ParaphError:
     """The facts, or the gatherer's refusal."""
     try:
-        return drafting.gather(core, tx, asked)
+        return drafting.gather(gate, tx, asked)
     except ParaphError as refusal:
         return refusal
 
 
 def judge(
-    core: Core, tx: Transaction, policy: Policy, asked: Understood, found: Gathered | ParaphError | None
+    gate: BaseGate, tx: Transaction, policy: Policy, asked: Understood, found: Gathered | ParaphError | None
 ) -> tuple[Gathered, Verdict]:
     """`found` is what `gather` gave, if it was called before this transaction."""
-    found = found or gather(core, tx, asked)
+    found = found or gather(gate, tx, asked)
     if isinstance(found, Gathered):
         verdict = verdict_on(asked.action, tx, policy, request(tx, asked, found))
         return found, quarantine.wary(tx, asked.action.definition, verdict)
@@ -49,10 +49,10 @@ def request(tx: Transaction, asked: Understood, gathered: Gathered | None) -> Re
     )
 
 
-def askable(core: Core, tx: Transaction, asked: Understood, verdict: Verdict) -> Verdict:
+def askable(gate: BaseGate, tx: Transaction, asked: Understood, verdict: Verdict) -> Verdict:
     """`verdict`, or a denial if there is no point in asking because too few people could sign."""
     if not verdict.requirements:
         return verdict
-    check_waiting(core.settings.limits, tx, asked.proposer.id)
+    check_waiting(gate.settings.limits, tx, asked.proposer.id)
     hopeless = quorum.unmeetable(tx, verdict.requirements, asked.requester.id)
     return Verdict(denial=hopeless) if hopeless else verdict

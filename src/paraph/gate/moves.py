@@ -14,9 +14,9 @@ from paraph.domain.states import ASKING, OUTCOMES, WAITING, State, allowed
 from paraph.domain.verdict import Reason, Requirement, of_kind
 from paraph.gate import quorum
 from paraph.gate.action import resolve
-from paraph.gate.core import Core
+from paraph.gate.base import BaseGate
 from paraph.gate.guard import guarded
-from paraph.store import asks, runs, targets
+from paraph.store import inbox_index, runs, targets
 from paraph.store.record import Record
 from paraph.store.transaction import Transaction
 
@@ -24,7 +24,7 @@ _REVISABLE_FOR = timedelta(hours=24)
 
 
 def move(
-    core: Core,
+    gate: BaseGate,
     tx: Transaction,
     run: Record,
     to: State,
@@ -49,24 +49,24 @@ def move(
     tx.log(event or f"run.{to.lower()}", actor, run=run.id, state=to.value, **data)
 
     if run.state in ASKING or run.state is State.UNKNOWN or run.state.finished:
-        asks.clear(tx, run.id)
+        inbox_index.clear(tx, run.id)
     ask(tx, after)
     if to.finished and not run.state.finished:
-        _let_go(core, tx, after)
+        _let_go(gate, tx, after)
         if run.action == PLAN:
-            drop_steps(core, tx, run)
+            drop_steps(gate, tx, run)
         elif run.parent and run.state is not State.NEW:
             plan = runs.load(tx, run.parent)
             if plan.state is State.EXECUTING:
-                next_step(core, tx, plan, after)
+                next_step(gate, tx, plan, after)
     return after
 
 
-def next_step(core: Core, tx: Transaction, plan: Record, last: Record | None = None) -> Record:
+def next_step(gate: BaseGate, tx: Transaction, plan: Record, last: Record | None = None) -> Record:
     """Give a plan's next step its turn, or end the plan. This commits with the end of the step before."""
     waiting = runs.children(tx, plan.id, State.NEW)
     if waiting and (last is None or last.state is State.SUCCEEDED):
-        move(core, tx, runs.load(tx, waiting[0]), State.READY, None)
+        move(gate, tx, runs.load(tx, waiting[0]), State.READY, None)
         count = len(runs.children(tx, plan.id))
         # No process attends to the plan itself, so it has no lease to lapse.
         plan = replace(
@@ -74,14 +74,14 @@ def next_step(core: Core, tx: Transaction, plan: Record, last: Record | None = N
         )
         runs.update(tx, plan, expected=State.EXECUTING)
         return plan
-    drop_steps(core, tx, plan)
+    drop_steps(gate, tx, plan)
     steps = [runs.load(tx, id).view() for id in runs.children(tx, plan.id)]
     result = {
         "steps": [step.model_dump(mode="json", include={"id", "action", "state", "result"}) for step in steps]
     }
     done = sum(step.state is State.SUCCEEDED for step in steps)
     if done == len(steps):
-        return move(core, tx, plan, State.SUCCEEDED, None, outcome=Outcome(result=result))
+        return move(gate, tx, plan, State.SUCCEEDED, None, outcome=Outcome(result=result))
     failed = steps[done]
     why = (
         f"Step {done + 1} of {len(steps)} is {failed.state}: {failed.reason.message if failed.reason else ''}"
@@ -90,13 +90,13 @@ def next_step(core: Core, tx: Transaction, plan: Record, last: Record | None = N
         code="step_failed",
         message=f"{why} Done before it: {done}. Not started after it: {len(steps) - done - 1}.",
     )
-    return move(core, tx, plan, State.FAILED, None, outcome=Outcome(result=result, reason=reason))
+    return move(gate, tx, plan, State.FAILED, None, outcome=Outcome(result=result, reason=reason))
 
 
-def drop_steps(core: Core, tx: Transaction, plan: Record) -> None:
+def drop_steps(gate: BaseGate, tx: Transaction, plan: Record) -> None:
     for id in runs.children(tx, plan.id, State.NEW):
         end(
-            core,
+            gate,
             tx,
             runs.load(tx, id),
             State.CANCELLED,
@@ -107,9 +107,9 @@ def drop_steps(core: Core, tx: Transaction, plan: Record) -> None:
 
 
 def end(
-    core: Core, tx: Transaction, run: Record, to: State, actor: str | None, code: str, why: str
+    gate: BaseGate, tx: Transaction, run: Record, to: State, actor: str | None, code: str, why: str
 ) -> Record:
-    return move(core, tx, run, to, actor, outcome=Outcome(reason=Reason(code=code, message=why)))
+    return move(gate, tx, run, to, actor, outcome=Outcome(reason=Reason(code=code, message=why)))
 
 
 def due(run: Record) -> datetime | None:
@@ -134,13 +134,13 @@ def awaited(tx: Transaction, run: Record) -> list[Requirement]:
 def ask(tx: Transaction, run: Record) -> None:
     """Put the run in the inboxes of those it waits for: unknown outcomes first, then by risk."""
     rank = 0 if run.state is State.UNKNOWN else 10 - (run.brief.risk.score if run.brief else 0)
-    asks.add(tx, (rank, run.due or run.updated_at, run.id), run.requester, awaited(tx, run))
+    inbox_index.add(tx, (rank, run.due or run.updated_at, run.id), run.requester, awaited(tx, run))
 
 
-def _let_go(core: Core, tx: Transaction, run: Record) -> None:
+def _let_go(gate: BaseGate, tx: Transaction, run: Record) -> None:
     if run.target is not None and run.attempt and not (run.brief and run.brief.kind == "transactional"):
         targets.free(tx, run.target, run.id)
-    action = core.catalog.actions.get(run.action)
+    action = gate.catalog.actions.get(run.action)
     if action and action.release and run.state is not State.SUCCEEDED:
         # A fault in one action must not keep its run alive, or stop the sweep for everyone.
         try:
@@ -150,47 +150,47 @@ def _let_go(core: Core, tx: Transaction, run: Record) -> None:
             tx.log("hold.stuck", None, run=run.id)
 
 
-def lapse(core: Core, tx: Transaction, run: Record) -> Record:
+def lapse(gate: BaseGate, tx: Transaction, run: Record) -> Record:
     """Apply the passing of time. There are no timers: whoever next touches a run does this."""
     if run.due is None or tx.now < run.due:
         return run
     if run.state is State.EXECUTING:
         why = "The process that claimed it stopped reporting, so it may or may not have acted."
-        return end(core, tx, run, State.UNKNOWN, None, "lease_lapsed", why)
-    return end(core, tx, run, State.EXPIRED, None, "expired", "It was not decided and started in time.")
+        return end(gate, tx, run, State.UNKNOWN, None, "lease_lapsed", why)
+    return end(gate, tx, run, State.EXPIRED, None, "expired", "It was not decided and started in time.")
 
 
-def sweep(core: Core, tx: Transaction) -> None:
+def sweep(gate: BaseGate, tx: Transaction) -> None:
     for id in runs.overdue(tx):
-        lapse(core, tx, runs.load(tx, id))
+        lapse(gate, tx, runs.load(tx, id))
 
 
-def catch_up(core: Core) -> None:
+def catch_up(gate: BaseGate) -> None:
     """Sweep, taking the write lock only if something is overdue."""
-    with core.database.read() as tx:
+    with gate.database.read() as tx:
         if not runs.overdue(tx):
             return
-    with core.database.write() as tx:
-        sweep(core, tx)
+    with gate.database.write() as tx:
+        sweep(gate, tx)
 
 
 @contextmanager
-def reading(core: Core, id: str) -> Iterator[tuple[Transaction, Record]]:
+def reading(gate: BaseGate, id: str) -> Iterator[tuple[Transaction, Record]]:
     """A run as it stands now, and the snapshot that it was read in."""
-    with core.database.read() as tx:
+    with gate.database.read() as tx:
         run = runs.load(tx, id)
         # A plan ends when its step expires, and a step when its plan does.
         linked = run.state is State.NEW or (run.action == PLAN and run.state is State.EXECUTING)
         if not linked and (run.due is None or tx.now < run.due):
             yield tx, run
             return
-    catch_up(core)
-    with core.database.read() as tx:
+    catch_up(gate)
+    with gate.database.read() as tx:
         yield tx, runs.load(tx, id)
 
 
-def current(core: Core, id: str) -> Record:
-    with reading(core, id) as (_, run):
+def current(gate: BaseGate, id: str) -> Record:
+    with reading(gate, id) as (_, run):
         return run
 
 

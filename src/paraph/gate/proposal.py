@@ -9,8 +9,8 @@ from paraph.domain.canonical import canonical, plain, sha256, too_large
 from paraph.domain.errors import Invalid, Unavailable
 from paraph.domain.people import Principal
 from paraph.gate.action import Action
+from paraph.gate.base import BaseGate, acted_for, authenticated
 from paraph.gate.builtin import BuiltIn
-from paraph.gate.core import Core, acted_for, authenticated
 from paraph.gate.guard import guarded
 from paraph.gate.settings import Limits
 from paraph.policy import screen
@@ -71,7 +71,7 @@ def without_name(fields: dict[str, Any], action: Action[Any]) -> dict[str, Any]:
 
 
 def understand(
-    core: Core,
+    gate: BaseGate,
     tx: Transaction,
     proposal: Proposal,
     action: Action[Any],
@@ -97,7 +97,7 @@ def understand(
         requester=requester,
         fingerprint=first.fingerprint if first else fingerprint(proposer, requester, action.name, intent),
         typed=proposer.is_person and raw is None,
-        flagged=bool(raw and core.settings.screen and screen.flags(raw)),
+        flagged=bool(raw and gate.settings.screen and screen.flags(raw)),
         raw_request=raw,
         reader=proposal.reader,
         keyed=bool(proposal.key),

@@ -2,13 +2,13 @@
 
 from pydantic_core import to_json
 
+from paraph.builtins import plans, standing
 from paraph.domain.authority import PLAN
 from paraph.domain.errors import Conflict, ParaphError
 from paraph.domain.states import State
 from paraph.gate import claim, drafting, judging, moves, repeats, storing
-from paraph.gate.core import Core, crash_point
+from paraph.gate.base import BaseGate, crash_point
 from paraph.gate.drafting import Gathered
-from paraph.gate.oversight import plans, standing
 from paraph.gate.proposal import Proposal, Understood, check_rate, understand, within_limits
 from paraph.policy.policy import Policy
 from paraph.store import runs
@@ -19,25 +19,25 @@ from paraph.store.transaction import Transaction
 _SLOW_TO_PARSE = 8192
 
 
-def propose(core: Core, proposal: Proposal, *, executes: bool = False) -> tuple[Record, bool]:
+def propose(gate: BaseGate, proposal: Proposal, *, executes: bool = False) -> tuple[Record, bool]:
     """The run, and whether it is already claimed for a caller who `executes`."""
-    action = core.catalog.action(proposal.action)
-    fields = within_limits(core.settings.limits, proposal, action)
-    with core.refusals(proposal.proposer, "proposal", action=action.name):
+    action = gate.catalog.action(proposal.action)
+    fields = within_limits(gate.settings.limits, proposal, action)
+    with gate.refusals(proposal.proposer, "proposal", action=action.name):
         first, found = None, {}
         # Facts about the outside world are slow to get, so they are gathered before the write lock is taken.
         # A transactional action's facts are in the database, and are read under the lock that its hold needs.
         if action.looks_outside or action.name == PLAN or len(to_json(fields)) > _SLOW_TO_PARSE:
-            with core.database.read() as tx:
-                first = understand(core, tx, proposal, action, fields)
-                found = _gather_outside(core, tx, first)
-        with core.database.write() as tx:
-            moves.sweep(core, tx)
-            asked = understand(core, tx, proposal, action, fields, first)
-            policy = core.catalog.in_force(tx)
-            run = _admit(core, tx, policy, proposal, asked, found)
+            with gate.database.read() as tx:
+                first = understand(gate, tx, proposal, action, fields)
+                found = _gather_outside(gate, tx, first)
+        with gate.database.write() as tx:
+            moves.sweep(gate, tx)
+            asked = understand(gate, tx, proposal, action, fields, first)
+            policy = gate.catalog.in_force(tx)
+            run = _admit(gate, tx, policy, proposal, asked, found)
             if claimed := executes and run.id == asked.run and _only_reads(run):
-                run = claim.start(core, tx, policy, run, action, None, None)
+                run = claim.start(gate, tx, policy, run, action, None, None)
             crash_point("before_proposal_commit")
     crash_point("after_proposal")
     return run, claimed and run.state is State.EXECUTING
@@ -50,16 +50,16 @@ def _only_reads(run: Record) -> bool:
     return run.state is State.READY and riskless and run.target is None and brief.precondition is None
 
 
-def _gather_outside(core: Core, tx: Transaction, asked: Understood) -> dict[str, Gathered | ParaphError]:
+def _gather_outside(gate: BaseGate, tx: Transaction, asked: Understood) -> dict[str, Gathered | ParaphError]:
     if repeats.Repeats(tx, asked).same_run():
         return {}
-    check_rate(core.settings.limits, tx, asked.proposer.id)
-    parts = plans.steps(core, asked) if asked.action.name == PLAN else [asked]
-    return {each.run: judging.gather(core, tx, each) for each in parts if each.action.looks_outside}
+    check_rate(gate.settings.limits, tx, asked.proposer.id)
+    parts = plans.steps(gate, asked) if asked.action.name == PLAN else [asked]
+    return {each.run: judging.gather(gate, tx, each) for each in parts if each.action.looks_outside}
 
 
 def _admit(
-    core: Core,
+    gate: BaseGate,
     tx: Transaction,
     policy: Policy,
     proposal: Proposal,
@@ -69,12 +69,12 @@ def _admit(
     seen = repeats.Repeats(tx, asked)
     if run := seen.same_run():
         return repeats.collect(tx, run)
-    check_rate(core.settings.limits, tx, asked.proposer.id)
-    previous = repeats.withdraw(core, tx, asked, proposal.supersedes) if proposal.supersedes else None
+    check_rate(gate.settings.limits, tx, asked.proposer.id)
+    previous = repeats.withdraw(gate, tx, asked, proposal.supersedes) if proposal.supersedes else None
     if asked.action.name == PLAN:
-        run = plans.admit(core, tx, policy, asked, found, seen, previous)
+        run = plans.admit(gate, tx, policy, asked, found, seen, previous)
     else:
-        run = _admit_one(core, tx, policy, asked, found.get(asked.run), seen, previous)
+        run = _admit_one(gate, tx, policy, asked, found.get(asked.run), seen, previous)
     if run.id != asked.run:
         if previous:
             raise Conflict(
@@ -87,7 +87,7 @@ def _admit(
 
 
 def _admit_one(
-    core: Core,
+    gate: BaseGate,
     tx: Transaction,
     policy: Policy,
     asked: Understood,
@@ -95,18 +95,18 @@ def _admit_one(
     seen: repeats.Repeats,
     previous: Record | None,
 ) -> Record:
-    gathered, verdict = judging.judge(core, tx, policy, asked, found)
+    gathered, verdict = judging.judge(gate, tx, policy, asked, found)
     if rejected := seen.standing_rejection(gathered.same_as):
         return rejected
     previous = previous or repeats.revised(tx, asked, gathered.target)
-    brief = drafting.draft(core, tx, asked, gathered, verdict.requirements, previous)
+    brief = drafting.draft(gate, tx, asked, gathered, verdict.requirements, previous)
     if not verdict.denial:
         repeats.check_target(tx, gathered.target)
     parent = standing.spend(tx, brief) if standing.possible(brief) and not seen.in_rejected_plan() else None
     if parent:
         brief = brief.model_copy(update={"deadline": min(brief.deadline, drafting.deadline(tx.now, ()))})
     else:
-        verdict = judging.askable(core, tx, asked, verdict)
+        verdict = judging.askable(gate, tx, asked, verdict)
     run = storing.store(tx, policy, asked, brief, verdict, previous=previous, parent=parent)
     if not verdict.denial:
         storing.hold(tx, asked, gathered)

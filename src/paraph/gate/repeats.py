@@ -7,8 +7,8 @@ from datetime import timedelta
 from paraph.domain.brief import Brief
 from paraph.domain.errors import Conflict, Refused
 from paraph.domain.states import OUTCOMES, WAITING, State
+from paraph.gate.base import BaseGate
 from paraph.gate.builtin import BuiltIn
-from paraph.gate.core import Core
 from paraph.gate.moves import brief_of, end, not_now
 from paraph.gate.proposal import Understood
 from paraph.store import runs, targets
@@ -68,7 +68,7 @@ class Repeats:
         )
 
 
-def end_twins(core: Core, tx: Transaction, rejected: Record, by: str) -> None:
+def end_twins(gate: BaseGate, tx: Transaction, rejected: Record, by: str) -> None:
     """A "no" also answers the same call, on the same facts, where it waits under another key."""
     said = brief_of(rejected)
     for each in runs.alike(tx, rejected.fingerprint):
@@ -79,7 +79,7 @@ def end_twins(core: Core, tx: Transaction, rejected: Record, by: str) -> None:
             and (twin.brief.facts, twin.brief.precondition) == (said.facts, said.precondition)
         ):
             end(
-                core,
+                gate,
                 tx,
                 twin,
                 State.CANCELLED,
@@ -128,22 +128,22 @@ def collect(tx: Transaction, run: Record) -> Record:
     return run
 
 
-def collected(core: Core, run: Record) -> Record:
+def collected(gate: BaseGate, run: Record) -> Record:
     """`collect`, in a transaction of its own if there is anything to note."""
     if not _uncollected(run):
         return run
-    with core.database.write() as tx:
+    with gate.database.write() as tx:
         return collect(tx, runs.load(tx, run.id))
 
 
-def withdraw(core: Core, tx: Transaction, asked: Understood, id: str) -> Record:
+def withdraw(gate: BaseGate, tx: Transaction, asked: Understood, id: str) -> Record:
     """The run that a proposal says it replaces, cancelled if it still waits."""
     run = runs.load(tx, id)
     if run.requester != asked.requester.id or asked.proposer.id not in (run.proposer, run.requester):
         raise Refused("not_yours", f"{run.id} is someone else's run.", "Supersede only your own.")
     if run.state in WAITING:
         why = f"It was replaced by {asked.run}."
-        return end(core, tx, run, State.CANCELLED, asked.proposer.id, "superseded", why)
+        return end(gate, tx, run, State.CANCELLED, asked.proposer.id, "superseded", why)
     if not run.state.finished:
         raise not_now(run, "be superseded")
     return run

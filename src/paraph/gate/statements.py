@@ -10,7 +10,7 @@ from paraph.domain.people import Key, Principal, Signature
 from paraph.domain.statement import MEANINGS, NEEDS_KEY, Choice, Statement
 from paraph.domain.states import WAITING
 from paraph.gate import moves, quorum
-from paraph.gate.core import Core, authenticated
+from paraph.gate.base import BaseGate, authenticated
 from paraph.store import people
 from paraph.store.record import Record
 from paraph.store.transaction import Transaction
@@ -28,7 +28,13 @@ def person(tx: Transaction, id: str) -> Principal:
 
 
 def word(
-    core: Core, tx: Transaction, run: Record, signer: Principal, choice: Choice, comment: str, language: str
+    gate: BaseGate,
+    tx: Transaction,
+    run: Record,
+    signer: Principal,
+    choice: Choice,
+    comment: str,
+    language: str,
 ) -> Statement:
     if language not in MEANINGS or choice not in MEANINGS[language]:
         hint = f"The languages are {', '.join(MEANINGS)}, and the decisions {', '.join(MEANINGS['en'])}."
@@ -40,7 +46,7 @@ def word(
             "reason_needed", "This needs a reason.", "Say what is wrong, so that the proposer can act on it."
         )
     return Statement(
-        gate=core.id,
+        gate=gate.id,
         run=run.id,
         brief=run.brief_digest,
         policy=run.policy,
@@ -58,13 +64,15 @@ def word(
     )
 
 
-def check_wording(core: Core, tx: Transaction, run: Record, signer: Principal, statement: Statement) -> None:
+def check_wording(
+    gate: BaseGate, tx: Transaction, run: Record, signer: Principal, statement: Statement
+) -> None:
     """A statement must be one that `word` could have given lately, for this very brief."""
     if not tx.now - _SIGN_WITHIN < statement.at < tx.now + _CLOCK_SKEW:
         raise Refused(
             "statement_expired", "The statement was not made in the last 10 minutes.", "Sign again."
         )
-    expected = word(core, tx, run, signer, statement.decision, statement.comment, statement.language)
+    expected = word(gate, tx, run, signer, statement.decision, statement.comment, statement.language)
     own = {"nonce": statement.nonce, "at": statement.at}
     if statement.decision not in ("confirm", "approve"):
         own["expires"] = statement.at + _SIGN_WITHIN

@@ -12,14 +12,13 @@ from typing import Any
 from sqlalchemy import inspect
 
 from paraph.domain.errors import Conflict, Invalid, NotFound
+from paraph.gate import location, signed_files
+from paraph.gate.base import BaseGate
 from paraph.gate.catalog import POLICIES, Catalog
-from paraph.gate.core import Core
-from paraph.gate.identity.roster import OPERATOR
-from paraph.gate.operating import location, observe
-from paraph.gate.operating.location import DatabaseSettings, open_database
-from paraph.gate.oversight import signed_files
+from paraph.gate.location import DatabaseSettings, open_database
 from paraph.gate.packs import Pack
 from paraph.gate.settings import FILE, load_settings, parse_settings
+from paraph.identity.edits import OPERATOR
 from paraph.signing.signers import SoftwareSigner
 from paraph.store import texts
 from paraph.store.database import Clock, Database
@@ -85,7 +84,7 @@ def found(path: Path, database: Database) -> None:
         tx.log("gate.created", OPERATOR, subject=id, key=signer.public_key.public)
 
 
-def open_core(path: Path, clock: Clock, database: Database | None = None) -> Core:
+def open_core(path: Path, clock: Clock, database: Database | None = None) -> BaseGate:
     settings = load_settings(path)
     database = database or open_database(path, settings, clock)
     try:
@@ -102,8 +101,7 @@ def open_core(path: Path, clock: Clock, database: Database | None = None) -> Cor
             if signed := signed_files.in_force(tx.db):
                 settings = parse_settings(signed.settings)
         database.queues = Queues(settings.section("database", DatabaseSettings).queues)
-        observe.start_tracing(database, settings)
-        return Core(id, path, settings, database, Catalog(database, path, settings.zone))
+        return BaseGate(id, path, settings, database, Catalog(database, path, settings.zone))
     except BaseException:
         database.close()
         raise

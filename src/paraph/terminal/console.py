@@ -17,7 +17,7 @@ from paraph.domain.text import columns, visible
 
 if TYPE_CHECKING:
     from paraph.agents.client import Client
-    from paraph.gate.gate import Gate
+    from paraph.facade import Gate
 
 As = Annotated[str, typer.Option("--as", metavar="ID", help="The person or agent who acts.")]
 Who = Annotated[
@@ -41,7 +41,7 @@ class Terminal:
     @cached_property
     def gate(self) -> "Gate":
         """The local workspace. While PARAPH_URL is set, it has to be named."""
-        from paraph.gate.gate import Gate
+        from paraph.facade import Gate
 
         if self.remote and not self.workspace_named:
             raise Invalid(

@@ -61,14 +61,14 @@ def live(out: Terminal, progress: Progress | None = None) -> Iterator[None]:
                     shown.show(gate.get(id))
 
     thread = threading.Thread(target=watch, name="paraph-progress", daemon=True)
-    gate.core.database.listeners.append(hear)
+    gate.database.listeners.append(hear)
     thread.start()
     try:
         yield
     finally:
         done.set()
         thread.join()
-        gate.core.database.listeners.remove(hear)
+        gate.database.listeners.remove(hear)
 
 
 def to_the_end(out: Terminal, run: Run, seconds: float | None) -> Run:

@@ -37,10 +37,10 @@ def _who_can(out: Terminal, run: Run) -> str:
     if out.remote:
         awaited = out.client.awaiting(run.id)
     else:
-        from paraph.gate.identity.awaiting import awaiting
+        from paraph.identity.awaiting import awaiting
         from paraph.store import runs
 
-        with out.gate.core.database.read() as tx:
+        with out.gate.database.read() as tx:
             awaited = awaiting(tx, runs.load(tx, run.id))
     people = {id + " (away)" * (id in each.away) for each in awaited for id in each.people}
     return f"{excerpt(', '.join(sorted(people)), 200) or 'nobody'} can sign"

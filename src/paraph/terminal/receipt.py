@@ -9,7 +9,7 @@ from paraph.terminal import card, receipt_words
 from paraph.terminal.console import Terminal
 
 if TYPE_CHECKING:
-    from paraph.gate.auditing.asking import Answer
+    from paraph.audit.approval_search import Answer
 
 _NONE = "No run matches."
 

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from fastapi import FastAPI
 from starlette.types import ASGIApp
 
-from paraph.gate.gate import Gate
+from paraph.facade import Gate
 from paraph.web import api, bodies, pages, problems, services
 from paraph.web.changes import Changes
 from paraph.web.guard import Guard
@@ -70,7 +70,7 @@ def create_app(gate: Gate, origin: str | None = None) -> FastAPI:
     )
     app.state.gate = gate
     app.state.origin = (origin or gate.settings.origin).rstrip("/")
-    app.state.changes = Changes(gate.core.database)
+    app.state.changes = Changes(gate.database)
     app.state.chores = []
     app.state.lanes = {}
     problems.install(app)

@@ -9,8 +9,8 @@ from fastapi.security.utils import get_authorization_scheme_param
 from paraph.domain.errors import Refused
 from paraph.domain.people import Principal
 from paraph.domain.token import Scope, Token
-from paraph.gate.gate import Gate
-from paraph.gate.identity import tokens
+from paraph.facade import Gate
+from paraph.identity import tokens
 
 SCHEME = Depends(
     HTTPBearer(scheme_name="token", auto_error=False, description="From `paraph tokens create ID`.")
@@ -30,7 +30,7 @@ def bearer(request: Request, scope: Scope | None) -> tuple[Principal, Token]:
     caller, token = tokens.authenticate(gate, secret if scheme.lower() == "bearer" else None, scope)
     # Code written for a `Gate` names who acts. With another's token it must fail, not act as them.
     if request.headers.get("paraph-as", caller.id) != caller.id:
-        with gate.core.refusals(caller.id, "impersonation", token=token.id):
+        with gate.refusals(caller.id, "impersonation", token=token.id):
             raise Refused(
                 "wrong_identity", f"This token is {caller.id}'s.", "Use the token of the one who acts."
             )

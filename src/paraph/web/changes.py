@@ -12,7 +12,7 @@ from sqlalchemy import func, select
 
 from paraph.domain.errors import Unavailable
 from paraph.domain.states import State
-from paraph.gate.core import logger
+from paraph.gate.base import logger
 from paraph.store.database import Database
 from paraph.store.tables import events, runs
 

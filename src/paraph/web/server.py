@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import uvicorn
 
 from paraph.domain.errors import Invalid, Refused, Unavailable
-from paraph.gate.gate import Gate
+from paraph.facade import Gate
 from paraph.web.app import create_app
 from paraph.web.settings import WebSettings
 

@@ -22,7 +22,7 @@ async def until(request: Request, id: str, enough: Callable[[Record], bool], sec
     end = time.monotonic() + seconds
     with changes.watch(id) as watch:
         while True:
-            run = await run_in_threadpool(moves.current, request.app.state.gate.core, id)
+            run = await run_in_threadpool(moves.current, request.app.state.gate, id)
             left = end - time.monotonic()
             if run.at_rest or enough(run) or left <= 0 or changes.closed:
                 return run
@@ -32,7 +32,7 @@ async def until(request: Request, id: str, enough: Callable[[Record], bool], sec
 async def handed_over(request: Request, run: Record, caller: Principal) -> Run:
     """An outcome counts as collected only if its proposer is still there to hear it."""
     if run.state.finished and caller.id == run.proposer and not await request.is_disconnected():
-        run = await run_in_threadpool(repeats.collected, request.app.state.gate.core, run)
+        run = await run_in_threadpool(repeats.collected, request.app.state.gate, run)
     return run.view()
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from paraph import Gate
 from paraph.cli.example import make_example
-from paraph.gate.identity import tokens
+from paraph.identity import tokens
 from tests.agents.mcp.rig import connect, editing, in_process, over_http, sign
 from tests.fixtures import Command
 from tests.web.serving import eventually

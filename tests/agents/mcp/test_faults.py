@@ -103,7 +103,7 @@ def test_unasked_call_that_cannot_start_does_not_run_later(pin, session, unruly,
         if any(b'"state":"READY"' in each["body"] for each in events):
             (unruly.folder / "down").touch()
 
-    call.gate.core.database.listeners.append(go_down)
+    call.gate.database.listeners.append(go_down)
     answer = call("write")
     assert (answer.state, unruly.writes) == ("CANCELLED", [])
     assert "could not be started" in answer.text

@@ -55,12 +55,12 @@ def test_second_gateway_takes_over_the_links_when_the_first_leaves(workspace, po
     with ExitStack() as first:
         origin = companion(first, workspace).origin()
         assert companion(stack, workspace).origin() == origin == f"http://localhost:{port}"
-    assert eventually(lambda: served_gate(origin)) == gate.core.id
+    assert eventually(lambda: served_gate(origin)) == gate.id
 
 
 def test_port_of_another_workspaces_server_is_not_linked_to(workspace, port, gate, stack, tmp_path):
     stack.enter_context(Server(stack.enter_context(make_example(tmp_path / "other")), port=port))
-    assert served_gate(companion(stack, workspace).origin()) == gate.core.id
+    assert served_gate(companion(stack, workspace).origin()) == gate.id
 
 
 def test_public_origin_is_left_to_its_own_server(workspace, stack):
@@ -72,5 +72,5 @@ def test_public_origin_is_left_to_its_own_server(workspace, stack):
 def test_cards_open_without_the_variables_that_notifications_need(workspace, port, gate, stack, caplog):
     with editing(workspace) as settings:
         settings["notify"] = {"mail_url_env": "A_VARIABLE_THAT_IS_NOT_SET"}
-    assert served_gate(companion(stack, workspace).origin()) == gate.core.id
+    assert served_gate(companion(stack, workspace).origin()) == gate.id
     assert "A_VARIABLE_THAT_IS_NOT_SET" in caplog.text

@@ -55,4 +55,4 @@ def test_the_settings_and_rules_in_the_manual_load(sandbox):
         "staging",
         "production",
     }
-    assert "migrations-need-a-manager" in [rule.id for rule in gate.core.catalog.policy().rules]
+    assert "migrations-need-a-manager" in [rule.id for rule in gate.catalog.policy().rules]

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from paraph import Invalid
-from paraph.gate.identity import accounts, leaving, logins
+from paraph.identity import accounts, logins, offboarding
 from paraph.web.pages import company
 from tests.conftest import TOOLS
 from tests.gate.refunds import ask
@@ -95,7 +95,7 @@ def test_an_address_links_an_account_once_and_cannot_be_taken_over(desk):
     gate = desk().gate
 
     def holder(subject, email):
-        secret = accounts.log_in(gate.core, "https://issuer.example", subject, email)
+        secret = accounts.log_in(gate, "https://issuer.example", subject, email)
         with gate.transaction() as tx:
             return logins.holder(tx, secret).id
 
@@ -108,7 +108,7 @@ def test_an_address_links_an_account_once_and_cannot_be_taken_over(desk):
     assert holder("u1", "karol@example.com") == holder("u1", "renamed@example.com") == "carol"
     with refused("unknown_account"):
         holder("u2", "karol@example.com")
-    leaving.disable(gate, "carol")
+    offboarding.disable(gate, "carol")
     with refused("unknown_account"):
         holder("u1", "karol@example.com")
 

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 from sqlalchemy import select
 
-from paraph.gate.identity import invitations
+from paraph.identity import invitations
 from paraph.store import tables
 from tests.gate.refunds import ask
 from tests.web.pages.browsing import Authenticator, axe

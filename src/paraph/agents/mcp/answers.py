@@ -11,7 +11,7 @@ from paraph.domain.authority import PLAN
 from paraph.domain.errors import ParaphError
 from paraph.domain.run import Run
 from paraph.domain.states import ASKING, State
-from paraph.gate.gate import Gate
+from paraph.facade import Gate
 
 RUN = "paraph/run"
 """The key of a result's `_meta` under which a program finds the run."""

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 
 from paraph.domain.errors import Refused, Unavailable
-from paraph.gate.core import authenticated
-from paraph.gate.gate import Gate
+from paraph.facade import Gate
+from paraph.gate.base import authenticated
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Caller:
 
 def agent_only(gate: Gate, id: str) -> str:
     """Policy trusts what a person typed, so a model must not propose under a person's name."""
-    with gate.core.refusals(id, "mcp"), gate.core.database.read() as tx:
+    with gate.refusals(id, "mcp"), gate.database.read() as tx:
         if authenticated(tx, id).is_person:
             raise Refused(
                 "agent_needed",

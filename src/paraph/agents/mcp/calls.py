@@ -15,7 +15,7 @@ from paraph.domain.authority import PLAN
 from paraph.domain.errors import Conflict, ParaphError
 from paraph.domain.run import Run
 from paraph.domain.states import ASKING, State
-from paraph.gate.gate import Gate
+from paraph.facade import Gate
 from paraph.store import runs
 
 T = TypeVar("T")

@@ -10,8 +10,8 @@ from paraph.agents.mcp.starting_policy import starting_policy
 from paraph.agents.mcp.toolbox import open_toolbox
 from paraph.domain.card import excerpt
 from paraph.domain.value import Value
+from paraph.facade import Gate
 from paraph.gate.catalog import POLICIES
-from paraph.gate.gate import Gate
 
 
 class Found(Value):

@@ -22,7 +22,7 @@ from paraph.agents.mcp.toolbox import Toolbox
 from paraph.domain.errors import ParaphError
 from paraph.domain.run import Run
 from paraph.domain.states import ASKING
-from paraph.gate.gate import Gate
+from paraph.facade import Gate
 
 Request = ServerRequestContext[Any]
 _THREADS = 64

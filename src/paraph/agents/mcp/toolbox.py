@@ -16,9 +16,9 @@ from paraph.agents.mcp.settings import McpSettings, UpstreamSettings
 from paraph.agents.mcp.upstream import Listed, Upstream
 from paraph.domain.authority import CHANGE, PLAN, STANDING
 from paraph.domain.errors import Invalid, NotFound, ParaphError, Unavailable
+from paraph.facade import Gate
 from paraph.gate.action import Action
-from paraph.gate.core import logger
-from paraph.gate.gate import Gate
+from paraph.gate.base import logger
 from paraph.policy.policy import Policy
 
 # People ask for these themselves. An operator can still name them in `actions`.
@@ -93,7 +93,7 @@ class Toolbox:
 
     def _breaking_policy(self, tools: Mapping[str, UpstreamTool]) -> dict[str, Invalid]:
         """A policy that no longer fits one contract stops every action, and no upstream gets to do that."""
-        stored = {each.name: each for each in self._gate.core.catalog.definitions()}
+        stored = {each.name: each for each in self._gate.catalog.definitions()}
         changed = {
             name: new
             for name, tool in tools.items()
@@ -103,7 +103,7 @@ class Toolbox:
         def fault(*names: str) -> Invalid | None:
             definitions = stored | {changed[name].name: changed[name] for name in names}
             try:
-                Policy(self._gate.core.catalog.policy().files, definitions.values())
+                Policy(self._gate.catalog.policy().files, definitions.values())
             except Invalid as error:
                 return error
             return None
@@ -186,7 +186,7 @@ def open_toolbox(
 
 def _own_actions(gate: Gate) -> list[Action[Any]]:
     if (named := gate.settings.section("mcp", McpSettings).actions) is not None:
-        return [gate.core.catalog.action(name) for name in named]
+        return [gate.catalog.action(name) for name in named]
     return [each for each in gate.actions.values() if each.pack != PACK and each.name not in _NOT_FOR_AGENTS]
 
 

@@ -43,12 +43,12 @@ def list_(
     last: Annotated[int | None, typer.Option(min=1, max=2**53, help="Only the latest so many.")] = None,
 ) -> None:
     """List events, oldest first."""
-    from paraph.gate.auditing.asking import events_in
+    from paraph.audit.approval_search import events_in
     from paraph.proof.period import Period
     from paraph.terminal.events import list_events
 
     out, period = terminal(context), Period.parse(start, end)
-    list_events(out, events_in(out.gate.core, period, last, run=run, type=type, actor=actor))
+    list_events(out, events_in(out.gate, period, last, run=run, type=type, actor=actor))
 
 
 @audit.command()
@@ -63,13 +63,13 @@ def who(
     last: Annotated[int, typer.Option(min=1, max=2**53, help="Only the latest so many.")] = 100,
 ) -> None:
     """Say who asked for and who decided each matching run, newest first."""
-    from paraph.gate.auditing import asking
+    from paraph.audit import approval_search
     from paraph.proof.period import Period
     from paraph.terminal.receipt import list_answers
 
     out = terminal(context)
-    question = asking.Question(Period.parse(start, end), artifact, person, action, target)
-    answers = asking.who(out.gate.core, question, last + 1)
+    question = approval_search.Question(Period.parse(start, end), artifact, person, action, target)
+    answers = approval_search.who(out.gate, question, last + 1)
     list_answers(out, answers[:last])
     if len(answers) > last:
         out.say(f"These are the latest {last}, and there are more: raise --last.")
@@ -155,7 +155,7 @@ def export(
     end: To = None,
 ) -> None:
     """Write a period's events, checkpoints, receipts and policy texts, or its events as CSV."""
-    from paraph.gate.auditing.export import write_csv
+    from paraph.audit.export import write_csv
     from paraph.proof.period import Period
 
     out, period, kind = terminal(context), Period.parse(start, end), file.suffix.lower()
@@ -200,7 +200,7 @@ def erase(
     by: By = None,
 ) -> None:
     """Erase a finished run's brief, statements, request, result and attachments, for good."""
-    from paraph.gate.auditing.erasure import consequences
+    from paraph.audit.erasure import consequences
 
     out = terminal(context)
     with out.gate.transaction() as tx:

@@ -20,10 +20,11 @@ _URL = "An empty PostgreSQL database, or env:VARIABLE."
 @db.command()
 def move(context: typer.Context, url: Annotated[str, typer.Argument(metavar="URL", help=_URL)]) -> None:
     """Move the workspace from SQLite to PostgreSQL."""
-    from paraph.gate.operating import location, moving
+    from paraph.gate import location
+    from paraph.ops import move_to_postgres
 
     out = terminal(context)
-    counts = moving.move(out.gate, url)
+    counts = move_to_postgres.move(out.gate, url)
     out.answer(
         {"rows": counts},
         f"Moved {sum(counts.values()):,} rows. Start the servers and workers again.",
@@ -36,7 +37,7 @@ def backup(
     context: typer.Context, file: Annotated[Path, typer.Argument(metavar="FILE", help="A new file.")]
 ) -> None:
     """Write a snapshot of the database, while it is in use."""
-    from paraph.gate.operating.backup import backup
+    from paraph.ops.backup import backup
 
     out = terminal(context)
     backup(out.gate, file)
@@ -55,8 +56,8 @@ def restore(
     ] = None,
 ) -> None:
     """Fill an empty database from a backup, stopping every run that may have executed since."""
-    from paraph.gate.operating.backup import restore
     from paraph.gate.workspace import system_clock
+    from paraph.ops.backup import restore
 
     out = terminal(context)
     _report(out, restore(out.workspace.absolute(), file, database, system_clock))
@@ -65,10 +66,10 @@ def restore(
 @db.command()
 def quarantine(context: typer.Context) -> None:
     """Stop every unfinished run, after a restore by other means and before any server or worker starts."""
-    from paraph.gate.operating.quarantine import quarantine
+    from paraph.ops.quarantine import quarantine
 
     out = terminal(context)
-    _report(out, [run.view() for run in quarantine(out.gate.core)])
+    _report(out, [run.view() for run in quarantine(out.gate)])
 
 
 def _report(out: Terminal, stopped: list["Run"]) -> None:

@@ -12,8 +12,8 @@ app = typer.Typer()
 @app.command()
 def doctor(context: typer.Context) -> None:
     """Check the settings, permissions, database, key, origin and rules. A fault exits with 1."""
-    from paraph.gate.operating import doctor
     from paraph.gate.settings import load_settings
+    from paraph.ops import doctor
     from paraph.web.app import create_app
 
     out = terminal(context)

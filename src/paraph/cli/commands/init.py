@@ -27,9 +27,9 @@ def init(
 ) -> None:
     """Make a workspace: settings, policies, a database and the gate's key."""
     from paraph.cli.example import KEYS, make_example
-    from paraph.gate import workspace
-    from paraph.gate.gate import Gate
-    from paraph.gate.operating import location, moving
+    from paraph.facade import Gate
+    from paraph.gate import location, workspace
+    from paraph.ops import move_to_postgres
 
     out = terminal(context)
     settings = {"origin": origin} if origin else {}
@@ -47,7 +47,7 @@ def init(
         steps = [f"Next: {paraph} keys add {admin or 'admin'} ~/.ssh/id_ed25519.pub"]
     with workspace.discarded_on_error(gate.workspace), gate:
         if database:
-            moving.move(gate, database)
+            move_to_postgres.move(gate, database)
     if database:
         (gate.workspace / location.DATABASE).unlink()
     if origin:

@@ -18,7 +18,7 @@ def _time(seconds: float | None) -> str:
 @app.command("insights")
 def insights_(context: typer.Context, days: Annotated[int, typer.Option(min=1, max=3660)] = 30) -> None:
     """Show how often each rule asks, and flag rubber stamps and overload."""
-    from paraph.gate.oversight.insights import GLANCE_SECONDS, insights
+    from paraph.audit.insights import GLANCE_SECONDS, insights
 
     out = terminal(context)
     with out.gate.transaction() as tx:

@@ -30,19 +30,19 @@ def unlock(
     ] = False,
 ) -> None:
     """Ask a second admin to sign for unlocking."""
+    from paraph.audit.audit import Audit
     from paraph.gate import workspace
-    from paraph.gate.auditing.audit import Audit
-    from paraph.gate.identity.directory import Directory
-    from paraph.gate.oversight.locking import Lock
+    from paraph.identity.directory import Directory
+    from paraph.identity.locking import Lock
     from paraph.terminal import outcome
 
     out = terminal(context)
     if recover:
         # Not through `Gate.open`, which a signed pack that no longer loads would stop.
-        core = workspace.open_core(out.workspace.absolute(), workspace.system_clock)
-        out.cleanup.callback(core.database.close)
-        Lock(core, Directory(core)).recover()
-        Audit(core).seal()
+        gate = workspace.open_core(out.workspace.absolute(), workspace.system_clock)
+        out.cleanup.callback(gate.database.close)
+        Lock(gate, Directory(gate)).recover()
+        Audit(gate).seal()
         out.answer(
             {"locked": False}, "Unlocked, and logged as security.lock_broken. The files on disk are in force."
         )

@@ -41,7 +41,7 @@ def mcp(
     from paraph.agents.mcp.settings import McpSettings
     from paraph.agents.mcp.toolbox import open_toolbox
     from paraph.cli.companion import accompany
-    from paraph.gate.core import identify
+    from paraph.gate.base import identify
 
     out = terminal(context)
     gate = out.gate

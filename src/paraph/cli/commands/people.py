@@ -143,7 +143,7 @@ def invite(
     by: By = None,
 ) -> None:
     """Make a link through which a person enrols one passkey."""
-    from paraph.gate.identity import invitations
+    from paraph.identity import invitations
 
     out = terminal(context)
     invited = invitations.invite(out.gate, id, by=by, hours=hours, next=next)
@@ -158,7 +158,7 @@ def invite(
 @people.command("invitations")
 def list_invitations(context: typer.Context) -> None:
     """List the invitations that can still be used."""
-    from paraph.gate.identity import invitations
+    from paraph.identity import invitations
 
     out = terminal(context)
     with out.gate.transaction() as tx:
@@ -172,7 +172,7 @@ def list_invitations(context: typer.Context) -> None:
 @people.command()
 def uninvite(context: typer.Context, invitation: str, by: By = None) -> None:
     """Revoke an invitation, by its id in `paraph people invitations`."""
-    from paraph.gate.identity import invitations
+    from paraph.identity import invitations
 
     out = terminal(context)
     person = invitations.revoke(out.gate, invitation, by=by).person
@@ -182,10 +182,10 @@ def uninvite(context: typer.Context, invitation: str, by: By = None) -> None:
 @people.command()
 def disable(context: typer.Context, id: str, by: By = None) -> None:
     """End an account for good: its logins, keys, tokens, links and waiting requests."""
-    from paraph.gate.identity import leaving
+    from paraph.identity import offboarding
 
     out = terminal(context)
-    ended = leaving.disable(out.gate, id, by=by)
+    ended = offboarding.disable(out.gate, id, by=by)
     counts = {"logins": ended.logins} | {
         name: len(getattr(ended, name)) for name in ("keys", "tokens", "links", "invitations")
     }

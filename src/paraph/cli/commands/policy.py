@@ -20,7 +20,7 @@ _DRAFT = "A folder of Cedar files. Default: the workspace's own, as they are on 
 def _draft(out: Terminal, folder: Path | None = None) -> "Policy":
     from paraph.gate.catalog import POLICIES
 
-    return out.gate.core.catalog.draft(folder or out.gate.workspace / POLICIES)
+    return out.gate.catalog.draft(folder or out.gate.workspace / POLICIES)
 
 
 @policy.command()
@@ -61,15 +61,14 @@ def run_examples(
 ) -> None:
     """Compare policy's verdicts with a file of examples."""
     from paraph.gate.catalog import POLICIES
-    from paraph.gate.oversight import policy_examples
+    from paraph.ops import policy_examples
 
     out = terminal(context)
     name = file or str(out.gate.workspace / POLICIES / "examples.toml")
     data = out.read(name, out.gate.settings.limits.attachment_bytes, "attachment_bytes")
     loaded = _draft(out, draft)
     results = [
-        policy_examples.check(out.gate.core, loaded, each)
-        for each in policy_examples.read_examples(name, data)
+        policy_examples.check(out.gate, loaded, each) for each in policy_examples.read_examples(name, data)
     ]
     failed = [each for each in results if not each.passed]
     out.answer(
@@ -87,7 +86,7 @@ def replay_(
     last: Annotated[int | None, typer.Option(min=1, help="Only the latest so many runs.")] = None,
 ) -> None:
     """Run a draft over stored history, and name the refusals that would now pass unasked."""
-    from paraph.gate.oversight.replay import replay
+    from paraph.builtins.policy_replay import replay
 
     out = terminal(context)
     loaded = _draft(out, draft)

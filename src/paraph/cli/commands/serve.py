@@ -20,12 +20,12 @@ def serve(
     host: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Default: loopback.")] = None,
 ) -> None:
     """Serve the inbox and the API, and execute runs as they become READY."""
-    from paraph.gate.gate import Gate
+    from paraph.facade import Gate
     from paraph.web.server import Server
 
     out = terminal(context)
     gate = out.cleanup.enter_context(Gate.open(out.workspace, inline=False))
-    gate.core.catalog.policy()
+    gate.catalog.policy()
     server = Server(gate, host=host, port=port)
 
     def stop(number: int, _: object) -> None:

@@ -17,7 +17,7 @@ from paraph.domain.errors import Conflict, Invalid, Refused
 from paraph.terminal import terminal
 
 if TYPE_CHECKING:
-    from paraph.gate.gate import Gate
+    from paraph.facade import Gate
 
 app = typer.Typer()
 
@@ -45,7 +45,7 @@ def setup(
 
     Run it again for a new invitation, or to replace a token that has expired.
     """
-    from paraph.gate.identity.invitations import invite
+    from paraph.identity.invitations import invite
 
     out = terminal(context)
     folder = folder or (out.workspace if out.workspace_named else Path("~/.paraph"))
@@ -81,7 +81,7 @@ def setup(
 
 
 def _workspace(folder: Path, person: str | None, origin: str | None) -> "Gate":
-    from paraph.gate.gate import Gate
+    from paraph.facade import Gate
     from paraph.gate.settings import FILE
 
     if (folder / FILE).exists():
@@ -120,7 +120,7 @@ def _person(gate: "Gate", person: str | None, origin: str | None) -> str:
 
 
 def _token_file(gate: "Gate") -> Path:
-    from paraph.gate.identity import tokens
+    from paraph.identity import tokens
 
     file = gate.workspace / f"{_AGENT}.token"
     try:

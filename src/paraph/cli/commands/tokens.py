@@ -25,7 +25,7 @@ def list_(
     context: typer.Context, holder: Annotated[str | None, typer.Argument(metavar="[ID]")] = None
 ) -> None:
     """List the tokens, or those of one person or agent."""
-    from paraph.gate.identity import tokens
+    from paraph.identity import tokens
 
     out = terminal(context)
     found, now = tokens.listed(out.gate, holder), out.gate.now()
@@ -48,7 +48,7 @@ def create(
     by: By = None,
 ) -> None:
     """Make a token. It is printed once, alone on standard output."""
-    from paraph.gate.identity import tokens
+    from paraph.identity import tokens
 
     out = terminal(context)
     scopes = [name for each in scope or () for name in each.replace(",", " ").split()]
@@ -68,7 +68,7 @@ def revoke(
     by: By = None,
 ) -> None:
     """End a token at once."""
-    from paraph.gate.identity import tokens
+    from paraph.identity import tokens
 
     out = terminal(context)
     ended = tokens.revoke(out.gate, token, by=by)

@@ -27,12 +27,12 @@ def worker(
     once: Annotated[bool, typer.Option("--once", help="Do what is due now, then stop.")] = False,
 ) -> None:
     """Execute READY runs, reconcile UNKNOWN ones, expire what is overdue and seal the log."""
-    from paraph.gate.operating import observe
-    from paraph.gate.operating.runner import Runner
+    from paraph import telemetry
+    from paraph.ops.runner import Runner
 
     out = terminal(context)
     gate = out.gate
-    database = gate.core.database
+    database = gate.database
     known = {*database.queues.named, *database.queues.served}
     if unknown := sorted(set(queue or ()) - known):
         raise Invalid(
@@ -42,12 +42,12 @@ def worker(
         )
     if queue:
         database.queues = replace(database.queues, served=frozenset(queue))
-    gate.core.catalog.policy()
-    observe.start_logging(database, gate.settings)
+    gate.catalog.policy()
+    telemetry.start_logging(database, gate.settings)
     if metrics_port:
         from prometheus_client import start_http_server
 
-        from paraph.gate.operating.observe.metrics import Metrics
+        from paraph.telemetry.metrics import Metrics
 
         server, _ = start_http_server(metrics_port, "127.0.0.1", Metrics(database).registry)
         out.cleanup.callback(server.shutdown)

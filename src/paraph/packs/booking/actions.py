@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from paraph import Action, Gate, Grant, Risk, action
-from paraph.gate.identity.roster import existing
+from paraph.identity.edits import existing
 from paraph.packs.booking.availability import free_times
 from paraph.packs.booking.changing import cancel_booking, change_booking
 from paraph.packs.booking.contracts import FindAvailability

@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from paraph import Gate, Invalid
-from paraph.gate.identity.operations import operation
-from paraph.gate.identity.roster import OPERATOR
+from paraph.builtins.operations import operation
+from paraph.identity.edits import OPERATOR
 from paraph.packs.booking import sheets, tables
 from paraph.packs.booking.resources import Resource, all_resources, tidied
 from paraph.packs.booking.sheets import Imported
@@ -35,7 +35,7 @@ def _cause(place: tuple[int | str, ...], message: str, cells: Mapping[str, str])
     return f"{place[0]} {cell[:40]!r} {message}" if cell else f"{place[0]} is empty"
 
 
-@operation("Add or change bookable resources")
+@operation("catalogue.save", "Add or change bookable resources")
 def save(tx: Transaction, by: str | None, *, resources: list[dict[str, Any]]) -> None:
     """Add these resources, or replace those with their ids. Bookings that were made already stand."""
     known = {each.id for each in all_resources(tx.db)}

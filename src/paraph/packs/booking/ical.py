@@ -10,8 +10,8 @@ from paraph import Gate
 from paraph.domain.canonical import sha256
 from paraph.domain.errors import NotFound
 from paraph.domain.text import visible
-from paraph.gate.core import authenticated
-from paraph.gate.identity.roster import existing
+from paraph.gate.base import authenticated
+from paraph.identity.edits import existing
 from paraph.packs.booking.bookings import Booking, booking, find
 from paraph.packs.booking.resources import resource
 from paraph.packs.booking.tables import bookings, feeds
@@ -32,7 +32,7 @@ def _calendar(gate: Gate, listed: Iterable[Booking], viewer: str, now: datetime,
     for each in listed:
         event = Event()
         properties = {
-            "uid": f"{each.id}@{gate.core.id.replace('/', '-')}",
+            "uid": f"{each.id}@{gate.id.replace('/', '-')}",
             "sequence": each.sequence,
             "dtstamp": each.changed_at or now,
             "dtstart": each.start,

@@ -3,7 +3,9 @@
 from pathlib import Path
 
 from paraph import Gate, Pack
-from paraph.packs.booking import tables
+
+# Importing `staff` registers its change, which a locked workspace may hold for a signature.
+from paraph.packs.booking import staff, tables  # noqa: F401
 from paraph.packs.booking.actions import actions
 from paraph.packs.booking.resources import Resource
 

@@ -33,7 +33,7 @@ class BookingService:
     def validate_typed_intent(self, proposal: Payload) -> Intent:
         """The proposal as an intent. Raises `Invalid` with every problem, and any question for the user."""
         name, fields = self._read(proposal)
-        contract = self._gate.core.catalog.action(name).parser
+        contract = self._gate.catalog.action(name).parser
         intent: Intent = contract.restore(contract.parse(fields, self._gate.now()))
         return intent
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from paraph import Conflict, Gate, Invalid
+from paraph.builtins.operations import operation
 from paraph.domain.people import Principal
 from paraph.domain.statement import MEANINGS
-from paraph.gate.identity import invitations, roster
-from paraph.gate.identity.operations import operation
+from paraph.identity import edits, invitations
 from paraph.packs.booking import cells, sheets
 from paraph.packs.booking.sheets import Imported
 from paraph.store import people as stored
@@ -20,17 +20,17 @@ _DEFAULT_ROLES = ("member",)
 _LANGUAGES = {tag.casefold(): tag for tag in MEANINGS} | {"zh-tw": "zh-Hant"}
 
 
-@operation("Add or update people from a file")
+@operation("staff.save", "Add or update people from a file")
 def save(tx: Transaction, by: str | None, *, people: list[dict[str, Any]]) -> None:
     """Add people, or update their details. Roles are granted and never taken away."""
     for each in people:
         id, roles, details = each["id"], each["roles"], each["details"]
         if stored.principal(tx, id) is None:
-            roster.add(tx, by, "person", id, roles, {"name": id} | details)
+            edits.add(tx, by, "person", id, roles, {"name": id} | details)
         else:
-            roster.update(tx, by, id, details)
+            edits.update(tx, by, id, details)
             for role in roles:
-                roster.grant(tx, by, id, role, None)
+                edits.grant(tx, by, id, role, None)
 
 
 def _change(row: Mapping[str, str], old: Principal | None) -> dict[str, Any]:
@@ -42,11 +42,11 @@ def _change(row: Mapping[str, str], old: Principal | None) -> dict[str, Any]:
     given = {detail: row[column] for column, detail in _DETAILS.items() if row.get(column)}
     if language := given.get("language"):
         given["language"] = _LANGUAGES.get(language.casefold().replace("_", "-"), language)
-    details = roster._checked(given)
+    details = edits._checked(given)
     roles = cells.listed(row["roles"]) if "roles" in row else () if old else _DEFAULT_ROLES
     return {
-        "id": old.id if old else roster.checked_name(row["id"], "person"),
-        "roles": [roster.checked_name(role, "role") for role in roles if not (old and role in old.roles)],
+        "id": old.id if old else edits.checked_name(row["id"], "person"),
+        "roles": [edits.checked_name(role, "role") for role in roles if not (old and role in old.roles)],
         "details": {name: value for name, value in details.items() if not old or getattr(old, name) != value},
     }
 

@@ -13,9 +13,9 @@ router = APIRouter(tags=["gate"])
 @router.get("/health")
 def health(gate: TheGate) -> dict[str, str]:
     """Answers 200, with the gate's id, while the database can be read. It needs no token."""
-    with gate.core.database.read() as tx:
+    with gate.database.read() as tx:
         texts.value(tx.db, "gate")
-    return {"status": "ok", "gate": gate.core.id}
+    return {"status": "ok", "gate": gate.id}
 
 
 @router.get("/me", dependencies=[SCHEME])
@@ -26,7 +26,7 @@ def read_caller(gate: TheGate, request: Request) -> Caller:
         principal=principal,
         acts_for=tuple(gate.people.acts_for(principal.id)),
         token=token,
-        gate=gate.core.id,
+        gate=gate.id,
         origin=request.app.state.origin,
     )
 

@@ -9,8 +9,8 @@ from paraph.domain.people import Principal, Signature
 from paraph.domain.run import Run
 from paraph.domain.statement import Attention, Choice, Statement
 from paraph.domain.value import Value
-from paraph.gate.gate import Gate
-from paraph.gate.identity.visibility import check_party, may_see
+from paraph.facade import Gate
+from paraph.identity.visibility import check_party, may_see
 from paraph.signing import passkey
 from paraph.store import runs
 from paraph.web import bodies
@@ -39,7 +39,7 @@ class SignedStatement(Value):
 async def word_statement(gate: TheGate, caller: Decider, request: Request, id: str) -> Statement:
     """The statement for the caller to sign within ten minutes. Nothing is stored."""
     sent = await bodies.read(request, Wording)
-    await run_in_threadpool(check_party, gate.core, id, caller, "decision")
+    await run_in_threadpool(check_party, gate, id, caller, "decision")
     return await run_in_threadpool(
         gate.statement, id, caller.id, sent.decision, comment=sent.comment, language=sent.language
     )
@@ -56,8 +56,8 @@ async def decide(gate: TheGate, caller: Decider, request: Request, id: str) -> R
 
 def _submit(request: Request, caller: Principal, id: str, sent: SignedStatement) -> Run:
     gate: Gate = request.app.state.gate
-    check_party(gate.core, id, caller, "decision")
-    with gate.core.refusals(caller.id, "decision", id, decision=sent.statement.decision):
+    check_party(gate, id, caller, "decision")
+    with gate.refusals(caller.id, "decision", id, decision=sent.statement.decision):
         if (sent.statement.run, sent.statement.signer) != (id, caller.id):
             message = f"That is not a statement of {caller.id} on {id}."
             raise Refused("statement_mismatch", message, "Send each statement with its signer's token.")
@@ -72,7 +72,7 @@ def _submit(request: Request, caller: Principal, id: str, sent: SignedStatement)
 @router.post("/runs/{id}/cancel")
 def cancel_run(gate: TheGate, caller: Proposer, id: str) -> Run:
     """Withdraw a run that has not started. An admin may cancel a run without being shown it."""
-    with gate.core.database.read() as tx:
+    with gate.database.read() as tx:
         shown = may_see(tx, runs.load(tx, id), caller)
     if shown:
         return gate.cancel(id, caller.id)

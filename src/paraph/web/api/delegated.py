@@ -10,8 +10,8 @@ from paraph.domain.errors import Refused
 from paraph.domain.people import Principal
 from paraph.domain.run import Run
 from paraph.domain.value import Value
+from paraph.facade import Gate
 from paraph.gate.delegated import Claim
-from paraph.gate.gate import Gate
 from paraph.web import bodies
 from paraph.web.bearer import Proposer, TheGate
 from paraph.web.guard import limit_body
@@ -68,7 +68,7 @@ async def report_outcome(gate: TheGate, caller: Proposer, request: Request, id: 
 
 def _check_proposer(gate: Gate, caller: Principal, id: str) -> None:
     run = gate.get(id)
-    with gate.core.refusals(caller.id, "report", run.id):
+    with gate.refusals(caller.id, "report", run.id):
         if caller.id != run.proposer or (run.brief and run.brief.kind != "delegated"):
             message = f"{run.id} is not a delegated run that {caller.id} proposed."
             raise Refused("not_yours", message, "Only its proposer reports on a delegated run.")

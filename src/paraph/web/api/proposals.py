@@ -12,8 +12,8 @@ from paraph.domain.errors import Invalid
 from paraph.domain.people import Principal
 from paraph.domain.run import Run
 from paraph.domain.value import Value
-from paraph.gate.gate import Gate
-from paraph.gate.operating.location import DatabaseSettings
+from paraph.facade import Gate
+from paraph.gate.location import DatabaseSettings
 from paraph.gate.proposal import check_rate
 from paraph.store import runs
 from paraph.web import bodies
@@ -74,7 +74,7 @@ def _admitted(gate: Gate, caller: Principal, header: str | None) -> str | None:
         key = header and header.encode("latin-1").decode()
     except UnicodeError:
         raise Invalid("invalid_key", "The idempotency key is not UTF-8.", "Use a UUID.") from None
-    with gate.core.database.read() as tx:
+    with gate.database.read() as tx:
         if not (key and key.isprintable() and runs.by_key(tx, caller.id, key)):
             check_rate(gate.settings.limits, tx, caller.id)
     return key
@@ -105,8 +105,8 @@ def _lane(request: Request, action: str) -> CapacityLimiter:
     """A gatherer that waits on the outside world holds a thread and a connection, so each gets a share."""
     gate: Gate = request.app.state.gate
     lanes: dict[str, CapacityLimiter] = request.app.state.lanes
-    if gate.core.catalog.action(action).name not in lanes:
-        pooled = gate.core.database.engine.dialect.name == "postgresql"
+    if gate.catalog.action(action).name not in lanes:
+        pooled = gate.database.engine.dialect.name == "postgresql"
         connections = gate.settings.section("database", DatabaseSettings).connections
         lanes[action] = CapacityLimiter(max(1, connections // 3) if pooled else AT_ONCE)
     return lanes[action]

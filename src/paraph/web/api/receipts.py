@@ -5,16 +5,16 @@ from fastapi import APIRouter, Response
 from paraph.domain.errors import Refused
 from paraph.domain.people import AUDITOR, Principal
 from paraph.domain.states import State
-from paraph.gate.gate import Gate
-from paraph.gate.identity.visibility import visible_run
+from paraph.facade import Gate
+from paraph.identity.visibility import visible_run
 from paraph.web.bearer import Reader, TheGate
 
 router = APIRouter(tags=["runs"])
 
 
 def receipt_for(gate: Gate, id: str, viewer: Principal) -> bytes:
-    run = visible_run(gate.core, id, viewer)
-    with gate.core.refusals(viewer.id, "receipt", run.id):
+    run = visible_run(gate, id, viewer)
+    with gate.refusals(viewer.id, "receipt", run.id):
         # Its first event names the target and the artifact, and a denied proposer gets no facts.
         if run.state is State.DENIED and AUDITOR not in viewer.roles:
             raise Refused("role_needed", "The receipt of a denied run is for auditors.", "Ask one for it.")

@@ -16,9 +16,9 @@ from paraph.domain.states import State
 from paraph.domain.text import visible
 from paraph.domain.value import Value
 from paraph.gate import moves
-from paraph.gate.identity.awaiting import awaiting
-from paraph.gate.identity.visibility import listed_for, visible_run
-from paraph.store import asks, runs, tables
+from paraph.identity.awaiting import awaiting
+from paraph.identity.visibility import listed_for, visible_run
+from paraph.store import inbox_index, runs, tables
 from paraph.web import waiting
 from paraph.web.bearer import Reader, TheGate, bearer
 
@@ -29,7 +29,7 @@ Limit = Annotated[int, Query(ge=1, le=200)]
 Cursor = Annotated[str | None, Query(description="The `next` of the page before.")]
 _Number = Annotated[int, Field(ge=0, lt=2**31)]
 _SEQ: TypeAdapter[int] = TypeAdapter(Annotated[int, Field(ge=0, lt=2**63)])
-_PLACE: TypeAdapter[asks.Place] = TypeAdapter(
+_PLACE: TypeAdapter[inbox_index.Place] = TypeAdapter(
     tuple[_Number, AwareDatetime, Annotated[str, Field(pattern=r"^\w+$")]]
 )
 
@@ -67,8 +67,8 @@ def list_runs(
     wanted += [run.state == state.value] if state else []
     wanted += [run.action == visible(action)] if action else []
     wanted += [run.seq < _position(_SEQ, cursor)] if cursor else []
-    moves.catch_up(gate.core)
-    with gate.core.database.read() as tx:
+    moves.catch_up(gate)
+    with gate.database.read() as tx:
         found = runs.find(tx, *wanted, limit=limit + 1)
     after = _cursor(_SEQ, found[limit - 1].seq or 0) if found[limit:] else None
     return Page(items=[each.view() for each in found[:limit]], next=after)
@@ -78,9 +78,9 @@ def list_runs(
 def read_inbox(gate: TheGate, caller: Reader, limit: Limit = 50, cursor: Cursor = None) -> Page:
     """The runs that wait for the caller, by risk and then deadline. Nothing waits for an agent."""
     start = _position(_PLACE, cursor) if cursor else None
-    moves.catch_up(gate.core)
-    with gate.core.database.read() as tx:
-        places = asks.inbox(tx, caller, limit + 1, start) if caller.is_person else []
+    moves.catch_up(gate)
+    with gate.database.read() as tx:
+        places = inbox_index.inbox(tx, caller, limit + 1, start) if caller.is_person else []
         items = [runs.load(tx, id).view() for _, _, id in places[:limit]]
     return Page(items=items, next=_cursor(_PLACE, places[limit - 1]) if places[limit:] else None)
 
@@ -88,7 +88,7 @@ def read_inbox(gate: TheGate, caller: Reader, limit: Limit = 50, cursor: Cursor 
 @router.get("/runs/{id}")
 def read_run(gate: TheGate, caller: Reader, id: str) -> Run:
     """A run as it stands. One that the caller may not see is answered like one that does not exist."""
-    return visible_run(gate.core, id, caller).view()
+    return visible_run(gate, id, caller).view()
 
 
 @router.get("/runs/{id}/wait")
@@ -103,25 +103,25 @@ async def wait_for_run(
     ] = None,
 ) -> Run:
     """The run once it is finished, UNKNOWN, or READY for its proposer to claim; or as it is at `timeout`."""
-    await run_in_threadpool(visible_run, gate.core, id, caller)
+    await run_in_threadpool(visible_run, gate, id, caller)
     await waiting.until(request, id, lambda run: seen not in (None, run.updated_at), timeout)
     # The token or a role may have been revoked meanwhile.
-    run = await run_in_threadpool(lambda: visible_run(gate.core, id, bearer(request, "read")[0]))
+    run = await run_in_threadpool(lambda: visible_run(gate, id, bearer(request, "read")[0]))
     return await waiting.handed_over(request, run, caller)
 
 
 @router.get("/runs/{id}/awaiting")
 def list_awaited(gate: TheGate, caller: Reader, id: str) -> list[Awaited]:
     """The requirements that are still open, each with the people who can meet it."""
-    run = visible_run(gate.core, id, caller)
-    with gate.core.database.read() as tx:
+    run = visible_run(gate, id, caller)
+    with gate.database.read() as tx:
         return awaiting(tx, run)
 
 
 @router.get("/runs/{id}/events")
 def list_run_events(gate: TheGate, caller: Reader, id: str) -> list[Event]:
     """A run's events, oldest first."""
-    run = visible_run(gate.core, id, caller)
+    run = visible_run(gate, id, caller)
     events = gate.events(run=run.id)
     if run.state is not State.DENIED or AUDITOR in caller.roles:
         return events
@@ -141,7 +141,7 @@ _BYTES = "application/octet-stream"
 )
 def read_attachment(gate: TheGate, caller: Reader, id: str, digest: str) -> Response:
     """An attachment of the card or of the outcome. It is always a download, whatever its own media type."""
-    run = visible_run(gate.core, id, caller).view()
+    run = visible_run(gate, id, caller).view()
     data = gate.attachment(run.id, digest)
     cited = (*(run.brief.attachments if run.brief else ()), *run.attachments)
     name = quote(next((each.name for each in cited if each.digest == digest), digest), safe="")

@@ -7,7 +7,7 @@ from paraph.domain.awaited import Awaited
 from paraph.domain.people import Principal
 from paraph.domain.states import ASKING, State
 from paraph.domain.verdict import of_kind
-from paraph.gate.identity.awaiting import awaiting
+from paraph.identity.awaiting import awaiting
 from paraph.store import people
 from paraph.store.notices import Kind, Notice
 from paraph.store.record import Record

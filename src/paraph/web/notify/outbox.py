@@ -15,9 +15,9 @@ from paraph.domain.errors import ParaphError
 from paraph.domain.people import Principal
 from paraph.domain.run import Event
 from paraph.domain.states import State
-from paraph.gate.core import logger
-from paraph.gate.gate import Gate
-from paraph.gate.identity.awaiting import awaiting
+from paraph.facade import Gate
+from paraph.gate.base import logger
+from paraph.identity.awaiting import awaiting
 from paraph.store import notices, runs, tables, texts
 from paraph.store.notices import Backlog, Notice
 from paraph.store.record import Record
@@ -49,7 +49,7 @@ class _Leased:
 
 class Outbox:
     def __init__(self, gate: Gate, settings: NotifySettings, origin: str) -> None:
-        self._database = gate.core.database
+        self._database = gate.database
         self._settings = settings
         self._origin = origin
         self._senders = Senders(settings)

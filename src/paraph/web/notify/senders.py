@@ -11,8 +11,8 @@ import httpx
 
 from paraph.domain.errors import Invalid, Unavailable
 from paraph.domain.people import Principal
-from paraph.gate.core import logger
-from paraph.gate.gate import Gate
+from paraph.facade import Gate
+from paraph.gate.base import logger
 from paraph.web.notify.settings import NotifySettings
 
 WEBHOOK_SECONDS = 10

@@ -9,7 +9,7 @@ from paraph.domain.errors import Conflict, Invalid
 from paraph.domain.moments import still_to_come
 from paraph.domain.people import ADMIN
 from paraph.domain.token import SCOPES
-from paraph.gate.identity import invitations, leaving, tokens
+from paraph.identity import invitations, offboarding, tokens
 from paraph.store import tables
 from paraph.web.pages.language import N_, NAMES
 from paraph.web.pages.site import Link, Pages
@@ -163,7 +163,7 @@ def unlink_agent(visit: Visit, id: str, person: Text) -> Response:
 @router.post("/people/{id}/disable")
 def disable(visit: Visit, id: str) -> Response:
     _not_oneself(visit, id)
-    return visit.render("admin/disabled.html", ended=leaving.disable(visit.gate, id, by=visit.person.id))
+    return visit.render("admin/disabled.html", ended=offboarding.disable(visit.gate, id, by=visit.person.id))
 
 
 def _not_oneself(visit: Member, id: str) -> None:

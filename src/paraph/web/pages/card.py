@@ -12,7 +12,7 @@ from paraph.domain.statement import MEANINGS, Choice
 from paraph.domain.states import WAITING, State
 from paraph.domain.verdict import REQUESTER, Requirement
 from paraph.gate import decide, moves, quorum
-from paraph.gate.identity.visibility import visible_run
+from paraph.identity.visibility import visible_run
 from paraph.store import tables
 from paraph.store.record import Record
 from paraph.store.transaction import Transaction
@@ -88,9 +88,9 @@ def _result(run: Run) -> dict[str, str]:
 @router.get("/runs/{id}")
 def run_page(visit: Visit, id: str, decision: str = "") -> Response:
     """`decision` opens that choice's form, as a script would."""
-    record = visible_run(visit.gate.core, id, visit.person)
+    record = visible_run(visit.gate, id, visit.person)
     run, person = record.view(), visit.person
-    with visit.gate.core.database.read() as tx:
+    with visit.gate.database.read() as tx:
         choices, asks = decide.choices(tx, record, person), _asks(tx, record, visit)
         replaced_by = successor(tx, record)
     if person.id == run.proposer:  # They withdraw it instead.

@@ -14,8 +14,8 @@ from pydantic import AfterValidator
 from paraph.domain.errors import Invalid, NotFound, Refused, Unavailable
 from paraph.domain.text import visible
 from paraph.domain.value import Value
-from paraph.gate.gate import Gate
-from paraph.gate.identity import accounts, invitations
+from paraph.facade import Gate
+from paraph.identity import accounts, invitations
 from paraph.web.pages.visit import Anyone, Guest, cookie_name, set_cookie
 
 router = APIRouter()
@@ -132,7 +132,7 @@ def company_finish(visit: Anyone, state: str = "", code: str = "", error: str = 
     claims = _claims(settings, visit.origin, code, kept)
     verified = claims.get("email_verified", settings.trust_email) in (True, "true")
     email = str(claims.get("email", "")) if verified else ""
-    secret = accounts.log_in(visit.gate.core, settings.issuer, str(claims["sub"]), email)
+    secret = accounts.log_in(visit.gate, settings.issuer, str(claims["sub"]), email)
     next = kept.get("next", "/")
     response = visit.logged_in(visit.redirect(next if invitations.is_local_path(next) else "/"), secret)
     set_cookie(visit.gate, response, "", 0, _COOKIE)

@@ -11,7 +11,7 @@ from paraph.domain.errors import Conflict, Invalid, Refused
 from paraph.domain.people import Signature
 from paraph.domain.statement import Attention, Choice, Statement
 from paraph.gate import decide
-from paraph.gate.identity.visibility import visible_run
+from paraph.identity.visibility import visible_run
 from paraph.signing import passkey
 from paraph.store.record import Record
 from paraph.web.pages.login import passkeys, request_options
@@ -51,7 +51,7 @@ class Signed(Reading):
 
 
 def _read_card(visit: Member, id: str, choice: Choice, reading: Reading) -> Record:
-    run = visible_run(visit.gate.core, id, visit.person)
+    run = visible_run(visit.gate, id, visit.person)
     if reading.brief != run.brief_digest:
         raise Conflict("wrong_brief", "The page showed another card than this run's.", "Reload it.")
     if run.brief and choice in ("confirm", "approve", "countersign"):
@@ -97,7 +97,7 @@ def sign(visit: Visit, id: str, sent: Signed) -> dict[str, str]:
     statement = sent.statement
     plain(statement.model_dump())  # JSON can spell half a character, which has no canonical bytes.
     _read_card(visit, id, statement.decision, sent)
-    with visit.gate.core.refusals(visit.person.id, "decision", id, decision=statement.decision):
+    with visit.gate.refusals(visit.person.id, "decision", id, decision=statement.decision):
         if (statement.run, statement.signer) != (id, visit.person.id):
             raise Refused("statement_mismatch", "That statement is not yours for this run.", "Sign again.")
         passkey.check_origin(sent.signature, visit.origin)

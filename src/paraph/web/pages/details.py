@@ -12,7 +12,7 @@ from paraph.domain.canonical import canonical
 from paraph.domain.errors import NotFound
 from paraph.domain.run import Run
 from paraph.domain.text import visible
-from paraph.gate.identity.visibility import may_see, visible_run
+from paraph.identity.visibility import may_see, visible_run
 from paraph.store import log, runs, tables
 from paraph.web.pages import paging
 from paraph.web.pages.card import successor
@@ -111,8 +111,8 @@ def detail_page(visit: Visit, id: str, part: str, place: Place) -> Response:
 
 @router.get("/runs/{id}/timeline")
 def timeline(visit: Visit, id: str, after: Annotated[int, Query(ge=0, lt=2**63)] = 0) -> Response:
-    run = visible_run(visit.gate.core, id, visit.person)
-    with visit.gate.core.database.read() as tx:
+    run = visible_run(visit.gate, id, visit.person)
+    with visit.gate.database.read() as tx:
         events = list(islice(log.read_events(tx.db, after=after, run=run.id), _EVENTS + 1))
         children = runs.find(tx, tables.runs.c.parent == run.id, limit=_CHILDREN)
         kin = {

@@ -6,8 +6,8 @@ from typing import Annotated
 from babel.units import format_unit
 from fastapi import APIRouter, Query, Response
 
+from paraph.audit.insights import GLANCE_SECONDS, READING_BUCKETS, insights
 from paraph.domain.people import ADMIN, AUDITOR
-from paraph.gate.oversight.insights import GLANCE_SECONDS, READING_BUCKETS, insights
 from paraph.web.pages.language import N_
 from paraph.web.pages.site import Link, Pages
 from paraph.web.pages.visit import Visit

@@ -7,7 +7,7 @@ from importlib import import_module
 from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
 
 from paraph.domain.errors import Invalid
-from paraph.gate.gate import Gate
+from paraph.facade import Gate
 from paraph.gate.packs import Pack
 from paraph.web.pages import company, failures
 from paraph.web.pages.site import OWN, Pages, Site

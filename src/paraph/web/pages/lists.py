@@ -9,16 +9,16 @@ from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, select
 
+from paraph.audit.approval_search import Question
 from paraph.domain import card
 from paraph.domain.brief import ROWS, Brief
 from paraph.domain.moments import start_of
 from paraph.domain.states import State
 from paraph.domain.text import visible
 from paraph.gate import decide
-from paraph.gate.auditing.asking import Question
-from paraph.gate.identity.visibility import listed_for
+from paraph.identity.visibility import listed_for
 from paraph.proof.period import Period
-from paraph.store import asks, runs, tables
+from paraph.store import inbox_index, runs, tables
 from paraph.store.record import Record
 from paraph.web.pages.language import N_
 from paraph.web.pages.site import Link, Pages
@@ -73,7 +73,7 @@ def inbox(visit: Visit, after: str = "") -> Response:
             if after
             else None
         )
-        places = asks.inbox(tx, visit.person, PAGE + 1, last and (last.rank, last.deadline, last.run))
+        places = inbox_index.inbox(tx, visit.person, PAGE + 1, last and (last.rank, last.deadline, last.run))
         found = [runs.load(tx, id) for _, _, id in places[:PAGE]]
         waiting = [(run, choices) for run in found if (choices := decide.choices(tx, run, visit.person))]
     return visit.render(

@@ -11,7 +11,7 @@ from webauthn.helpers import bytes_to_base64url
 from paraph.domain.canonical import sha256
 from paraph.domain.errors import Invalid
 from paraph.domain.people import Key, Signature
-from paraph.gate.identity import challenges, invitations, logins, roster
+from paraph.identity import challenges, edits, invitations, logins
 from paraph.signing import passkey
 from paraph.web.pages.company import provider
 from paraph.web.pages.language import NAMES
@@ -50,7 +50,7 @@ def request_options(visit: Guest, message: bytes, keys: list[Key]) -> dict[str, 
 
 
 def challenge_for(visit: Guest, purpose: str, keys: list[Key]) -> dict[str, Any]:
-    with visit.gate.core.database.read() as tx:
+    with visit.gate.database.read() as tx:
         challenge = challenges.issue(tx, purpose)
     return {"challenge": challenge, "options": request_options(visit, challenges.message(challenge), keys)}
 
@@ -79,13 +79,13 @@ def login_challenge(visit: Anyone) -> dict[str, Any]:
 
 @router.post("/login")
 def log_in(visit: Anyone, sent: Answer) -> Response:
-    secret = logins.with_passkey(visit.gate.core, visit.origin, sent.challenge, sent.signature)
+    secret = logins.with_passkey(visit.gate, visit.origin, sent.challenge, sent.signature)
     return visit.logged_in(JSONResponse({}), secret)
 
 
 @router.post("/logout")
 def log_out(visit: Visit) -> Response:
-    with visit.gate.core.database.write() as tx:
+    with visit.gate.database.write() as tx:
         logins.end(tx, visit.secret)
     response = visit.redirect("/login")
     set_cookie(visit.gate, response, "", 0)
@@ -94,9 +94,9 @@ def log_out(visit: Visit) -> Response:
 
 @router.get("/invite/{secret}")
 def invitation_page(visit: Anyone, secret: str, language: str = "") -> Response:
-    with visit.gate.core.database.read() as tx:
+    with visit.gate.database.read() as tx:
         invitation, _ = invitations.find(tx, secret)
-        invited = roster.existing(tx, invitation.person)
+        invited = edits.existing(tx, invitation.person)
     visit.zone = invited.zone or visit.zone
     # English is also what someone has who never chose, so there the browser's language decides.
     if language in NAMES or invited.language != "en":
@@ -106,13 +106,13 @@ def invitation_page(visit: Anyone, secret: str, language: str = "") -> Response:
 
 @router.post("/invite/{secret}/challenge")
 def enrolment_challenge(visit: Anyone, secret: str) -> dict[str, Any]:
-    with visit.gate.core.database.read() as tx:
+    with visit.gate.database.read() as tx:
         invitation, _ = invitations.find(tx, secret)
-        person = roster.existing(tx, invitation.person)
+        person = edits.existing(tx, invitation.person)
         challenge = challenges.issue(tx, invitation.digest)
     asked = request_options(visit, challenges.message(challenge), passkeys(visit, person.id))
     # A device keeps one passkey for each handle and host, so gates on one host need different handles.
-    handle = bytes.fromhex(sha256(f"{visit.gate.core.id} {person.id}".encode()))
+    handle = bytes.fromhex(sha256(f"{visit.gate.id} {person.id}".encode()))
     options = {
         "challenge": asked["challenge"],
         "rp": {"id": asked["rpId"], "name": "Paraph"},

@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from paraph.domain.errors import Conflict
 from paraph.domain.moments import start_of
-from paraph.gate.identity import invitations, tokens
+from paraph.identity import invitations, tokens
 from paraph.store.tables import links
 from paraph.web.pages.language import NAMES
 from paraph.web.pages.login import Answer, challenge_for, passkeys

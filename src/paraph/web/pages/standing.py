@@ -8,11 +8,11 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Request, Response
 from starlette.datastructures import FormData
 
+from paraph.builtins.standing_action import variable_fields
 from paraph.domain.authority import BUILT_IN, STANDING
 from paraph.domain.errors import Conflict, Invalid, NotFound
 from paraph.domain.run import Run
 from paraph.domain.states import State
-from paraph.gate.oversight.standing_action import variable_fields
 from paraph.web.pages.language import N_
 from paraph.web.pages.site import Link, Pages
 from paraph.web.pages.visit import Visit
@@ -46,7 +46,7 @@ def standing_form(visit: Visit, id: str) -> Response:
         raise Conflict(
             "no_standing_approval", "Policy allows no standing approval here.", "Decide each card."
         )
-    kinds = variable_fields(visit.gate.core.catalog.action(run.action))
+    kinds = variable_fields(visit.gate.catalog.action(run.action))
     fields = [
         (name, "—" if value is None else json.dumps(value, ensure_ascii=False).strip('"'), kinds.get(name))
         for name, value in run.brief.intent.items()

@@ -13,9 +13,9 @@ from markupsafe import Markup
 from paraph.domain.errors import Refused
 from paraph.domain.people import Principal
 from paraph.domain.run import Run
-from paraph.gate.gate import Gate
-from paraph.gate.identity import logins
-from paraph.gate.identity.visibility import visible_run
+from paraph.facade import Gate
+from paraph.identity import logins
+from paraph.identity.visibility import visible_run
 from paraph.web.pages.language import language, negotiate
 from paraph.web.pages.site import Link, Site
 
@@ -38,7 +38,7 @@ class Guest:
     def recognise(self) -> None:
         """Find whose login the request carries, and use their language and zone."""
         if self.secret:
-            with self.gate.core.database.read() as tx:
+            with self.gate.database.read() as tx:
                 self.viewer = logins.holder(tx, self.secret)
         if self.viewer:
             self.zone = self.viewer.zone or self.zone
@@ -95,7 +95,7 @@ class Guest:
     def logged_in(self, response: Response, secret: str) -> Response:
         """Give the browser a new login, in place of any that it had."""
         if self.viewer:
-            with self.gate.core.database.write() as tx:
+            with self.gate.database.write() as tx:
                 logins.end(tx, self.secret)
         set_cookie(self.gate, response, secret, logins.LIFETIME.total_seconds())
         return response
@@ -111,18 +111,18 @@ class Member(Guest):
 
     def require(self, *roles: str) -> None:
         """Refuse, and log the refusal, unless the person holds one of these roles."""
-        with self.gate.core.refusals(self.person.id, "page"):
+        with self.gate.refusals(self.person.id, "page"):
             if not self.holds(*roles):
                 raise Refused("role_needed", f"This page is for: {', '.join(roles)}.", "Ask an admin.")
 
     def run(self, id: str) -> Run:
         """A run that the person may see. Any other is not found."""
-        return visible_run(self.gate.core, id, self.person).view()
+        return visible_run(self.gate, id, self.person).view()
 
 
 def cookie_name(gate: Gate) -> str:
     # Ports of one host share cookies, so the name tells gates apart.
-    name = f"paraph-{gate.core.id[-8:]}"
+    name = f"paraph-{gate.id[-8:]}"
     return f"__Host-{name}" if gate.settings.origin.startswith("https:") else name
 
 

@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from paraph.agents.mcp.caller import Caller, agent_only, needs_extra
 from paraph.agents.mcp.settings import McpSettings
 from paraph.domain.errors import ParaphError, Refused
-from paraph.gate.gate import Gate
+from paraph.facade import Gate
 from paraph.web.bearer import bearer
 from paraph.web.problems import problem
 

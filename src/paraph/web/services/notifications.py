@@ -9,7 +9,7 @@ from functools import partial
 
 from fastapi import FastAPI
 
-from paraph.gate.core import logger
+from paraph.gate.base import logger
 from paraph.web.notify.outbox import Outbox
 from paraph.web.notify.settings import NotifySettings
 

@@ -7,22 +7,22 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from paraph.gate.gate import Gate
-from paraph.gate.operating import observe
-from paraph.gate.operating.observe.metrics import Metrics
+from paraph import telemetry
+from paraph.facade import Gate
+from paraph.telemetry.metrics import Metrics
 from paraph.web.bearer import needs
 
 
 def install(app: FastAPI) -> None:
     gate: Gate = app.state.gate
-    observe.start_logging(gate.core.database, gate.settings)
-    registry = Metrics(gate.core.database).registry
+    telemetry.start_logging(gate.database, gate.settings)
+    registry = Metrics(gate.database).registry
 
     @app.get("/metrics", include_in_schema=False, dependencies=[needs("metrics")])
     def metrics() -> Response:
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
 
-    if gate.settings.section("observe", observe.ObserveSettings).traces:
+    if gate.settings.section("observe", telemetry.ObserveSettings).traces:
         app.add_middleware(_JoinTrace)
 
 
@@ -31,7 +31,7 @@ class _JoinTrace:
     app: ASGIApp
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        from paraph.gate.operating.observe.spans import joined
+        from paraph.telemetry.spans import joined
 
         with joined(Headers(raw=scope.get("headers", []))):
             await self.app(scope, receive, send)

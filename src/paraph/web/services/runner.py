@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 from fastapi import FastAPI
 
-from paraph.gate.operating.runner import Runner
+from paraph.ops.runner import Runner
 
 
 @asynccontextmanager

@@ -1,0 +1,299 @@
+"""The gate's public face. Each method hands over to one step of the pipeline."""
+
+import os
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel
+
+from paraph import telemetry
+from paraph.audit.audit import Audit
+from paraph.builtins.change_action import change_action
+from paraph.builtins.plans import plan_action
+from paraph.builtins.standing import Standing
+from paraph.builtins.standing_action import standing_action
+from paraph.domain.authority import PLAN
+from paraph.domain.errors import Conflict, NotFound, ParaphError
+from paraph.domain.people import ADMIN, Signature
+from paraph.domain.run import Event, Run
+from paraph.domain.statement import Attention, Choice, Statement
+from paraph.domain.states import State
+from paraph.gate import decide, execute, moves, repeats, workspace
+from paraph.gate.action import Action
+from paraph.gate.base import BaseGate, authenticated
+from paraph.gate.delegated import Delegated
+from paraph.gate.packs import load_pack
+from paraph.gate.proposal import Proposal
+from paraph.gate.propose import propose
+from paraph.identity import invitations, tokens  # noqa: F401
+from paraph.identity.directory import Directory
+from paraph.identity.locking import Lock
+from paraph.signing.signers import Signer
+from paraph.store import inbox_index, log, runs
+from paraph.store.database import Clock, Database
+from paraph.store.migrate import migrate
+from paraph.store.record import Record
+from paraph.store.transaction import Transaction
+
+StrPath = str | os.PathLike[str]
+
+
+class Gate(BaseGate):
+    """One workspace. It is safe to share between threads, and several processes may open the same one.
+
+    The caller vouches for the ids that it passes: authenticating them is the job of whatever is in front.
+    """
+
+    def __init__(self, gate: BaseGate, actions: Iterable[Action[Any]] = (), *, inline: bool = True) -> None:
+        super().__init__(gate.id, gate.workspace, gate.settings, gate.database, gate.catalog)
+        telemetry.start_tracing(self.database, self.settings)
+        self._inline = inline
+        self.people = Directory(self)
+        self.lock = Lock(self, self.people)
+        self.audit = Audit(self)
+        self.standing = Standing(self)
+        self.delegated = Delegated(self)
+        self.packs = tuple(load_pack(name, gate.workspace) for name in gate.settings.packs)
+        self.register(plan_action(self), standing_action(self), change_action(self))
+        held = []
+        for pack in self.packs:
+            if pack.migrations:
+                migrate(gate.database, pack.name, pack.migrations)
+            held += [each if each.pack else replace(each, pack=pack.name) for each in pack.actions(self)]
+        self.register(*held, *actions)
+
+    @classmethod
+    def open(
+        cls,
+        path: StrPath,
+        actions: Iterable[Action[Any]] = (),
+        *,
+        inline: bool = True,
+        clock: Clock = workspace.system_clock,
+    ) -> Self:
+        """Open a workspace, holding its packs' tools and `actions`.
+
+        With `inline`, the call that makes a run READY also executes it. Otherwise it waits for `execute`.
+        """
+        return cls(workspace.open_core(Path(path).absolute(), clock), actions, inline=inline)
+
+    @classmethod
+    def create(
+        cls,
+        path: StrPath,
+        actions: Iterable[Action[Any]] = (),
+        *,
+        packs: Sequence[str] = (),
+        admin: str = "admin",
+        settings: Mapping[str, str | bool | float] | None = None,
+        clock: Clock = workspace.system_clock,
+    ) -> Self:
+        """Make a workspace with one admin and its packs' starting policies, and open it."""
+        folder = Path(path).absolute()
+        with workspace.new_folder(folder):
+            loaded = [load_pack(name, folder) for name in packs]
+            workspace.write_files(folder, loaded, {"packs": list(packs), **(settings or {})})
+            for pack in loaded:
+                if pack.example_files and (settings or {}).get("example"):
+                    pack.example_files(folder)
+            database = Database(folder / workspace.DATABASE, clock)
+            workspace.found(folder, database)
+            gate = cls(workspace.open_core(folder, clock, database), actions)
+            gate.people.add_person(admin, roles=[ADMIN], synthetic=gate.settings.example)
+            gate.catalog.policy()
+            return gate
+
+    def close(self) -> None:
+        self.audit.seal()
+        self.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def register(self, *actions: Action[Any]) -> None:
+        """Hold more actions, or newer versions of some. A run that waits on an older one goes STALE."""
+        self.catalog.register(actions)
+
+    @property
+    def actions(self) -> Mapping[str, Action[Any]]:
+        return self.catalog.actions
+
+    def now(self) -> datetime:
+        return self.database.clock()
+
+    def transaction(self, *, write: bool = False) -> AbstractContextManager[Transaction]:
+        """For a pack's own tables: `tx.db` is a SQLAlchemy connection, and `tx.log` adds an event.
+
+        Overdue runs expire first, so that no hold outlives its run. Transactions do not nest.
+        """
+        moves.catch_up(self)
+        return self.database.write() if write else self.database.read()
+
+    def propose(
+        self,
+        action: str,
+        proposal: Mapping[str, Any] | BaseModel,
+        *,
+        proposer: str,
+        requester: str | None = None,
+        key: str | None = None,
+        raw_request: str | None = None,
+        reader: str | None = None,
+        supersedes: str | None = None,
+    ) -> Run:
+        """Send a proposal through contract and policy. A denial is a run too, in the state DENIED.
+
+        `reader` names what turned `raw_request` into the proposal, for the card.
+        """
+        sent = Proposal(
+            action=action,
+            fields=proposal,
+            proposer=proposer,
+            requester=requester,
+            key=key,
+            raw_request=raw_request,
+            reader=reader,
+            supersedes=supersedes,
+        )
+        executes = self._inline and self.database.queues.serves(action)
+        run, claimed = propose(self, sent, executes=executes)
+        return execute.perform(self, run, self.actions[action]).view() if claimed else self._go_on(run)
+
+    def statement(
+        self, run: str, person: str, decision: Choice, *, comment: str = "", language: str | None = None
+    ) -> Statement:
+        """The statement whose `to_bytes()` a person signs, for `submit`. Nothing is stored."""
+        return decide.prepare(self, run, person, decision, comment, language)
+
+    def submit(
+        self,
+        statement: Statement,
+        signature: Signature | None = None,
+        *,
+        typed: str | None = None,
+        attention: Attention | None = None,
+    ) -> Run:
+        """Accept a decision. `typed` is the decisive value, as the approver typed it."""
+        return self._go_on(decide.submit(self, statement, signature, typed, attention))
+
+    def decide(
+        self,
+        run: str,
+        person: str,
+        decision: Choice,
+        signer: Signer | None = None,
+        *,
+        comment: str = "",
+        typed: str | None = None,
+    ) -> Run:
+        """Word a statement, have `signer` sign it, and submit it."""
+        statement = self.statement(run, person, decision, comment=comment)
+        return self.submit(statement, signer.sign(statement.to_bytes()) if signer else None, typed=typed)
+
+    def confirm(self, run: str, person: str, signer: Signer | None = None) -> Run:
+        return self.decide(run, person, "confirm", signer)
+
+    def approve(self, run: str, person: str, signer: Signer, *, typed: str | None = None) -> Run:
+        return self.decide(run, person, "approve", signer, typed=typed)
+
+    def reject(self, run: str, person: str, reason: str, signer: Signer | None = None) -> Run:
+        return self.decide(run, person, "reject", signer, comment=reason)
+
+    def cancel(self, run: str, actor: str) -> Run:
+        return decide.cancel(self, run, actor).view()
+
+    def execute(self, run: str) -> Run:
+        """Do what this process can for a run: execute it if it is READY, reconcile it if it is UNKNOWN."""
+        return self._advance(moves.current(self, run)).view()
+
+    def _go_on(self, run: Record) -> Run:
+        return (self._advance(run) if self._inline and run.state is State.READY else run).view()
+
+    def _advance(self, run: Record) -> Record:
+        run = self._advance_one(run)
+        while run.action == PLAN and run.state is State.EXECUTING:
+            with self.database.read() as tx:
+                turn = [runs.load(tx, id) for id in runs.children(tx, run.id, State.READY)]
+            stuck = not turn or not self._advance_one(turn[0]).state.finished
+            run = moves.current(self, run.id)
+            if stuck:
+                break
+        return run
+
+    def _advance_one(self, run: Record) -> Record:
+        action = self.actions.get(run.action) if self.database.queues.serves(run.action) else None
+        if action and run.state is State.UNKNOWN:
+            return execute.reconcile(self, run, action)
+        if action is None or action.kind == "delegated" or run.state is not State.READY:
+            return run
+        try:
+            return execute.execute(self, run, action)
+        except ParaphError as error:
+            return execute.held_up(self, run.id, error)
+
+    def get(self, run: str) -> Run:
+        return moves.current(self, run).view()
+
+    def wait(self, run: str, timeout: float) -> Run:
+        """The run once it is finished, UNKNOWN, or READY for its caller to claim; or as it is at `timeout`.
+
+        This collects the outcome: a minute later, the same call with no key is a new run.
+        """
+        until, pause = time.monotonic() + timeout, 0.01
+        while True:
+            found = moves.current(self, run)
+            if self._inline and (found.state is State.READY or found.action == PLAN):
+                found = self._advance(found)
+            if found.at_rest or (left := until - time.monotonic()) <= 0:
+                return repeats.collected(self, found).view()
+            time.sleep(min(pause, left))
+            pause = min(pause * 2, 0.25)
+
+    def inbox(self, person: str, limit: int = 100) -> list[Run]:
+        """The runs that wait for this person, by risk and then deadline."""
+        moves.catch_up(self)
+        with self.database.read() as tx:
+            reader = authenticated(tx, person)
+            places = inbox_index.inbox(tx, reader, limit) if reader.is_person else []
+            return [runs.load(tx, id).view() for _, _, id in places]
+
+    def events(
+        self,
+        *,
+        run: str | None = None,
+        type: str | None = None,
+        actor: str | None = None,
+        last: int | None = None,
+    ) -> list[Event]:
+        """The log, or its `last` matching events, oldest first."""
+        moves.catch_up(self)
+        with self.database.read() as tx:
+            return list(
+                log.read_events(tx.db, last=last, run=run and runs.load(tx, run).id, type=type, actor=actor)
+            )
+
+    def receipt(self, run: str) -> bytes:
+        """The file that proves offline who decided the run, and what came of it."""
+        return self.audit.receipt(run)
+
+    def attachment(self, run: str, digest: str) -> bytes:
+        """The bytes of an attachment of the run's card or outcome."""
+        found = self.get(run)
+        cited = (*(found.brief.attachments if found.brief else ()), *found.attachments)
+        if digest not in {each.digest for each in cited}:
+            raise NotFound("unknown_attachment", f"{found.id} has no such attachment.", "See `paraph show`.")
+        with self.database.read() as tx:
+            data = log.blob(tx.db, run, digest)
+        if data is None:
+            raise Conflict(
+                "attachment_unreadable", "The attachment was erased or altered.", "Do not rely on it."
+            )
+        return data

@@ -1,0 +1,49 @@
+"""The changes to people, agents, roles and keys that a locked workspace has a second admin sign.
+
+Their names and arguments stand in stored briefs, so they are a stored format.
+"""
+
+from datetime import datetime
+from typing import Any
+
+from paraph.builtins.operations import operation
+from paraph.domain.people import Key, Principal
+from paraph.identity import edits
+from paraph.identity.edits import existing
+from paraph.signing.sshkeys import parse_key
+from paraph.store.transaction import Transaction
+
+
+@operation("widening.add_person", "Add the person {id}")
+def add_person(tx: Transaction, by: str | None, *, id: str, roles: list[str], **details: Any) -> Principal:
+    return edits.add(tx, by, "person", id, roles, details)
+
+
+@operation("widening.add_agent", "Add the agent {id}")
+def add_agent(
+    tx: Transaction, by: str | None, *, id: str, acts_for: list[str], roles: list[str], synthetic: bool
+) -> Principal:
+    agent = edits.add(tx, by, "agent", id, roles, {"name": id, "synthetic": synthetic})
+    for person in acts_for:
+        edits.link(tx, by, id, person)
+    return agent
+
+
+@operation("widening.update", "Change the details of {id}")
+def update(tx: Transaction, by: str | None, *, id: str, **details: Any) -> Principal:
+    return edits.update(tx, by, id, details)
+
+
+@operation("widening.grant", "Give {id} the role {role}")
+def grant(tx: Transaction, by: str | None, *, id: str, role: str, until: str | None) -> None:
+    edits.grant(tx, by, existing(tx, id).id, role, datetime.fromisoformat(until) if until else None)
+
+
+@operation("widening.link", "Let {agent} act for {person}")
+def link(tx: Transaction, by: str | None, *, agent: str, person: str) -> None:
+    edits.link(tx, by, agent, person)
+
+
+@operation("widening.add_key", "Enrol a key for {person}")
+def add_key(tx: Transaction, by: str | None, *, person: str, public: str, label: str) -> Key:
+    return edits.enrol(tx, by, person, parse_key(public).public_key, label, tx.now)

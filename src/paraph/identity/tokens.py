@@ -1,0 +1,154 @@
+"""Issuing, checking and revoking the tokens with which agents, CI and scripts reach a server."""
+
+import secrets
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from typing import Any
+
+from paraph.builtins.operations import operation
+from paraph.domain.canonical import iso, sha256
+from paraph.domain.errors import Conflict, Invalid, NotFound, Refused, Unavailable
+from paraph.domain.people import Principal
+from paraph.domain.text import visible
+from paraph.domain.token import SCOPES, Scope, Token
+from paraph.gate.base import BaseGate
+from paraph.identity.directory import Directory
+from paraph.identity.edits import OPERATOR, existing
+from paraph.store import people, tokens
+from paraph.store.transaction import Transaction
+
+DEFAULT_DAYS = 90
+LONGEST_DAYS = 730
+_ASK = "An admin makes one with `paraph tokens create ID`."
+
+
+class Unauthenticated(Refused):
+    """The caller showed no token that stands. Nobody is known to blame, so it is not logged."""
+
+
+def create(
+    gate: BaseGate,
+    principal: str,
+    *,
+    scopes: Iterable[str] = (),
+    days: float = DEFAULT_DAYS,
+    label: str = "",
+    by: str | None = None,
+) -> tuple[str, Token]:
+    """A new token's secret, and its record. With no scopes it may read, propose and, for a person, decide."""
+    secret = f"paraph_{secrets.token_urlsafe(32)}"
+    about = {"principal": principal, "scopes": list(scopes), "days": days, "label": label}
+    return secret, Directory(gate).apply(by, issue, secret, digest=_digest(secret), **about)
+
+
+@operation("tokens.issue", "Give {principal} a token")
+def issue(
+    tx: Transaction,
+    by: str | None,
+    *,
+    principal: str,
+    digest: str,
+    scopes: Sequence[str],
+    days: float,
+    label: str,
+) -> Token:
+    """Make the secret with this digest stand for a person or an agent."""
+    holder = existing(tx, principal)
+    if not holder.active:
+        raise Conflict("disabled", f"{holder.id} is disabled.", "Add a new person or agent.")
+    if not 0 < days <= LONGEST_DAYS:
+        raise Invalid(
+            "invalid_expiry", f"A token lasts up to {LONGEST_DAYS} days.", "Give a time within that."
+        )
+    if tokens.find(tx, id=(id := f"tok_{digest[:12]}")):
+        raise Conflict("token_taken", "That token was already issued.", "Make a new one.")
+    token = Token(
+        id=id,
+        principal=holder.id,
+        scopes=_scopes(holder, scopes),
+        label=visible(label[:100]),
+        created_by=by or OPERATOR,
+        created_at=tx.now,
+        expires_at=tx.now + timedelta(days=days),
+    )
+    tokens.insert(tx, token, digest)
+    described: dict[str, Any] = {
+        "person": holder.id,
+        "scopes": token.scopes,
+        "expires": iso(token.expires_at),
+    }
+    tx.log("token.created", token.created_by, subject=token.id, **described)
+    return token
+
+
+def _scopes(holder: Principal, asked: Sequence[str]) -> tuple[Scope, ...]:
+    wanted = set(asked) or {"propose", "decide" if holder.is_person else "read"}
+    if unknown := sorted(wanted.difference(SCOPES)):
+        hint = f"The scopes are: {', '.join(SCOPES)}."
+        raise Invalid("invalid_scope", f"There is no scope {unknown[0][:40]!r}.", hint)
+    if "decide" in wanted and not holder.is_person:
+        message = f"{holder.id} is an agent, and only a person decides."
+        raise Invalid("invalid_scope", message, "Leave out the scope decide.")
+    if wanted & {"propose", "decide"}:
+        wanted.add("read")
+    return tuple(scope for scope in SCOPES if scope in wanted)
+
+
+def listed(gate: BaseGate, principal: str | None = None) -> list[Token]:
+    with gate.database.read() as tx:
+        return tokens.find(tx, principal=existing(tx, principal).id) if principal else tokens.find(tx)
+
+
+def revoke(gate: BaseGate, id: str, *, by: str | None = None) -> Token:
+    """End a token, named by its id or by its secret. A person may end their own."""
+    with gate.database.read() as tx:
+        token = tokens.by_digest(tx, _digest(id)) or next(iter(tokens.find(tx, id=visible(id))), None)
+    if token is None:
+        raise NotFound("unknown_token", "There is no such token.", "See `paraph tokens list`.")
+    with Directory(gate).change(by, own=token.principal, at_once=True) as tx:
+        _end(tx, by, token)
+        return tokens.find(tx, id=token.id)[0]
+
+
+def revoke_all(tx: Transaction, by: str | None, principal: str) -> list[str]:
+    """End every token of a person or an agent, and return the ids of those that still stood."""
+    live = [token for token in tokens.find(tx, principal=principal) if token.status(tx.now) == "active"]
+    for token in live:
+        _end(tx, by, token)
+    return [token.id for token in live]
+
+
+def _end(tx: Transaction, by: str | None, token: Token) -> None:
+    if tokens.revoke(tx, token.id, tx.now):
+        tx.log("token.revoked", by or OPERATOR, subject=token.id, person=token.principal)
+
+
+def authenticate(gate: BaseGate, secret: str | None, scope: Scope | None) -> tuple[Principal, Token]:
+    """Whom a secret stands for, if it stands and has the scope."""
+    if not secret:
+        raise Unauthenticated("token_needed", "This needs `Authorization: Bearer TOKEN`.", _ASK)
+    with gate.database.read() as tx:
+        token = tokens.by_digest(tx, _digest(secret))
+        holder = people.principal(tx, token.principal) if token else None
+        refusals = tokens.recent_refusals(tx, holder.id, tx.now - timedelta(minutes=1)) if holder else 0
+    if token is None or holder is None:
+        raise Unauthenticated("invalid_token", "This gate did not issue that token.", _ASK)
+    if (status := token.status(tx.now) if holder.active else "revoked") != "active":
+        raise Unauthenticated(f"token_{status}", f"The token {token.id} is {status}.", _ASK)
+    # Each refusal is an event that can never be erased, so a caller cannot be left to make them at will.
+    if refusals >= gate.settings.limits.proposals_per_minute:
+        message = f"{holder.id} was refused {refusals} times in a minute."
+        raise Unavailable("rate_limited", message, "Wait a minute, or raise limits.proposals_per_minute.")
+    if scope is None or scope in token.scopes:
+        return holder, token
+    with gate.refusals(holder.id, scope, token=token.id):
+        if scope == "decide" and not holder.is_person:
+            message = f"{holder.id} is an agent, and only a person decides."
+            raise Refused("agent_cannot_decide", message, "Ask a person.")
+        hint = f"An admin makes one that has it: `paraph tokens create {holder.id} --scope {scope}`."
+        raise Refused("scope_needed", f"The token {token.id} lacks the scope {scope}.", hint)
+
+
+def _digest(secret: str) -> str:
+    # 256 random bits cannot be guessed, so a slow hash would add nothing.
+    return sha256(secret.strip().encode(errors="replace"))
