@@ -8,7 +8,9 @@ if TYPE_CHECKING:
     from paraph.domain.contract import Contract, Intent
     from paraph.domain.definition import Risk
     from paraph.domain.errors import Conflict, Failed, Invalid, ParaphError, Refused, RolledBack, Unavailable
+    from paraph.domain.exhibit import Exhibit
     from paraph.domain.facts import Attachment, Facts
+    from paraph.domain.messages import Messages
     from paraph.domain.run import Run
     from paraph.domain.states import State
     from paraph.facade import Gate
@@ -23,12 +25,14 @@ __all__ = [
     "Conflict",
     "Context",
     "Contract",
+    "Exhibit",
     "Facts",
     "Failed",
     "Gate",
     "Grant",
     "Intent",
     "Invalid",
+    "Messages",
     "Pack",
     "ParaphError",
     "Refused",
@@ -50,6 +54,8 @@ _HOMES = {
     "domain.definition": ["Risk"],
     "domain.errors": ["Conflict", "Failed", "Invalid", "ParaphError", "Refused", "RolledBack", "Unavailable"],
     "domain.facts": ["Attachment", "Facts"],
+    "domain.exhibit": ["Exhibit"],
+    "domain.messages": ["Messages"],
     "domain.run": ["Run"],
     "domain.states": ["State"],
     "gate.action": ["Action", "Context", "Grant", "action"],

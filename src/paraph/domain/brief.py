@@ -1,13 +1,17 @@
 """All that a person decides on. It is stored as canonical bytes, and signatures name their digest."""
 
 import re
+from collections.abc import Iterable
 from decimal import Decimal
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, Field
 
 from paraph.domain.definition import Risk, ToolKind
+from paraph.domain.exhibit import Exhibit
+from paraph.domain.formats import ascii_digits
 from paraph.domain.text import visible
+from paraph.domain.translated import Translated, Words
 from paraph.domain.value import Value
 from paraph.domain.verdict import Requirement
 
@@ -18,11 +22,11 @@ ROWS: tuple[RowName, ...] = get_args(RowName)
 class Row(Value):
     """One line of a card. A row with no text applies and is unknown, which shows as a warning."""
 
-    text: str | None
-    label: str = ""
+    text: Words | None
+    label: Words = ""
     provenance: Literal["verified", "claimed"] = "verified"
     warning: bool = False
-    source: str = ""
+    source: Words = ""
     """Where a verified value came from, in a few words."""
 
     @classmethod
@@ -34,7 +38,7 @@ class Row(Value):
 class Cited(Value):
     """An attachment, by the digest of its blob."""
 
-    name: str
+    name: Words
     media_type: str
     size: int
     digest: str
@@ -43,29 +47,34 @@ class Cited(Value):
 class Decisive(Value):
     """The value that an approver types before signing something hard to undo."""
 
-    label: str
+    label: Words
     value: str
     number: bool = False
 
     def matches(self, typed: str) -> bool:
+        """Digits may be typed in any script."""
+        typed = ascii_digits(typed)
         if self.number and re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", typed.strip()):
             return Decimal(typed) == Decimal(self.value)
-        return visible(typed.strip()) == visible(self.value.strip())
+        return visible(typed.strip()) == visible(ascii_digits(self.value.strip()))
 
 
 class Previous(Value):
     """The card that this one replaces, and what differs from it."""
 
     run: str
-    reason: str
-    rows: dict[RowName, str | None]
+    reason: Words
+    rows: dict[RowName, Words | None]
     """The earlier text of each row that changed."""
     fields: tuple[str, ...]
     """The fields of the intent that changed."""
 
 
-class Brief(Value):
-    format: Literal[1] = 1
+class Brief(Translated):
+    _shown = ("rows", "exhibits", "attachments", "decisive", "requirements", "supersedes")
+
+    format: Literal[1, 2] = 1
+    """2 adds exhibits and translations. A brief with neither is written in format 1."""
     salt: str
     gate: str
     run: str
@@ -81,6 +90,7 @@ class Brief(Value):
     intent: dict[str, Any]
     facts: dict[str, Any]
     rows: dict[RowName, Row]
+    exhibits: tuple[Exhibit, ...] = Field((), exclude_if=lambda found: not found)
     attachments: tuple[Cited, ...] = ()
     decisive: Decisive | None = None
     target: str | None = None
@@ -90,3 +100,8 @@ class Brief(Value):
     supersedes: Previous | None = None
     proposed_at: AwareDatetime
     deadline: AwareDatetime
+
+    def translated(self, languages: Iterable[str]) -> Self:
+        """The last step in making a brief, which also settles its format."""
+        brief = super().translated(languages)
+        return brief.model_copy(update={"format": 2 if brief.exhibits or brief.translations else 1})

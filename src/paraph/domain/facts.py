@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from paraph.domain.brief import Row
+from paraph.domain.exhibit import Exhibit
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Facts:
     tests: Row | str | None = None
     impact: Row | str | None = None
     rollback: Row | str | None = None
+    exhibits: Sequence[Exhibit] = ()
+    """Drawn under the rows. The first leads: the card gives it the most room."""
     values: BaseModel | None = None
     """An instance of the action's `facts` model: `context.facts` to policy, `grant.facts` to the tool."""
     precondition: Mapping[str, Any] | None = None

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 # Persian needs the zero-width non-joiner, and Indic scripts and emoji the joiner.
 _KEPT = "\u200c\u200d"
+ISOLATES = "\u2068\u2069"
 _HIDDEN_CATEGORIES = {"Cc", "Cf", "Cs", "Co", "Cn", "Zl", "Zp"}
 # Letters and marks that draw nothing: fillers, the blank Braille cell and variation selectors.
 _BLANK = frozenset("\u034f\u115f\u1160\u2800\u3164\uffa0") | {
@@ -41,11 +42,23 @@ def shorten(text: str, width: int) -> str:
     return text
 
 
-def span(length: timedelta) -> str:
-    """A length of time in its two largest units: `3 h 40 m`."""
+def isolate(text: str, always: bool = False) -> str:
+    """`text` as part of a translated sentence, which it cannot reorder. Its own isolates are spelled out."""
+    safe = "".join(_spell(char) if char in ISOLATES else char for char in text)
+    reorders = always or any(unicodedata.bidirectional(char) in ("R", "AL") for char in safe)
+    return f"\u2068{safe}\u2069" if safe and reorders else safe
+
+
+def largest_units(length: timedelta) -> list[tuple[int, str]]:
+    """A length of time in its two largest units."""
     minutes, seconds = divmod(max(0, round(length.total_seconds())), 60)
     hours, minutes = divmod(minutes, 60)
     days, hours = divmod(hours, 24)
-    units = [(days, "d"), (hours, "h"), (minutes, "m"), (seconds, "s")]
+    units = [(days, "day"), (hours, "hour"), (minutes, "minute"), (seconds, "second")]
     first = next((index for index, (count, _) in enumerate(units) if count), 3)
-    return " ".join(f"{count} {unit}" for count, unit in units[first : first + 2] if count) or "0 s"
+    return [(count, unit) for count, unit in units[first : first + 2] if count] or [(0, "second")]
+
+
+def span(length: timedelta) -> str:
+    """For example `3 h 40 m`."""
+    return " ".join(f"{count} {unit[0]}" for count, unit in largest_units(length))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from paraph.domain.people import Assurance
+from paraph.domain.translated import Translated, Words
 from paraph.domain.value import Value
 
 REQUESTER = "requester"
@@ -22,7 +23,7 @@ class Voice:
 
 class Requirement(Value):
     rule: str
-    because: str
+    because: Words
     kind: Literal["confirm", "approve", "review"]
     """A review is a countersignature, given after the effect."""
     approvers: tuple[str, ...] = (REQUESTER,)
@@ -52,11 +53,13 @@ class Requirement(Value):
         return len({voice.person for voice in voices if self.admits(voice, requester)})
 
 
-class Reason(Value):
+class Reason(Translated):
     """Why a run ended as it did."""
 
+    _shown = ("message",)
+
     code: str
-    message: str
+    message: Words
     rules: tuple[str, ...] = ()
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import cedarpy
 
 from paraph.domain.errors import Invalid
+from paraph.domain.messages import LANGUAGES, _, stored
 from paraph.domain.value import Value
 from paraph.domain.verdict import REQUESTER, Requirement
 
@@ -20,10 +21,13 @@ _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _ROLES = (rf"\s*{NAME.pattern}\s*(,\s*{NAME.pattern}\s*)*", 'roles, such as "manager" or "manager, admin"')
 _TIME = (r"[1-9][0-9]{0,4}[smhd]", 'a time, such as "4h"')
 _FLAG = ("", "no value")
+_SENTENCE = (r"(?s).*\S.*", "a sentence")
+_BECAUSE_IN = {tag: f"because_{tag.partition('-')[0]}" for tag in LANGUAGES if tag != "en"}
 # name: (the effects that it may mark, the annotations of which it needs one, its form, that form in words)
 _ANNOTATIONS: dict[str, tuple[tuple[str, ...], tuple[str, ...], str, str]] = {
     "id": (("permit", "forbid"), (), r"[\w.:/-]{1,100}", 'a short name, such as "long-booking"'),
-    "because": (("permit", "forbid"), (), r"(?s).*\S.*", "a sentence"),
+    "because": (("permit", "forbid"), (), *_SENTENCE),
+    **dict.fromkeys(_BECAUSE_IN.values(), (("permit", "forbid"), ("because",), *_SENTENCE)),
     "unattended": (("permit",), (), *_FLAG),
     "confirm": (("forbid",), (), *_FLAG),
     "approvers": (("forbid",), (), *_ROLES),
@@ -72,7 +76,9 @@ class Rule:
 
     @property
     def because(self) -> str:
-        return self.marks.get("because", f"The rule {self.id} applies")
+        if "because" not in self.marks:
+            return _("The rule %(rule)s applies", rule=self.id)
+        return stored(self.marks["because"], {tag: self.marks.get(mark) for tag, mark in _BECAUSE_IN.items()})
 
     def covers(self, action: str) -> bool:
         scope = self.tree["action"]

@@ -12,6 +12,7 @@ from fastapi import APIRouter
 from markupsafe import Markup
 
 from paraph.domain import card
+from paraph.domain.messages import Message
 from paraph.domain.run import Run
 from paraph.domain.text import visible
 from paraph.web.pages.language import language
@@ -72,7 +73,7 @@ def isolated(text: object) -> Markup:
 
 
 def _shown(value: Any) -> Any:
-    if type(value) is str:
+    if type(value) in (str, Message):
         return visible(value, keep="\n")
     return "" if value is None else value
 
