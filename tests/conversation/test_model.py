@@ -9,7 +9,7 @@ from typing import Literal
 import pytest
 
 from paraph import Intent, action
-from paraph.agents.dialogues import Filling, Talk, stored
+from paraph.agents.dialogues import Filling, Talk, load_dialogue
 from tests.packs.booking.office import Office
 from tests.refusal import refused
 from tests.web.pages.browsing import client  # noqa: F401
@@ -139,7 +139,7 @@ def test_model_fills_a_users_own_contract_and_what_is_missing_is_asked(office, m
     talk = Talk(gate, Filling(gate, "refund"), "ann", gate.now())
     turn = talk.begin(sentence)
     assert [each.label for each in turn.question.choices] == ["card", "credit"]
-    intent = talk.answer(stored(gate, turn.dialogue, "ann"), "credit").run.brief.intent
+    intent = talk.answer(load_dialogue(gate, turn.dialogue, "ann"), "credit").run.brief.intent
     assert intent == {"order": "A-1234", "amount": 49.9, "method": "credit", "due": "2030-01-08T09:00:00Z"}
     for invented in (
         {"amount": {"words": "49.90", "value": 499}},

@@ -1,14 +1,17 @@
 """Holding a dialogue with a gate: read, ask one question at a time, store, and in the end propose."""
 
 import secrets
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Protocol
 
-from paraph.conversation.dialogue import Dialogue, Question, Step
+from paraph.conversation import reader
+from paraph.conversation.dialogue import Dialogue, Question, Step, heard
 from paraph.conversation.filling import Form
-from paraph.conversation.model import ModelSettings
-from paraph.conversation.vocabulary import folded, locale_of
+from paraph.conversation.model import ModelSettings, read_with
+from paraph.conversation.parts import Parts
+from paraph.conversation.vocabulary import Meaning, folded, locale_of
 from paraph.domain.canonical import plain, too_large
 from paraph.domain.errors import Conflict, Invalid, NotFound
 from paraph.domain.people import Principal
@@ -16,10 +19,9 @@ from paraph.domain.run import Run
 from paraph.domain.text import visible
 from paraph.facade import Gate
 from paraph.gate.base import identify
+from paraph.gate.settings import Settings
+from paraph.policy.screen import flags
 from paraph.store import dialogues
-
-LETTERS = "abcdefghijkl"
-"""What a question's choices are called. A number would be mistaken for an hour or a head count."""
 
 
 class Subject(Protocol):
@@ -35,6 +37,41 @@ class Subject(Protocol):
     def step(self, known: dict[str, Any], person: Principal, now: datetime, locale: str) -> Step: ...
 
 
+class Reader:
+    """Turns sentences into `Parts`, with the workspace's model or else the built-in grammar."""
+
+    def __init__(
+        self, gate: Gate | None, resources: Iterable[str] = (), features: Iterable[str] = ()
+    ) -> None:
+        self._settings = gate.settings if gate else Settings()
+        self._names = {folded(name): Meaning("feature", name) for name in features}
+        self._names |= {folded(name): Meaning("resource", name) for name in resources}
+
+    def read(self, sentence: str, now: datetime) -> tuple[dict[str, Any], str]:
+        _check_size(self._settings, sentence)
+        llm = self._settings.section("llm", ModelSettings)
+        parts = read_with(llm, sentence, self._names) if llm.model else reader.read(sentence, self._names)
+        known = _screened(parts.model_copy(update={"as_of": now}), sentence)
+        return known, llm.reader if llm.model else reader.NAME
+
+    def read_answer(self, answer: str) -> dict[str, Any]:
+        """The parts of an answer alone, by the grammar."""
+        return reader.read(answer, self._names).model_dump(mode="json")
+
+    def hear(self, known: dict[str, Any], about: str, answer: str, now: datetime) -> dict[str, Any]:
+        return _screened(heard(Parts(**known), about, answer, self._names, now), answer)
+
+
+def _screened(parts: Parts, said: str) -> dict[str, Any]:
+    """Policy must see words that trip the screen, so nobody is offered to go on without them."""
+    return parts.model_dump(mode="json") | ({"passed_over": []} if flags(said) else {})
+
+
+def _check_size(settings: Settings, text: str) -> None:
+    if len(plain(text).encode()) > settings.limits.raw_request_bytes:
+        raise too_large("The request", settings.limits.raw_request_bytes, "raw_request_bytes")
+
+
 class Filling:
     """An action of the user's own, whose contract a model fills."""
 
@@ -48,7 +85,7 @@ class Filling:
         if not self._settings.model:
             raise Invalid(
                 "no_model",
-                f"The built-in reader knows only bookings, and {self.action} needs a model.",
+                f"The built-in reader does not know {self.action}, which needs a model.",
                 "Set `model` under [llm] in paraph.toml, or use `paraph propose`.",
             )
         return self._form.read(self._settings, sentence, now), self._settings.reader
@@ -80,7 +117,7 @@ class Turn:
     reader: str = ""
 
 
-def stored(gate: Gate, id: str, speaker: str) -> Dialogue | Run:
+def load_dialogue(gate: Gate, id: str, speaker: str) -> Dialogue | Run:
     """The speaker's dialogue if it waits, and otherwise the run that it led to."""
     with gate.transaction() as tx:
         state, run = dialogues.load(tx, visible(id[:64]), visible(speaker))
@@ -102,12 +139,12 @@ class Talk:
     def begin(self, sentence: str, requester: str | None = None) -> Turn:
         person = self._person(requester)
         self._check(sentence)
-        known, reader = self.subject.read(sentence, self.now)
+        known, read_by = self.subject.read(sentence, self.now)
         id = f"dlg_{secrets.token_hex(8)}"
         fields: dict[str, Any] = {
             "requester": person.id,
             "said": (sentence,),
-            "reader": reader,
+            "reader": read_by,
             "known": known,
         }
         return self._go_on(Dialogue(id=id, action=self.subject.action, **fields), person)
@@ -115,13 +152,9 @@ class Talk:
     def answer(self, dialogue: Dialogue, answer: str) -> Turn:
         """`answer` is a choice's letter or label, or the person's own words."""
         assert dialogue.question is not None
-        person, said, choices = self._person(dialogue.requester), dialogue.said, dialogue.question.choices
+        person, said, choices = self._person(dialogue.requester), dialogue.said, dialogue.question.lettered
         self._check(answer, *said)
-        named = {
-            name: each
-            for letter, each in zip(LETTERS, choices, strict=False)
-            for name in (letter, folded(each.label))
-        }
+        named = {name: each for letter, each in choices.items() for name in (letter, folded(each.label))}
         if picked := named.get(folded(answer)):
             known = dialogue.known | picked.sets
         else:
@@ -134,9 +167,7 @@ class Talk:
             return identify(tx, self.speaker, requester)[1]
 
     def _check(self, new: str, *earlier: str) -> None:
-        limit = self.gate.settings.limits.raw_request_bytes
-        if len(plain(" / ".join((*earlier, new))).encode()) > limit:
-            raise too_large("The request", limit, "raw_request_bytes")
+        _check_size(self.gate.settings, " / ".join((*earlier, new)))
         if not new.strip():
             raise Invalid("empty_request", "Nothing was said.", "Say what you need, and when.")
 

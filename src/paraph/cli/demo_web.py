@@ -1,17 +1,13 @@
 """`paraph demo --web`: one link, from no passkey to a production deploy that waits for one more signature."""
 
-import json
 import sys
 from contextlib import suppress
-from datetime import timedelta
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
-from paraph.cli.example import KEYS, ZONE, make_example
+from paraph.cli.example import demos, make_example
 from paraph.domain.run import Run
 from paraph.facade import Gate
 from paraph.identity import invitations
-from paraph.signing.signers import ssh_signer
 from paraph.terminal import Terminal
 from paraph.web.server import Server
 
@@ -40,14 +36,6 @@ def run(out: Terminal, folder: Path, port: int) -> None:
 
 
 def propose_examples(gate: Gate) -> Run:
-    """Put a long booking and a half-signed deploy in the visitor's inbox, and return the deploy."""
-    day = gate.now().astimezone(ZoneInfo(ZONE)) + timedelta(days=2)
-    start = day.replace(hour=13, minute=0, second=0, microsecond=0)
-    room = {"resource_type": "room", "start": start.isoformat(), "duration_minutes": 240, "capacity": 10}
-    booking = gate.propose("create_booking", room | {"title": "Quarterly planning"}, proposer="bob")
-    gate.confirm(booking.id, "bob")
-
-    build = json.loads((gate.workspace / "example-builds" / "good.json").read_bytes())
-    build.pop("action", None)
-    deploy = gate.propose("deploy", build, proposer="assistant")
-    return gate.approve(deploy.id, "dave", ssh_signer(gate.workspace / KEYS / "dave"), typed=build["version"])
+    """Fill the visitor's inbox. The first run that a pack returns is the one that the link leads to."""
+    returned = [each.fill_inbox(gate) for each in demos().values()]
+    return next(run for run in returned if isinstance(run, Run))

@@ -22,11 +22,16 @@ class Question(Value):
     text: str
     choices: tuple[Choice, ...] = ()
 
+    @property
+    def lettered(self) -> dict[str, Choice]:
+        """The choices by letter. A number would be mistaken for an hour or a head count."""
+        return dict(zip("abcdefghijkl", self.choices, strict=False))
+
 
 class Dialogue(Value):
     id: str
     action: str | None
-    """The action whose contract it fills. None is booking, where the words say which."""
+    """The action whose contract it fills. None if a pack reads it, and the words say which."""
     requester: str
     said: tuple[str, ...]
     reader: str

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from paraph.conversation.days import readings
 from paraph.conversation.hours import DAY
-from paraph.conversation.parts import Parts
+from paraph.conversation.parts import Day, Parts
 
 _QUARTER = 15
 
@@ -24,6 +24,11 @@ class When:
     @property
     def wall(self) -> datetime | None:
         return None if self.day is None or self.minute is None else on_the_wall(self.day, self.minute)
+
+    def date_of(self, later: Day | None) -> date | None:
+        """The date that words such as "5 March" name, counted from this day, if they leave no doubt."""
+        days, sure = readings([later], self.day) if later and later.day and self.day else ([], False)
+        return days[0] if sure else None
 
 
 def on_the_wall(day: date, minute: int) -> datetime:

@@ -25,6 +25,12 @@ class Pack:
     """A folder of Cedar files that `init` copies into a new workspace."""
     pages: str | None = None
     """`module:name` of its web pages, imported only by a server."""
+    sentences: Callable[[Any, str | None], Any] | None = None
+    """Given the action that `paraph ask` names, if any: the pack's `Subject` for it, or None."""
+    checks: Callable[[Any], Iterable[Any]] | None = None
+    """Yields findings for `paraph doctor`: see `paraph.sdk.doctor`."""
+    starting_settings: str = ""
+    """Commented TOML that `init` appends to a new workspace's settings."""
     example_files: Callable[[Path], None] | None = None
     """Writes its files and settings into an example workspace, before that is first opened."""
     example_data: Callable[[Any], None] | None = None

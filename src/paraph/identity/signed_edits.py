@@ -11,6 +11,7 @@ from paraph.domain.people import Key, Principal
 from paraph.identity import edits
 from paraph.identity.edits import existing
 from paraph.signing.sshkeys import parse_key
+from paraph.store.people import principal
 from paraph.store.transaction import Transaction
 
 
@@ -47,3 +48,16 @@ def link(tx: Transaction, by: str | None, *, agent: str, person: str) -> None:
 @operation("widening.add_key", "Enrol a key for {person}")
 def add_key(tx: Transaction, by: str | None, *, person: str, public: str, label: str) -> Key:
     return edits.enrol(tx, by, person, parse_key(public).public_key, label, tx.now)
+
+
+@operation("staff.save", "Add or update people from a file")
+def save_people(tx: Transaction, by: str | None, *, people: list[dict[str, Any]]) -> None:
+    """Add people, or update their details. Roles are granted and never taken away."""
+    for each in people:
+        id, roles, details = each["id"], each["roles"], each["details"]
+        if principal(tx, id) is None:
+            edits.add(tx, by, "person", id, roles, {"name": id} | details)
+        else:
+            edits.update(tx, by, id, details)
+            for role in roles:
+                edits.grant(tx, by, id, role, None)

@@ -3,7 +3,7 @@
 import os
 import shutil
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
 from fnmatch import fnmatchcase
 from ipaddress import ip_address
@@ -39,6 +39,10 @@ class Finding(Value):
 Findings = Iterator[Finding]
 
 
+def ok(message: str) -> Finding:
+    return Finding(status="ok", message=message)
+
+
 def fault(message: str, fix: str) -> Finding:
     return Finding(status="fault", message=message, fix=fix)
 
@@ -47,7 +51,7 @@ def warning(message: str, fix: str) -> Finding:
     return Finding(status="warning", message=message, fix=fix)
 
 
-def examine(name: str, check: Callable[[], Findings]) -> list[Finding]:
+def examine(name: str, check: Callable[[], Iterable[Finding]]) -> list[Finding]:
     """Run one check. A refusal on the way is a finding too."""
     found = []
     try:

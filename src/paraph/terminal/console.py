@@ -54,6 +54,16 @@ class Terminal:
             print(visible(note), file=sys.stderr)
         return self.cleanup.enter_context(Gate.open(self.workspace))
 
+    def gate_with(self, pack: str) -> "Gate":
+        """The local workspace, which must have this pack."""
+        if pack not in self.gate.settings.packs:
+            raise Invalid(
+                "pack_off",
+                f"This workspace lacks the {pack} pack.",
+                f'Add "{pack}" to `packs` in paraph.toml.',
+            )
+        return self.gate
+
     @cached_property
     def client(self) -> "Client":
         from paraph.agents.client import Client
@@ -94,6 +104,13 @@ class Terminal:
         """Text for a person. Under --json it goes to standard error, to leave the output one value."""
         for line in lines:
             print(visible(line), file=sys.stderr if self.json else sys.stdout)
+
+    def write_file(self, data: bytes) -> None:
+        """A text file as the command's result: its bytes, or one string under --json."""
+        if self.json:
+            self.answer(data.decode("utf-8-sig"))
+        else:
+            sys.stdout.buffer.write(data)
 
     def table(self, value: Any, head: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> None:
         cells = [[visible("" if cell is None else str(cell)) for cell in row] for row in rows]

@@ -1,6 +1,6 @@
 from datetime import datetime
 
-from paraph.agents.dialogues import Talk, stored
+from paraph.agents.dialogues import Talk, load_dialogue
 from paraph.packs.booking import catalogue
 from paraph.packs.booking.bookings import find
 from paraph.packs.booking.resources import Resource
@@ -44,5 +44,5 @@ class Office:
         talk = Talk(self.gate, Bookings(self.gate), by, self.gate.now())
         turn = talk.begin(sentence)
         for each in answers:
-            turn = talk.answer(stored(self.gate, turn.dialogue, by), each)
+            turn = talk.answer(load_dialogue(self.gate, turn.dialogue, by), each)
         return turn

@@ -1,6 +1,7 @@
 import pytest
 
-from paraph.packs.booking import catalogue, staff
+from paraph.cli import people_import
+from paraph.packs.booking import catalogue
 from paraph.packs.booking.resources import all_resources
 from tests.refusal import refused
 from tests.web.notify.receivers import mail_server
@@ -87,7 +88,7 @@ def test_people_are_imported_with_their_zones_and_invited(paraph, gate):
     assert (done["added"], done["changed"]) == (["fay"], ["alice"])
     assert [(each["person"], "/invite/" in each["url"]) for each in done["invitations"]] == [("fay", True)]
     assert (gate.people.get("fay").zone, gate.people.get("fay").roles) == ("Europe/Paris", ("member",))
-    again = staff.import_people(gate, paraph("people", "export").out.encode())
+    again = people_import.import_people(gate, paraph("people", "export").out.encode())
     assert (again.added, again.changed, len(again.unchanged)) == ([], [], 6)
 
 
@@ -95,14 +96,16 @@ def test_invitation_is_mailed_to_those_with_an_address(sandbox, monkeypatch):
     gate = sandbox(settings='[notify]\nmail_url_env = "MAIL"\n').gate
     with mail_server() as mail:
         monkeypatch.setenv("MAIL", mail.url)
-        fay, gus = staff.invite(gate, staff.import_people(gate, b"id,email\nfay,fay@example.com\ngus,\n"))
+        fay, gus = people_import.invite(
+            gate, people_import.import_people(gate, b"id,email\nfay,fay@example.com\ngus,\n")
+        )
     assert (fay.sent, gus.sent) == (True, False)
     assert [(each.to, fay.url in each.text) for each in mail.take()] == [("fay@example.com", True)]
 
 
 def test_one_bad_person_imports_nobody(office):
     with refused("invalid_import") as raised:
-        staff.import_people(office.gate, b"id,timezone\nfay,UTC\ngus,Nowhere\n")
+        people_import.import_people(office.gate, b"id,timezone\nfay,UTC\ngus,Nowhere\n")
     assert raised.value.message.startswith("Row 3: the zone")
     assert len(office.gate.people.everyone()) == 3
 
@@ -111,7 +114,10 @@ def test_imports_wait_for_a_second_admin_in_a_locked_workspace(office):
     for admin in ("erin", "fay"):
         office.box.person(admin, "admin")
     office.gate.lock.close("erin")
-    for load, data in ((catalogue.import_resources, CLEAN.encode()), (staff.import_people, b"id\ngus\n")):
+    for load, data in (
+        (catalogue.import_resources, CLEAN.encode()),
+        (people_import.import_people, b"id\ngus\n"),
+    ):
         before = listed(office.gate), office.gate.people.everyone()
         with refused("awaits_signature") as raised:
             load(office.gate, data, by="erin")

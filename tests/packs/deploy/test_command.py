@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from paraph import Conflict, Invalid, State, Unavailable
-from paraph.packs.deploy import process
 from paraph.packs.deploy.files import Files
+from paraph.sdk import process
 from tests.fixtures import finish
 from tests.packs.deploy.rigs import attached, sign
 from tests.web.serving import eventually

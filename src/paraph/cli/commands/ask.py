@@ -1,7 +1,7 @@
 """Asking in words."""
 
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -25,23 +25,21 @@ def ask(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the reading and store nothing.")] = False,
     now: Annotated[str | None, typer.Option(metavar="TIME", help="Read it as if said then.")] = None,
 ) -> None:
-    """Make, move or cancel a booking with a sentence. Anything unclear is asked."""
-    from paraph.agents.dialogues import Talk, Turn, stored
+    """Make a request in a sentence. Anything unclear is asked."""
+    from paraph.agents.dialogues import Talk, Turn, load_dialogue
     from paraph.domain.run import Run
 
     out = terminal(context)
     moment = _moment(now, out, actor) if now else out.gate.now()
-    earlier = stored(out.gate, reply, actor) if reply else None
+    earlier = load_dialogue(out.gate, reply, actor) if reply else None
     if isinstance(earlier, Run):
         return _report(out, Turn(reply or "", run=earlier), actor, dry_run)
     talk = Talk(out.gate, _subject(out, earlier.action if earlier else action), actor, moment, dry_run)
     turn = talk.answer(earlier, text) if earlier else talk.begin(text, requester)
     while turn.question and out.interactive and not (dry_run or out.json):
         out.say(*_question(turn))
-        answer, waiting = (
-            typer.prompt(">", prompt_suffix=" ", err=True),
-            stored(out.gate, turn.dialogue, actor),
-        )
+        answer = typer.prompt(">", prompt_suffix=" ", err=True)
+        waiting = load_dialogue(out.gate, turn.dialogue, actor)
         turn = Turn(turn.dialogue, run=waiting) if isinstance(waiting, Run) else talk.answer(waiting, answer)
     return _report(out, turn, actor, dry_run)
 
@@ -64,21 +62,18 @@ def _moment(text: str, out: Terminal, actor: str) -> datetime:
 
 def _subject(out: Terminal, action: str | None) -> "Subject":
     from paraph.agents.dialogues import Filling
-    from paraph.packs.booking.sentences import Bookings
 
-    if "booking" in out.gate.settings.packs and action in (None, "create_booking"):
-        return Bookings(out.gate)
+    for pack in out.gate.packs:
+        if pack.sentences and (subject := pack.sentences(out.gate, action)):
+            return cast("Subject", subject)
     if action is None:
-        raise Invalid("usage", "This workspace has no bookings.", "Name the action to fill with --action.")
+        raise Invalid("usage", "No pack here reads sentences.", "Name the action to fill with --action.")
     return Filling(out.gate, action)
 
 
 def _question(turn: "Turn") -> list[str]:
-    from paraph.agents.dialogues import LETTERS
-
     assert turn.question is not None
-    choices = zip(LETTERS, turn.question.choices, strict=False)
-    return [turn.question.text, *(f"  {letter}) {each.label}" for letter, each in choices)]
+    return [turn.question.text, *(f"  {key}) {each.label}" for key, each in turn.question.lettered.items())]
 
 
 def _report(out: Terminal, turn: "Turn", actor: str, dry_run: bool) -> None:

@@ -28,6 +28,6 @@ def demo(
 
         demo_web.run(terminal(context), folder, port)
     else:
-        from paraph.cli.demo import Demo
+        from paraph.cli.demo import play
 
-        Demo(terminal(context), folder).play()
+        play(terminal(context), folder)

@@ -11,7 +11,7 @@ app = typer.Typer()
 
 @app.command()
 def doctor(context: typer.Context) -> None:
-    """Check the settings, permissions, database, key, origin and rules. A fault exits with 1."""
+    """Check the settings, permissions, database, key, origin, rules and packs. A fault exits with 1."""
     from paraph.gate.settings import load_settings
     from paraph.ops import doctor
     from paraph.web.app import create_app
@@ -24,7 +24,7 @@ def doctor(context: typer.Context) -> None:
 
     def startup() -> doctor.Findings:
         packs = ", ".join(pack.name for pack in out.gate.packs) or "none"
-        yield doctor.Finding(status="ok", message=f"Every migration is applied. Packs: {packs}.")
+        yield doctor.ok(f"Every migration is applied. Packs: {packs}.")
 
     def server() -> doctor.Findings:
         # Each feature reads its own table of the settings as it is installed.
@@ -39,6 +39,9 @@ def doctor(context: typer.Context) -> None:
         found += doctor.examine("server", server)
         for check in doctor.CHECKS:
             found += doctor.examine(check.__name__, partial(check, out.gate))
+        for pack in out.gate.packs:
+            if pack.checks:
+                found += doctor.examine(pack.name, partial(pack.checks, out.gate))
     lines = (f"{each.status:8} {each.check:12} {each.message} {each.fix}".rstrip() for each in found)
     out.answer(found, *lines)
     raise typer.Exit(any(each.status == "fault" for each in found))

@@ -26,10 +26,12 @@ def init(
     ] = None,
 ) -> None:
     """Make a workspace: settings, policies, a database and the gate's key."""
-    from paraph.cli.example import KEYS, make_example
+    from paraph.cli.example import make_example
     from paraph.facade import Gate
     from paraph.gate import location, workspace
+    from paraph.gate.settings import FILE
     from paraph.ops import move_to_postgres
+    from paraph.sdk.demo import KEYS
 
     out = terminal(context)
     settings = {"origin": origin} if origin else {}
@@ -45,6 +47,8 @@ def init(
     else:
         gate = Gate.create(folder, packs=pack or (), admin=admin or "admin", settings=settings)
         steps = [f"Next: {paraph} keys add {admin or 'admin'} ~/.ssh/id_ed25519.pub"]
+        with (gate.workspace / FILE).open("a", encoding="utf-8") as file:
+            file.writelines(f"\n{each.starting_settings}" for each in gate.packs if each.starting_settings)
     with workspace.discarded_on_error(gate.workspace), gate:
         if database:
             move_to_postgres.move(gate, database)

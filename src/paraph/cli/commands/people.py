@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from paraph.packs.booking.commands import export_people, import_people
 from paraph.terminal import Terminal, terminal
 
 app = typer.Typer()
@@ -210,5 +209,32 @@ def disable(context: typer.Context, id: str, by: By = None) -> None:
     )
 
 
-people.command("import")(import_people)
-people.command("export")(export_people)
+@people.command("import")
+def import_people(
+    context: typer.Context,
+    file: Annotated[str, typer.Argument(metavar="FILE|-", help="A CSV file.")],
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")
+    ] = False,
+    encoding: Annotated[str, typer.Option(help="The file's encoding, such as big5 or cp1252.")] = "utf-8",
+    by: By = None,
+    invite: Annotated[bool, typer.Option("--invite", help="Invite those who have no key yet.")] = False,
+) -> None:
+    """Add or update people from CSV: id, and any of name, email, timezone, language and roles."""
+    from paraph.cli import people_import
+
+    out = terminal(context)
+    data = out.read(file, out.gate.settings.limits.attachment_bytes, "attachment_bytes")
+    done = people_import.import_people(out.gate, data, encoding=encoding, dry_run=dry_run, by=by)
+    invited = people_import.invite(out.gate, done, by) if invite and not dry_run else []
+    links = (f"{each.person}: {'invitation sent' if each.sent else each.url}" for each in invited)
+    out.answer(vars(done) | {"invitations": invited}, *done.lines(), *links)
+
+
+@people.command("export")
+def export_people(context: typer.Context) -> None:
+    """Print the people as CSV."""
+    from paraph.cli import people_import
+
+    out = terminal(context)
+    out.write_file(people_import.export_people(out.gate))

@@ -5,12 +5,11 @@ from functools import partial
 from typing import Any
 
 from paraph import Action, Gate, Grant, Risk, action
-from paraph.identity.edits import existing
 from paraph.packs.booking.availability import free_times
 from paraph.packs.booking.changing import cancel_booking, change_booking
 from paraph.packs.booking.contracts import FindAvailability
 from paraph.packs.booking.creating import create_booking, gather
-from paraph.store.transaction import Transaction
+from paraph.sdk.people import principal
 
 __all__ = ["actions", "cancel_booking", "change_booking", "create_booking", "find_availability"]
 
@@ -18,7 +17,7 @@ __all__ = ["actions", "cancel_booking", "change_booking", "create_booking", "fin
 @action(FindAvailability, kind="transactional", risk=Risk.none())
 def find_availability(grant: Grant[FindAvailability]) -> dict[str, Any]:
     """List when rooms, desks, vehicles or equipment are free. It books nothing."""
-    person = existing(Transaction(grant.db, grant.now), grant.requester)
+    person = principal(grant, grant.requester)
     return free_times(grant.db, grant.intent, person, grant.now)
 
 

@@ -8,19 +8,15 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import Connection
 
 from paraph import Conflict, Invalid
-from paraph.conversation.days import readings
-from paraph.conversation.dialogue import Question, Step, exactly
-from paraph.conversation.parts import Parts
-from paraph.conversation.vocabulary import say
-from paraph.conversation.when import When, settle
-from paraph.domain.people import Principal
-from paraph.domain.zones import moments
 from paraph.packs.booking.availability import Diary, fitting
 from paraph.packs.booking.bookings import Booking, upcoming
 from paraph.packs.booking.contracts import LONGEST, CreateBooking, ResourceType
 from paraph.packs.booking.offers import USUAL_MINUTES, Slots, Wording, amount
 from paraph.packs.booking.resources import Resource, all_resources
 from paraph.packs.booking.spans import GRID_MINUTES, quarter_hour
+from paraph.sdk.actions import moments
+from paraph.sdk.people import Principal
+from paraph.sdk.sentences import Parts, Question, Step, When, exactly, say, settle
 
 
 class _Open(Exception):
@@ -225,10 +221,8 @@ class Asking:
         parts = self._parts
         if parts.count and parts.count.value:
             return f"COUNT={parts.count.value}"
-        if parts.last_day and self._when.day:
-            days, sure = readings([parts.last_day], self._when.day)
-            if sure and parts.last_day.day:
-                return f"UNTIL={days[0]:%Y%m%d}"
+        if last := self._when.date_of(parts.last_day):
+            return f"UNTIL={last:%Y%m%d}"
         raise self._ask("count", {str(each): {"count": amount(each)} for each in (4, 8, 12)})
 
     def _which(self, told: Parts | None) -> Booking:

@@ -8,13 +8,13 @@ from typing import Any, Protocol
 from sqlalchemy import Connection, bindparam, select
 
 from paraph import Conflict, Invalid
-from paraph.domain.canonical import iso
-from paraph.domain.people import Principal
 from paraph.packs.booking.bookings import DURING
 from paraph.packs.booking.contracts import FindAvailability
 from paraph.packs.booking.resources import Resource, all_resources
 from paraph.packs.booking.spans import Span, next_quarter_hour, quarter_hour, starts_in, without
 from paraph.packs.booking.tables import LIVE, bookings
+from paraph.sdk.actions import iso
+from paraph.sdk.people import Principal
 
 _ALTERNATIVES = 3
 _SEARCHED = (timedelta(hours=3), timedelta(days=1), timedelta(days=7))

@@ -8,11 +8,10 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel, Field
 from sqlalchemy import BigInteger, ColumnElement, Connection, Select, bindparam, func, select, type_coerce
 
-from paraph.domain.errors import NotFound
-from paraph.domain.text import visible
 from paraph.packs.booking.resources import Resource
 from paraph.packs.booking.spans import Span
 from paraph.packs.booking.tables import LIVE, bookings, resources
+from paraph.sdk.actions import NotFound, visible
 
 
 class Booking(BaseModel, frozen=True, defer_build=True):

@@ -6,12 +6,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from paraph import Gate, Invalid
-from paraph.builtins.operations import operation
-from paraph.identity.edits import OPERATOR
-from paraph.packs.booking import sheets, tables
+from paraph.packs.booking import tables
 from paraph.packs.booking.resources import Resource, all_resources, tidied
-from paraph.packs.booking.sheets import Imported
-from paraph.store.transaction import Transaction
+from paraph.sdk import sheets
+from paraph.sdk.sheets import Imported
+from paraph.sdk.tables import OPERATOR, Transaction, operation
 
 COLUMNS = tuple(Resource.model_fields)
 _REQUIRED = ("id", "type", "capacity", "features", "timezone")
@@ -58,28 +57,19 @@ def import_resources(
     gate: Gate, data: bytes, *, encoding: str = "utf-8", dry_run: bool = False, by: str | None = None
 ) -> Imported:
     """All of the file or none of it. Resources that it does not name stay as they are."""
-    sheet = sheets.read(data, encoding, COLUMNS, _REQUIRED)
     with gate.transaction() as tx:
         known = {each.id.casefold(): each for each in all_resources(tx.db)}
-    done, new = Imported([], [], [], sheet.ignored, dry_run), []
-    problems, rows = [], dict[str, int]()
-    for number, cells in sheet.rows.items():
-        id = tidied(cells["id"]).casefold()
-        try:
-            each = parsed(cells, known.get(id))
-        except Invalid as error:
-            problems.append((number, error.message.removesuffix(".")))
-            continue
-        if rows.setdefault(id, number) != number:
-            problems.append((number, f"the id {each.id} is also in row {rows[id]}"))
-        elif id in known and known[id].model_dump() == each.model_dump():
-            done.unchanged.append(each.id)
-        else:
-            (done.changed if id in known else done.added).append(each.id)
-            new.append(each)
-    if problems:
-        raise sheets.refusal(problems)
-    if new and not dry_run:
+
+    def compare(cells: Mapping[str, str]) -> tuple[str, Any, Resource]:
+        old = known.get(tidied(cells["id"]).casefold())
+        new = parsed(cells, old)
+        effect = (
+            "added" if old is None else "unchanged" if old.model_dump() == new.model_dump() else "changed"
+        )
+        return new.id, effect, new
+
+    done, new = sheets.read_changes(data, encoding, COLUMNS, _REQUIRED, compare, dry_run)
+    if new:
         store(gate, new, by)
     return done
 

@@ -5,6 +5,8 @@ import unicodedata
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
+from paraph.sdk.sheets import listed
+
 DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _YES_OR_NO = {"是": True, "否": False, "بله": True, "خیر": False}
@@ -16,12 +18,6 @@ def word(value: Any) -> Any:
 
 def yes_or_no(value: Any) -> Any:
     return _YES_OR_NO.get(value, value) if isinstance(value, str) else value
-
-
-def listed(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    return tuple(filter(None, map(str.strip, re.split(r"[,;|\r\n、，；،؛]", value))))
 
 
 def whole_number(value: Any) -> Any:

@@ -6,8 +6,6 @@ from typing import Any
 from pydantic import BaseModel
 
 from paraph import Conflict, Context, Facts, Failed, Grant, Risk, Row, action
-from paraph.domain.canonical import iso
-from paraph.domain.text import span
 from paraph.packs.booking import holds
 from paraph.packs.booking.availability import Diary, fitting
 from paraph.packs.booking.bookings import Booking, booking, find, week_minutes
@@ -15,6 +13,7 @@ from paraph.packs.booking.contracts import CancelBooking, ChangeBooking, CreateB
 from paraph.packs.booking.resources import Resource, resource
 from paraph.packs.booking.spans import without
 from paraph.packs.booking.tables import bookings
+from paraph.sdk.actions import iso, span
 
 
 class Changed(BaseModel):

@@ -1,15 +1,10 @@
 """The pack's commands."""
 
-import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from paraph.domain.errors import Invalid
-from paraph.terminal import As, Terminal, terminal
-
-if TYPE_CHECKING:
-    from paraph import Gate
+from paraph.sdk.commands import As, terminal
 
 app = typer.Typer()
 bookings = typer.Typer(help="Bookings.")
@@ -24,21 +19,6 @@ By = Annotated[str | None, typer.Option("--as", metavar="ID", help="An admin, if
 Resource = Annotated[str | None, typer.Option(metavar="ID", help="One resource.")]
 
 
-def booking_gate(out: Terminal) -> "Gate":
-    if "booking" not in out.gate.settings.packs:
-        raise Invalid(
-            "pack_off", "This workspace has no bookings.", 'Add "booking" to `packs` in paraph.toml.'
-        )
-    return out.gate
-
-
-def _emit(out: Terminal, data: bytes) -> None:
-    if out.json:
-        out.answer(data.decode("utf-8-sig"))
-    else:
-        sys.stdout.buffer.write(data)
-
-
 @bookings.command("list")
 def list_bookings(
     context: typer.Context,
@@ -51,7 +31,7 @@ def list_bookings(
 
     out = terminal(context)
     asked = {"owner": owner, "resource": resource}
-    with booking_gate(out).transaction() as tx:
+    with out.gate_with("booking").transaction() as tx:
         found = find(tx.db, *(tables.bookings.c[name] == each for name, each in asked.items() if each))
     rows = [
         (
@@ -73,7 +53,7 @@ def ics(context: typer.Context, booking: Annotated[str, typer.Argument(help="A b
     from paraph.packs.booking.ical import booking_file
 
     out = terminal(context)
-    _emit(out, booking_file(booking_gate(out), booking))
+    out.write_file(booking_file(out.gate_with("booking"), booking))
 
 
 @bookings.command()
@@ -87,7 +67,7 @@ def feed(
     from paraph.packs.booking.ical import new_feed, revoke_feed
 
     out = terminal(context)
-    gate = booking_gate(out)
+    gate = out.gate_with("booking")
     if revoke:
         revoke_feed(gate, actor, resource)
         out.answer({"url": None}, "The link no longer works.")
@@ -102,7 +82,7 @@ def list_resources(context: typer.Context) -> None:
     from paraph.packs.booking.resources import all_resources
 
     out = terminal(context)
-    with booking_gate(out).transaction() as tx:
+    with out.gate_with("booking").transaction() as tx:
         found = all_resources(tx.db)
     rows = [
         (
@@ -127,7 +107,7 @@ def import_resources(
     from paraph.packs.booking import catalogue
 
     out = terminal(context)
-    data = out.read(file, booking_gate(out).settings.limits.attachment_bytes, "attachment_bytes")
+    data = out.read(file, out.gate_with("booking").settings.limits.attachment_bytes, "attachment_bytes")
     done = catalogue.import_resources(out.gate, data, encoding=encoding, dry_run=dry_run, by=by)
     out.answer(done, *done.lines())
 
@@ -138,31 +118,4 @@ def export_resources(context: typer.Context) -> None:
     from paraph.packs.booking import catalogue
 
     out = terminal(context)
-    _emit(out, catalogue.export_resources(booking_gate(out)))
-
-
-def import_people(
-    context: typer.Context,
-    file: File,
-    dry_run: DryRun = False,
-    encoding: Encoding = "utf-8",
-    by: By = None,
-    invite: Annotated[bool, typer.Option("--invite", help="Invite those who have no key yet.")] = False,
-) -> None:
-    """Add or update people from CSV: id, and any of name, email, timezone, language and roles."""
-    from paraph.packs.booking import staff
-
-    out = terminal(context)
-    data = out.read(file, out.gate.settings.limits.attachment_bytes, "attachment_bytes")
-    done = staff.import_people(out.gate, data, encoding=encoding, dry_run=dry_run, by=by)
-    invited = staff.invite(out.gate, done, by) if invite and not dry_run else []
-    links = (f"{each.person}: {'invitation sent' if each.sent else each.url}" for each in invited)
-    out.answer(vars(done) | {"invitations": invited}, *done.lines(), *links)
-
-
-def export_people(context: typer.Context) -> None:
-    """Print the people as CSV."""
-    from paraph.packs.booking import staff
-
-    out = terminal(context)
-    _emit(out, staff.export_people(out.gate))
+    out.write_file(catalogue.export_resources(out.gate_with("booking")))

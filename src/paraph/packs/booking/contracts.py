@@ -17,9 +17,9 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from paraph import Intent
-from paraph.domain.zones import Zone, moments
 from paraph.packs.booking.series import checked_rule
 from paraph.packs.booking.spans import GRID_MINUTES, quarter_hour
+from paraph.sdk.actions import Zone, moments
 
 _DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d.*")
 _NO_NUL = r"^[^\x00]*$"

@@ -6,10 +6,6 @@ from typing import Any
 from pydantic import BaseModel
 
 from paraph import Attachment, Conflict, Context, Facts, Failed, Grant, Risk, Row, action
-from paraph.domain.canonical import iso
-from paraph.domain.contract import Problem, invalid_intent
-from paraph.domain.text import span
-from paraph.domain.zones import moments
 from paraph.packs.booking import holds
 from paraph.packs.booking.availability import Diary, fitting
 from paraph.packs.booking.bookings import week_minutes
@@ -17,6 +13,7 @@ from paraph.packs.booking.contracts import CreateBooking
 from paraph.packs.booking.resources import Resource, resource
 from paraph.packs.booking.series import local_starts
 from paraph.packs.booking.tables import bookings
+from paraph.sdk.actions import invalid_field, iso, moments, span
 
 _ACTIVATE = bookings.update().where(holds.HELD).values(status="active")
 _ACTIVATED = _ACTIVATE.returning(bookings.c.starts, bookings.c.ends, bookings.c.resource, bookings.c.id)
@@ -93,7 +90,7 @@ def _series(
     try:
         walls = local_starts(intent.repeat or "", intent.start, zone, limit)
     except ValueError as error:
-        raise invalid_intent([Problem(field="repeat", message=str(error))]) from None
+        raise invalid_field("repeat", str(error)) from None
     # The first start is a moment already, even if the clocks show its time twice.
     times = {wall: moments(wall, zone) for wall in walls} | {walls[0]: [intent.start]}
     best: tuple[Resource, list[datetime], Clashes] | None = None

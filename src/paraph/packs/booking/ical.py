@@ -3,19 +3,17 @@
 import secrets
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from hashlib import sha256
 
 from sqlalchemy import ColumnElement, select
 
 from paraph import Gate
-from paraph.domain.canonical import sha256
-from paraph.domain.errors import NotFound
-from paraph.domain.text import visible
-from paraph.gate.base import authenticated
-from paraph.identity.edits import existing
 from paraph.packs.booking.bookings import Booking, booking, find
 from paraph.packs.booking.resources import resource
 from paraph.packs.booking.tables import bookings, feeds
-from paraph.store.transaction import Transaction
+from paraph.sdk.actions import NotFound, visible
+from paraph.sdk.people import active_person, principal
+from paraph.sdk.tables import Transaction
 
 MEDIA_TYPE = "text/calendar; charset=utf-8"
 _STATUS = {"held": "TENTATIVE", "active": "CONFIRMED", "cancelled": "CANCELLED"}
@@ -54,6 +52,10 @@ def booking_file(gate: Gate, id: str, owner: str | None = None) -> bytes:
         return _calendar(gate, [found], found.owner, tx.now, None)
 
 
+def _digest(secret: str) -> str:
+    return sha256(visible(secret).encode()).hexdigest()
+
+
 def _own(person: str, of: str | None) -> ColumnElement[bool]:
     return (feeds.c.person == person) & (feeds.c.resource == (of or ""))
 
@@ -68,12 +70,10 @@ def new_feed(gate: Gate, person: str, of: str | None = None) -> str:
     """The path of a feed of a person's bookings, or of a resource's. It replaces their earlier one."""
     secret = secrets.token_urlsafe(24)
     with gate.transaction(write=True) as tx:
-        existing(tx, authenticated(tx, person).id, "person")
+        active_person(tx, person)
         of = of and resource(tx.db, of).id
         tx.db.execute(feeds.delete().where(_own(person, of)))
-        tx.db.execute(
-            feeds.insert(), {"person": person, "resource": of or "", "digest": sha256(secret.encode())}
-        )
+        tx.db.execute(feeds.insert(), {"person": person, "resource": of or "", "digest": _digest(secret)})
         tx.log("feed.created", person, subject=of or person)
     return f"/feeds/{secret}.ics"
 
@@ -81,7 +81,7 @@ def new_feed(gate: Gate, person: str, of: str | None = None) -> str:
 def revoke_feed(gate: Gate, person: str, of: str | None = None) -> None:
     with gate.transaction(write=True) as tx:
         of = of and resource(tx.db, of).id
-        if not tx.db.execute(feeds.delete().where(_own(existing(tx, person).id, of))).rowcount:
+        if not tx.db.execute(feeds.delete().where(_own(principal(tx, person).id, of))).rowcount:
             raise NotFound("unknown_feed", f"{person} has no such feed.", "Nothing is left to do.")
         tx.log("feed.revoked", person, subject=of or person)
 
@@ -89,10 +89,8 @@ def revoke_feed(gate: Gate, person: str, of: str | None = None) -> None:
 def feed(gate: Gate, secret: str) -> bytes:
     """Cancelled bookings stay in a feed, marked so, which is how a calendar learns to drop them."""
     with gate.transaction() as tx:
-        found = tx.db.execute(
-            feeds.select().where(feeds.c.digest == sha256(visible(secret).encode()))
-        ).first()
-        if found is None or not existing(tx, found.person).active:
+        found = tx.db.execute(feeds.select().where(feeds.c.digest == _digest(secret))).first()
+        if found is None or not principal(tx, found.person).active:
             raise NotFound("unknown_feed", "There is no such feed.", "Make a new link under My bookings.")
         whose = bookings.c.resource == found.resource if found.resource else bookings.c.owner == found.person
         listed = find(tx.db, whose, bookings.c.status != "held", bookings.c.starts > tx.now - _HISTORY)

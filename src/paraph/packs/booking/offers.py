@@ -8,17 +8,15 @@ from zoneinfo import ZoneInfo
 
 from babel.dates import format_date, format_timedelta
 
-from paraph.conversation.dialogue import Choice, Question, exactly
-from paraph.conversation.hours import DAY
-from paraph.conversation.vocabulary import say
-from paraph.conversation.when import on_the_wall
-from paraph.domain.zones import moments
 from paraph.packs.booking.availability import Diary
 from paraph.packs.booking.resources import Resource
-from paraph.packs.booking.spans import quarter_hour
+from paraph.packs.booking.spans import moments_at, quarter_hour
+from paraph.sdk.actions import moments
+from paraph.sdk.sentences import Choice, Question, exactly, say
 
 USUAL_MINUTES = 60
 _MOST_CHOICES = 8
+_DAY = 24 * 60
 
 
 def amount(value: int) -> dict[str, int]:
@@ -66,7 +64,7 @@ class Slots:
     def on(self, day: date, *preferences: Iterable[int]) -> dict[str, dict[str, Any]]:
         """The free ones of the first list of times that has any."""
         for minutes in preferences:
-            starts = (start for each in minutes for start in moments(on_the_wall(day, each), self.zone))
+            starts = (start for each in minutes for start in moments_at(day, each, self.zone))
             if free := [each for each in starts if self._free(each)]:
                 every = -(-len(free) // _MOST_CHOICES)
                 return dict(self.choice(start, day) for start in free[::every])
@@ -75,9 +73,9 @@ class Slots:
     def around(self, day: date, minute: int) -> list[range]:
         nearest = minute - minute % 15
         return [
-            range(max(0, nearest - 15), min(DAY, nearest + 31), 15),
+            range(max(0, nearest - 15), min(_DAY, nearest + 31), 15),
             range(8 * 60, 18 * 60, 60),
-            range(0, DAY, 30),
+            range(0, _DAY, 30),
         ]
 
     def choice(

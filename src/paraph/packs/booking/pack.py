@@ -4,8 +4,8 @@ from pathlib import Path
 
 from paraph import Gate, Pack
 
-# Importing `staff` registers its change, which a locked workspace may hold for a signature.
-from paraph.packs.booking import staff, tables  # noqa: F401
+# Importing `catalogue` registers its operation, which a locked workspace may hold for a signature.
+from paraph.packs.booking import catalogue, tables  # noqa: F401
 from paraph.packs.booking.actions import actions
 from paraph.packs.booking.resources import Resource
 
@@ -15,6 +15,21 @@ _EXAMPLE_ROOMS = (
     ("hall", 60, ("projector",), "Asia/Taipei"),
     ("lake", 8, (), "America/Chicago"),
 )
+_POLICY_EXAMPLES = """# For `paraph policy test`.
+[[example]]
+name = "Bob cannot cancel Alice's booking"
+as = "bob"
+action = "cancel_booking"
+input = { booking = "bk_1" }
+facts = { owner = "alice" }
+expect = "deny"
+rules = ["own-booking"]
+"""
+
+
+def _example_files(workspace: Path) -> None:
+    with (workspace / "policies" / "examples.toml").open("a", encoding="utf-8") as file:
+        file.write(_POLICY_EXAMPLES)
 
 
 def _example_data(gate: Gate) -> None:
@@ -34,11 +49,19 @@ def _example_data(gate: Gate) -> None:
         tx.db.execute(tables.resources.insert(), [room.model_dump() for room in rooms])
 
 
+def _sentences(gate: Gate, action: str | None) -> object:
+    from paraph.packs.booking.sentences import Bookings
+
+    return Bookings(gate) if action in (None, "create_booking") else None
+
+
 pack = Pack(
     name="booking",
     actions=actions,
     migrations=Path(__file__).parent / "migrations",
     policies=Path(__file__).parent / "policies",
     pages="paraph.packs.booking.web:pages",
+    sentences=_sentences,
+    example_files=_example_files,
     example_data=_example_data,
 )

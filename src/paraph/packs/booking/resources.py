@@ -9,13 +9,12 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 from sqlalchemy import Connection, Row, bindparam, select
 
-from paraph.domain.errors import NotFound
-from paraph.domain.people import Principal
-from paraph.domain.text import span, visible
-from paraph.domain.zones import Zone
 from paraph.packs.booking import cells, tables
 from paraph.packs.booking.contracts import Name, ResourceType, as_a_set
 from paraph.packs.booking.spans import Span, quarter_hour, without
+from paraph.sdk.actions import NotFound, Zone, span, visible
+from paraph.sdk.people import Principal
+from paraph.sdk.sheets import listed
 
 
 def tidied(label: str) -> str:
@@ -30,7 +29,7 @@ def _plain(text: str) -> str:
 
 _Label = Annotated[Name, AfterValidator(_plain)]
 _Number = BeforeValidator(cells.whole_number)
-_List = BeforeValidator(cells.listed)
+_List = BeforeValidator(listed)
 _Clock = Annotated[str, BeforeValidator(cells.clock)]
 
 

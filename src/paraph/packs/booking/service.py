@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel
 
 from paraph import Gate, Intent, Run
-from paraph.domain.canonical import plain
-from paraph.domain.contract import Problem, invalid_intent
+from paraph.sdk.actions import invalid_field, parse_intent, proposal_fields
 
 if TYPE_CHECKING:
-    from paraph.conversation.dialogue import Question
+    from paraph.sdk.sentences import Question
 
 Payload = Mapping[str, Any] | BaseModel
 _ACTIONS = ("create_booking", "change_booking", "cancel_booking")
@@ -32,9 +31,7 @@ class BookingService:
 
     def validate_typed_intent(self, proposal: Payload) -> Intent:
         """The proposal as an intent. Raises `Invalid` with every problem, and any question for the user."""
-        name, fields = self._read(proposal)
-        contract = self._gate.catalog.action(name).parser
-        intent: Intent = contract.restore(contract.parse(fields, self._gate.now()))
+        intent: Intent = parse_intent(self._gate, *self._read(proposal))
         return intent
 
     def start_booking_workflow(
@@ -49,10 +46,7 @@ class BookingService:
 
     def _read(self, proposal: Payload) -> tuple[str, dict[str, Any]]:
         if isinstance(proposal, Extracted) and (asked := proposal.question) and proposal == proposal._as_read:
-            raise invalid_intent([Problem(field=asked.about, message="is not settled", question=asked.text)])
-        limits = self._gate.settings.limits
-        fields = plain(proposal, limits.proposal_depth, limits.proposal_bytes)
-        if not isinstance(fields, dict):
-            raise invalid_intent([Problem(field="", message="A proposal is a JSON object")])
+            raise invalid_field(asked.about, "is not settled", asked.text)
+        fields = proposal_fields(self._gate, proposal)
         # Under any other name, the first contract reports the action with the rest of the problems.
         return fields["action"] if fields.get("action") in _ACTIONS else _ACTIONS[0], fields

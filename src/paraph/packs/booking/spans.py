@@ -1,7 +1,9 @@
 """Stretches of time, and the quarter-hour grid on which bookings lie."""
 
 from collections.abc import Iterable, Iterator
-from datetime import datetime, timedelta
+from datetime import date, datetime, time, timedelta
+
+from paraph.sdk.actions import moments
 
 GRID_MINUTES = 15
 GRID = timedelta(minutes=GRID_MINUTES)
@@ -39,3 +41,8 @@ def starts_in(spans: Iterable[Span], length: timedelta) -> Iterator[datetime]:
     for start, end in spans:
         first = next_quarter_hour(start)
         yield from (first + step * GRID for step in range((end - length - first) // GRID + 1))
+
+
+def moments_at(day: date, minute: int, zone: str) -> list[datetime]:
+    """When clocks in `zone` show this minute of the day: never or twice if they change then."""
+    return moments(datetime.combine(day, time()) + timedelta(minutes=minute), zone)

@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import JSON, Boolean, Column, ForeignKey, Index, Integer, MetaData, Table, Text, text
 
-from paraph.store.instant import Instant
+from paraph.sdk.tables import Instant
 
 metadata = MetaData()
 # As literal SQL, so that the planner sees that the partial indexes apply.

@@ -5,7 +5,8 @@ import re
 from dataclasses import dataclass, field, replace
 from itertools import dropwhile
 
-from paraph.domain.value import Value
+from pydantic import BaseModel
+
 from paraph.packs.claude_code.programs import GIT_STEADY, Kind, kinds_of, kinds_of_git
 from paraph.packs.claude_code.shell import DEEPEST, Step, split
 from paraph.packs.claude_code.wrappers import (
@@ -27,7 +28,7 @@ _MOVES_A_BRANCH = re.compile(r"(npm|pnpm|yarn|lerna) version|gh pr checkout|cz b
 _MOST_PUSHES = 8
 
 
-class Asked(Value):
+class Asked(BaseModel, frozen=True, extra="forbid"):
     """A `git push`, for the hook to look up in the repository."""
 
     directory: str

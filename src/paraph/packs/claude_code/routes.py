@@ -9,15 +9,15 @@ from fastapi import APIRouter, Request
 from pydantic import Field
 
 from paraph import Conflict, Gate, Intent, Run, State
-from paraph.agents.wording import explain
-from paraph.domain.errors import NotFound
-from paraph.domain.states import WAITING
 from paraph.packs.claude_code.actions import COMMAND, TOOL, Call, Push, bound, why_unbound
 from paraph.packs.claude_code.reading import Asked, read
-from paraph.web.bearer import Proposer, TheGate
+from paraph.sdk.actions import WAITING, NotFound, explain
+from paraph.sdk.pages import TheGate, needs, run_url
+from paraph.sdk.people import Principal
 
 router = APIRouter(prefix="/api/v1/claude-code", tags=["claude-code"])
 
+Proposer = Annotated[Principal, needs("propose")]
 _AGAIN = "Give the user this link. Once they have signed, make exactly the same call again."
 _JUST_RAN = "If it must run once more, wait a minute and call again."
 _PUSH_REFUSED = re.compile(
@@ -77,7 +77,7 @@ def before_tool_use(call: Before, gate: TheGate, caller: Proposer, request: Requ
     else:
         replaced = _withdrawn(gate, previous, pushes) if previous and moved else None
         run = gate.propose(action, proposal, proposer=caller.id, supersedes=replaced)
-    return _reply(gate, run, f"{request.app.state.origin}/runs/{run.id}", pushes, unbound)
+    return _reply(gate, run, run_url(request, run.id), pushes, unbound)
 
 
 def _previous(gate: Gate, caller: str, id: str | None, fields: dict[str, Any]) -> Run | None:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from paraph.packs.deploy import process
 from paraph.packs.deploy.contracts import Changes
 from paraph.packs.deploy.settings import Service, located
+from paraph.sdk import process
 
 _TIMEOUT_SECONDS = 60
 _DIFF = ("diff", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames")

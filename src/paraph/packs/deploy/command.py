@@ -13,10 +13,10 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from paraph import Unavailable
-from paraph.packs.deploy import process
 from paraph.packs.deploy.contracts import DIGEST, VERSION, Live, Release, short
 from paraph.packs.deploy.settings import PLACEHOLDER, CommandSettings, names_the_artifact, placeholders
 from paraph.packs.deploy.target import Broken, Change, Untouched
+from paraph.sdk import process
 
 _RETRY_SECONDS = 2
 _CREDENTIAL = re.compile(r"(?<=://)[^/\s@]{1,4096}(?=@)|(?<=uthorization: )[^\r\n]+")

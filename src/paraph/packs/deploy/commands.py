@@ -1,14 +1,11 @@
 """The pack's commands."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from paraph import Invalid, ParaphError
-from paraph.terminal import Terminal, Who, terminal
-
-if TYPE_CHECKING:
-    from paraph import Gate
+from paraph import ParaphError
+from paraph.sdk.commands import Who, terminal
 
 # A server applies its own, smaller limit. This one only keeps a wrong file from filling memory.
 _LARGEST_UPLOAD = 2**28
@@ -19,12 +16,6 @@ app.add_typer(evidence_app, name="evidence")
 Digest = Annotated[
     str, typer.Option(metavar="sha256:HEX", help="The digest of the artifact that was tested.")
 ]
-
-
-def _gate(out: Terminal) -> "Gate":
-    if "deploy" not in out.gate.settings.packs:
-        raise Invalid("pack_off", "This workspace has no deploys.", 'Add "deploy" to `packs` in paraph.toml.')
-    return out.gate
 
 
 @evidence_app.command()
@@ -42,7 +33,7 @@ def add(
 
     out = terminal(context)
     digest, reporter = evidence.parse_digest(digest), out.acting(actor)
-    limit = _LARGEST_UPLOAD if out.remote else _gate(out).settings.limits.attachment_bytes
+    limit = _LARGEST_UPLOAD if out.remote else out.gate_with("deploy").settings.limits.attachment_bytes
     reports = ((name, out.read(name, limit, "attachment_bytes")) for name in files)
     if out.remote:
         sent = {
@@ -67,7 +58,7 @@ def services(context: typer.Context) -> None:
     from paraph.packs.deploy.site import open_site
 
     out = terminal(context)
-    gate = _gate(out)
+    gate = out.gate_with("deploy")
     catalogue = gate.settings.section("deploy", DeploySettings)
     found: list[dict[str, Any]] = []
     for service, target in ((name, each) for name, one in catalogue.services.items() for each in one.targets):

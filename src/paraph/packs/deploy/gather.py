@@ -6,9 +6,9 @@ from typing import Any
 from paraph import Attachment, Conflict, Context, Facts, Gate, Row
 from paraph.packs.deploy import changes, evidence, journal, rows
 from paraph.packs.deploy.contracts import Deploy, Live, Plan, Release, Rollback
-from paraph.packs.deploy.process import masked
 from paraph.packs.deploy.settings import DeploySettings
 from paraph.packs.deploy.site import Site, open_site
+from paraph.sdk.process import masked
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from typing import Any, NoReturn
 from paraph import Attachment, Failed, Gate, Grant, ParaphError, RolledBack
 from paraph.packs.deploy import journal
 from paraph.packs.deploy.contracts import Live, Plan, Release, Rollback
-from paraph.packs.deploy.process import GRACE_SECONDS
 from paraph.packs.deploy.settings import DeploySettings, TargetSettings
 from paraph.packs.deploy.site import Site, open_site
 from paraph.packs.deploy.target import Broken, Change, Untouched
+from paraph.sdk.process import GRACE_SECONDS
 
 logger = logging.getLogger("paraph.deploy")
 _LEAST_TIME_TO_START = timedelta(seconds=30)

@@ -6,8 +6,7 @@ from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
 from paraph.packs.deploy import evidence
-from paraph.web.bearer import TheGate, needs
-from paraph.web.guard import limit_body
+from paraph.sdk.pages import TheGate, allow_upload, needs
 
 router = APIRouter(prefix="/api/v1", tags=["deploy"])
 
@@ -31,7 +30,7 @@ async def add_evidence(
 ) -> evidence.Posted:
     """Post JUnit XML files for the artifact with this digest. All of them are stored, or none."""
     # The form is read here and not by FastAPI, so that the token is checked before the body is accepted.
-    limit_body(request, gate.settings.limits.attachment_bytes, "attachment_bytes")
+    allow_upload(request)
     async with request.form(max_files=_MOST_FILES) as form:
         uploads = [each for each in form.getlist("report") if not isinstance(each, str)]
         files = (((each.filename or "A file")[:200], each.file.read()) for each in uploads)

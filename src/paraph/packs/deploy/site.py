@@ -13,9 +13,9 @@ from paraph.packs.deploy import journal
 from paraph.packs.deploy.command import CommandTarget
 from paraph.packs.deploy.contracts import Live
 from paraph.packs.deploy.files import Files
-from paraph.packs.deploy.process import GRACE_SECONDS
 from paraph.packs.deploy.settings import DeploySettings, Service, TargetSettings
 from paraph.packs.deploy.target import Source, Target
+from paraph.sdk.process import GRACE_SECONDS
 
 
 @dataclass(frozen=True)

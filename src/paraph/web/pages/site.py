@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 from fastapi import APIRouter
@@ -16,9 +16,6 @@ from paraph.domain.messages import Message
 from paraph.domain.run import Run
 from paraph.domain.text import visible
 from paraph.web.pages.language import language
-
-if TYPE_CHECKING:
-    from paraph.web.pages.visit import Visit
 
 OWN = Path(__file__).parent
 
@@ -41,8 +38,8 @@ class Pages:
     navigation: Sequence[Link] = ()
     admin: Sequence[Link] = ()
     """Tabs of the admin pages."""
-    run_links: Callable[["Visit", Run], Iterable[Link]] | None = None
-    """Links to show on a run's card."""
+    run_links: Callable[[Any, Run], Iterable[Link]] | None = None
+    """Given the `Visit` and a run, the links to show on its card."""
 
 
 class Site:

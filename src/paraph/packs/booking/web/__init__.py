@@ -6,7 +6,7 @@ from fastapi import APIRouter
 
 from paraph import Run, State
 from paraph.packs.booking.web import admin, calendar, mine, outside, requesting
-from paraph.web.pages import N_, Link, Pages
+from paraph.sdk.pages import N_, Link, Pages
 
 router = APIRouter()
 for module in (requesting, calendar, mine, admin, outside):

@@ -7,9 +7,8 @@ from fastapi import APIRouter, Depends, Request, Response
 from paraph import Conflict, Invalid
 from paraph.packs.booking import catalogue
 from paraph.packs.booking.resources import all_resources, resource, tidied
-from paraph.packs.booking.sheets import Imported
-from paraph.web.guard import limit_body
-from paraph.web.pages import Visit
+from paraph.sdk.pages import Visit, allow_upload
+from paraph.sdk.sheets import Imported
 
 router = APIRouter(prefix="/admin/resources", include_in_schema=False)
 _PAGE = 100
@@ -59,8 +58,8 @@ def export(visit: Visit) -> Response:
     return Response(catalogue.export_resources(visit.gate), media_type="text/csv", headers=headers)
 
 
-async def _upload(request: Request, visit: Visit) -> bytes:
-    limit_body(request, visit.gate.settings.limits.attachment_bytes, "attachment_bytes")
+async def _upload(request: Request, _: Visit) -> bytes:
+    allow_upload(request)
     file = (await request.form()).get("file")
     if file is None or isinstance(file, str):
         raise Invalid("usage", "No file was sent.", "Choose a CSV file.")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from hashlib import sha256
 from itertools import groupby
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
@@ -10,15 +11,13 @@ from zoneinfo import ZoneInfo
 from babel.dates import format_skeleton
 from fastapi import APIRouter, Query, Response
 
-from paraph.conversation.when import on_the_wall
-from paraph.domain.canonical import iso, sha256
-from paraph.domain.zones import moments
 from paraph.packs.booking.availability import Diary
 from paraph.packs.booking.bookings import Booking, during
 from paraph.packs.booking.resources import Resource, all_resources, resource
-from paraph.packs.booking.spans import GRID, GRID_MINUTES, starts_in
+from paraph.packs.booking.spans import GRID, GRID_MINUTES, moments_at, starts_in
 from paraph.packs.booking.web.requesting import LENGTHS, Number, Text, new_key, propose
-from paraph.web.pages import Visit
+from paraph.sdk.actions import iso
+from paraph.sdk.pages import Visit
 
 router = APIRouter(prefix="/booking/calendar", include_in_schema=False)
 _COLUMNS = 8
@@ -41,7 +40,7 @@ class Column:
 
 
 def _cells(diary: Diary, place: Resource, day: date, minutes: range) -> Iterator[tuple[int, Cell]]:
-    starts = {each: next(iter(moments(on_the_wall(day, each), place.timezone)), None) for each in minutes}
+    starts = {each: next(iter(moments_at(day, each, place.timezone)), None) for each in minutes}
     first, *_, last = (each for each in starts.values() if each)
     free = set(starts_in(diary.gaps(place, first, last + GRID), GRID))
     booked = during(diary.db, place.id, first, last + GRID)
@@ -117,5 +116,8 @@ def pick(visit: Visit, key: Text, slot: Text, minutes: Number, title: Text = "")
     fields = {"resource_type": place.type, "resource": place.id, "start": start, "duration_minutes": minutes}
     # One page offers many slots, and each is a request of its own.
     return propose(
-        visit, "create_booking", fields | {"title": title}, sha256(f"{key} {slot} {minutes}".encode())
+        visit,
+        "create_booking",
+        fields | {"title": title},
+        sha256(f"{key} {slot} {minutes}".encode()).hexdigest(),
     )

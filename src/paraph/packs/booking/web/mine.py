@@ -8,7 +8,7 @@ from paraph.packs.booking import ical
 from paraph.packs.booking.bookings import booking, upcoming
 from paraph.packs.booking.resources import all_resources, resource
 from paraph.packs.booking.web.requesting import LENGTHS, Number, Text, new_key, propose
-from paraph.web.pages import Visit
+from paraph.sdk.pages import Visit
 
 router = APIRouter(prefix="/booking", include_in_schema=False)
 _PAGE = 50

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 
 from paraph.packs.booking import ical
-from paraph.web.bearer import TheGate
+from paraph.sdk.pages import TheGate
 
 router = APIRouter(include_in_schema=False)
 

@@ -7,11 +7,11 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Form, Response
 
 from paraph import Invalid, Run, Unavailable
-from paraph.agents.dialogues import LETTERS, Talk, Turn, stored
-from paraph.packs.booking import cells
 from paraph.packs.booking.resources import all_resources, resource
 from paraph.packs.booking.sentences import Bookings
-from paraph.web.pages import Visit
+from paraph.sdk.pages import Visit
+from paraph.sdk.sentences import Talk, Turn, load_dialogue
+from paraph.sdk.sheets import listed
 
 router = APIRouter(prefix="/booking", include_in_schema=False)
 Text = Annotated[str, Form()]
@@ -41,7 +41,6 @@ def _page(visit: Visit, status: int = 200, **values: Any) -> Response:
         zones=sorted({each.timezone for each in known} | {visit.person.zone or ""} - {""}),
         today=visit.day(visit.gate.now()),
         lengths=LENGTHS,
-        letters=LETTERS,
         key=new_key(),
         **shown,
     )
@@ -77,13 +76,13 @@ def request_in_words(visit: Visit, sentence: Text = "") -> Response:
 
 @router.get("/request/{id}")
 def dialogue_page(visit: Visit, id: str) -> Response:
-    found = stored(visit.gate, id, visit.person.id)
+    found = load_dialogue(visit.gate, id, visit.person.id)
     return visit.redirect(f"/runs/{found.id}") if isinstance(found, Run) else _page(visit, dialogue=found)
 
 
 @router.post("/request/{id}")
 def answer(visit: Visit, id: str, answer: Text = "") -> Response:
-    found = stored(visit.gate, id, visit.person.id)
+    found = load_dialogue(visit.gate, id, visit.person.id)
     if isinstance(found, Run):
         return visit.redirect(f"/runs/{found.id}")
     if found.action:
@@ -121,7 +120,7 @@ def request_by_form(
         "start": f"{day}T{time}",
         "duration_minutes": minutes,
         "capacity": people,
-        "features": cells.listed(features),
+        "features": listed(features),
         "title": title,
         "repeat": repeat and f"{repeat};UNTIL={until:%Y%m%d}",
     }

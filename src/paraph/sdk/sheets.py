@@ -3,26 +3,23 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any, Literal, TypeVar
 
-from paraph.domain.errors import Invalid
+from paraph.domain.errors import Conflict, Invalid
 from paraph.domain.text import visible
 
+__all__ = ["Imported", "listed", "read_changes", "write"]
+
+T = TypeVar("T")
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 30
 _MOST_PROBLEMS = 20
 _ALIASES = {"time_zone": "timezone", "zone": "timezone", "e_mail": "email", "role": "roles"}
 # A spreadsheet runs a cell that starts like this as a formula, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-
-
-@dataclass(frozen=True)
-class Sheet:
-    rows: dict[int, dict[str, str]]
-    """The known columns of each row that has something in it, by the number that a spreadsheet shows."""
-    ignored: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,7 @@ class Imported:
                 yield f"{heading}: {', '.join(names[:30])}{', …' * (len(names) > 30)}"
 
 
-def refusal(problems: Sequence[tuple[int, str]]) -> Invalid:
+def _refusal(problems: Sequence[tuple[int, str]]) -> Invalid:
     listed = " ".join(f"Row {row}: {cause}." for row, cause in problems[:_MOST_PROBLEMS])
     return Invalid(
         "invalid_import",
@@ -52,15 +49,53 @@ def refusal(problems: Sequence[tuple[int, str]]) -> Invalid:
     )
 
 
-def read(data: bytes, encoding: str, known: Collection[str], required: Collection[str]) -> Sheet:
-    """The rows under the header, wherever that stands and in whatever order it has its columns."""
-    text = _decoded(data, encoding)
+def read_changes(
+    data: bytes,
+    encoding: str,
+    columns: Collection[str],
+    required: Collection[str],
+    compare: Callable[[dict[str, str]], tuple[str, Literal["added", "changed", "unchanged"], T]],
+    dry_run: bool,
+) -> tuple[Imported, list[T]]:
+    """A summary of the file, and the values to save: none in a dry run. One bad row refuses all of it.
+
+    `compare` turns a row into its id, its effect and its value, or raises `Invalid` or `Conflict`.
+    """
+    rows, ignored = _read(_decoded(data, encoding), columns, required)
+    done, changes, problems, seen = Imported([], [], [], ignored, dry_run), [], [], dict[str, int]()
+    for number, cells in rows.items():
+        try:
+            id, effect, value = compare(cells)
+        except (Invalid, Conflict) as error:
+            problems.append((number, error.message[0].lower() + error.message[1:].removesuffix(".")))
+            continue
+        if (first := seen.setdefault(id.casefold(), number)) != number:
+            problems.append((number, f"the id {id} is also in row {first}"))
+        getattr(done, effect).append(id)
+        if effect != "unchanged" and not dry_run:
+            changes.append(value)
+    if problems:
+        raise _refusal(problems)
+    return done, changes
+
+
+def listed(cell: Any) -> Any:
+    """The items of a cell that holds a list. A value that is not text is left alone."""
+    if not isinstance(cell, str):
+        return cell
+    return tuple(filter(None, map(str.strip, re.split(r"[,;|\r\n、，；،؛]", cell))))
+
+
+def _read(
+    text: str, known: Collection[str], required: Collection[str]
+) -> tuple[dict[int, dict[str, str]], tuple[str, ...]]:
+    """The rows under the header by the number that a spreadsheet shows, and the unknown columns."""
     delimiter, head, header = _header(text, known)
     columns = [_column(cell) for cell in header]
     if missing := [name for name in required if name not in columns]:
-        raise refusal([(head, f"the header has no column {', '.join(missing)}")])
+        raise _refusal([(head, f"the header has no column {', '.join(missing)}")])
     if twice := [name for name in known if columns.count(name) > 1]:
-        raise refusal([(head, f"the header has the column {twice[0]} twice")])
+        raise _refusal([(head, f"the header has the column {twice[0]} twice")])
     rows, problems = {}, []
     for number, cells in islice(_rows(text, delimiter), head, None):
         if not any(cells) or cells == header:
@@ -73,9 +108,9 @@ def read(data: bytes, encoding: str, known: Collection[str], required: Collectio
         padded = dict.fromkeys(columns, "") | dict(zip(columns, cells, strict=False))
         rows[number] = {name: _unguarded(cell) for name, cell in padded.items() if name in known}
     if problems:
-        raise refusal(problems)
+        raise _refusal(problems)
     ignored = (visible(cell[:64]) for cell, name in zip(header, columns, strict=True) if name not in known)
-    return Sheet(rows, tuple(filter(None, ignored)))
+    return rows, tuple(filter(None, ignored))
 
 
 def _decoded(data: bytes, encoding: str) -> str:
@@ -100,7 +135,7 @@ def _rows(text: str, delimiter: str, *, strict: bool = True) -> Iterator[tuple[i
             yield number, [cell.strip() for cell in cells]
     except csv.Error as error:
         if strict:
-            raise refusal(
+            raise _refusal(
                 [(number + 1, f"a quotation mark is not closed or is out of place ({error})")]
             ) from None
 
@@ -119,7 +154,7 @@ def _header(text: str, known: Collection[str]) -> tuple[str, int, list[str]]:
         if (names := set(map(_column, cells)) & set(known))
     ]
     if not candidates:
-        raise refusal([(1, f"there is no header row, with columns such as {', '.join(islice(known, 5))}")])
+        raise _refusal([(1, f"there is no header row, with columns such as {', '.join(islice(known, 5))}")])
     _, number, delimiter, cells = max(candidates, key=lambda each: each[:2])
     return delimiter, -number, cells
 

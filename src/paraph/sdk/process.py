@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+__all__ = ["GRACE_SECONDS", "Finished", "masked", "run"]
+
 _INHERITED = ("PATH", "HOME", "USER", "LANG", "LC_ALL", "TMPDIR", "TZ", "XDG_RUNTIME_DIR")
 GRACE_SECONDS = 2
 # Leads the process group, so that the time-out holds even if Paraph is killed meanwhile.

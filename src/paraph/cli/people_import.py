@@ -1,36 +1,20 @@
-"""Importing and exporting the people of an office."""
+"""Importing and exporting the people of a workspace as CSV."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from paraph import Conflict, Gate, Invalid
-from paraph.builtins.operations import operation
 from paraph.domain.people import Principal
 from paraph.domain.statement import MEANINGS
-from paraph.identity import edits, invitations
-from paraph.packs.booking import cells, sheets
-from paraph.packs.booking.sheets import Imported
-from paraph.store import people as stored
-from paraph.store.transaction import Transaction
+from paraph.identity import edits, invitations, signed_edits
+from paraph.sdk import sheets
+from paraph.sdk.sheets import Imported
 
 COLUMNS = ("id", "name", "email", "timezone", "language", "roles")
 _DETAILS = {"name": "name", "email": "email", "timezone": "zone", "language": "language"}
 _DEFAULT_ROLES = ("member",)
 _LANGUAGES = {tag.casefold(): tag for tag in MEANINGS} | {"zh-tw": "zh-Hant"}
-
-
-@operation("staff.save", "Add or update people from a file")
-def save(tx: Transaction, by: str | None, *, people: list[dict[str, Any]]) -> None:
-    """Add people, or update their details. Roles are granted and never taken away."""
-    for each in people:
-        id, roles, details = each["id"], each["roles"], each["details"]
-        if stored.principal(tx, id) is None:
-            edits.add(tx, by, "person", id, roles, {"name": id} | details)
-        else:
-            edits.update(tx, by, id, details)
-            for role in roles:
-                edits.grant(tx, by, id, role, None)
 
 
 def _change(row: Mapping[str, str], old: Principal | None) -> dict[str, Any]:
@@ -43,7 +27,7 @@ def _change(row: Mapping[str, str], old: Principal | None) -> dict[str, Any]:
     if language := given.get("language"):
         given["language"] = _LANGUAGES.get(language.casefold().replace("_", "-"), language)
     details = edits._checked(given)
-    roles = cells.listed(row["roles"]) if "roles" in row else () if old else _DEFAULT_ROLES
+    roles = sheets.listed(row["roles"]) if "roles" in row else () if old else _DEFAULT_ROLES
     return {
         "id": old.id if old else edits.checked_name(row["id"], "person"),
         "roles": [edits.checked_name(role, "role") for role in roles if not (old and role in old.roles)],
@@ -55,28 +39,19 @@ def import_people(
     gate: Gate, data: bytes, *, encoding: str = "utf-8", dry_run: bool = False, by: str | None = None
 ) -> Imported:
     """All of the file or none of it. With no `roles` column, new people are members."""
-    sheet = sheets.read(data, encoding, COLUMNS, ("id",))
     known = {each.id.casefold(): each for each in gate.people.everyone()}
-    done, changes = Imported([], [], [], sheet.ignored, dry_run), []
-    problems, rows = [], dict[str, int]()
-    for number, row in sheet.rows.items():
-        id = row["id"].casefold()
-        try:
-            change = _change(row, known.get(id))
-        except (Invalid, Conflict) as error:
-            problems.append((number, error.message[0].lower() + error.message[1:].removesuffix(".")))
-            continue
-        if rows.setdefault(id, number) != number:
-            problems.append((number, f"the id {change['id']} is also in row {rows[id]}"))
-        elif id in known and not (change["roles"] or change["details"]):
-            done.unchanged.append(change["id"])
-        else:
-            (done.changed if id in known else done.added).append(change["id"])
-            changes.append(change)
-    if problems:
-        raise sheets.refusal(problems)
-    if changes and not dry_run:
-        gate.people.apply(by, save, people=changes)
+
+    def compare(row: Mapping[str, str]) -> tuple[str, Any, dict[str, Any]]:
+        old = known.get(row["id"].casefold())
+        change = _change(row, old)
+        effect = (
+            "added" if old is None else "changed" if change["roles"] or change["details"] else "unchanged"
+        )
+        return change["id"], effect, change
+
+    done, changes = sheets.read_changes(data, encoding, COLUMNS, ("id",), compare, dry_run)
+    if changes:
+        gate.people.apply(by, signed_edits.save_people, people=changes)
     return done
 
 

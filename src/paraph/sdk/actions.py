@@ -1,0 +1,38 @@
+"""For contracts, gatherers and tools: times, text for cards, and errors."""
+
+from typing import TYPE_CHECKING, Any
+
+from paraph.agents.wording import explain
+from paraph.domain.canonical import iso, plain
+from paraph.domain.contract import Problem, invalid_intent
+from paraph.domain.errors import Invalid, NotFound
+from paraph.domain.states import WAITING
+from paraph.domain.text import span, visible
+from paraph.domain.zones import Zone, moments, zone_name
+
+if TYPE_CHECKING:
+    from paraph.facade import Gate
+
+__all__ = [
+    "WAITING", "NotFound", "Zone", "explain", "invalid_field", "iso", "moments", "parse_intent",
+    "proposal_fields", "span", "visible", "zone_name",
+]  # fmt: skip
+
+
+def invalid_field(field: str, message: str, question: str | None = None) -> Invalid:
+    """The error of a failed contract. Give a `question` if only the user can say what was meant."""
+    return invalid_intent([Problem(field=field, message=message, question=question)])
+
+
+def proposal_fields(gate: "Gate", proposal: object) -> dict[str, Any]:
+    """A mapping or a model as a JSON object, checked against the workspace's limits."""
+    fields = plain(proposal, gate.settings.limits.proposal_depth, gate.settings.limits.proposal_bytes)
+    if not isinstance(fields, dict):
+        raise invalid_field("", "A proposal is a JSON object")
+    return fields
+
+
+def parse_intent(gate: "Gate", action: str, fields: dict[str, Any]) -> Any:
+    """The typed intent that these fields make. It proposes nothing."""
+    contract = gate.catalog.action(action).parser
+    return contract.restore(contract.parse(fields, gate.now()))

@@ -1,0 +1,18 @@
+"""For a pack's pages and API routes."""
+
+from fastapi import Request
+
+from paraph.web.bearer import TheGate, needs
+from paraph.web.guard import limit_body
+from paraph.web.pages import N_, Link, Pages, Visit
+
+__all__ = ["N_", "Link", "Pages", "TheGate", "Visit", "allow_upload", "needs", "run_url"]
+
+
+def allow_upload(request: Request) -> None:
+    """Let this request's body be as large as `limits.attachment_bytes`. Call it before reading the body."""
+    limit_body(request, request.app.state.gate.settings.limits.attachment_bytes, "attachment_bytes")
+
+
+def run_url(request: Request, run: str) -> str:
+    return f"{request.app.state.origin}/runs/{run}"

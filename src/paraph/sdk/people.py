@@ -1,0 +1,36 @@
+"""Looking up people, and giving a person or an agent a way in."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from paraph.domain.errors import Refused
+from paraph.domain.people import Principal
+from paraph.facade import Gate
+from paraph.gate.action import Grant
+from paraph.gate.base import authenticated
+from paraph.identity import edits, tokens
+from paraph.identity.invitations import invite
+from paraph.store.transaction import Transaction
+
+__all__ = ["Principal", "active_person", "ensure_token", "invite", "principal"]
+
+
+def principal(tx: Transaction | Grant[Any], id: str) -> Principal:
+    """A person or an agent, even a disabled one. A transactional tool passes its grant."""
+    return edits.existing(tx if isinstance(tx, Transaction) else Transaction(tx.db, tx.now), id)
+
+
+def active_person(tx: Transaction, id: str) -> Principal:
+    """Raises an error for an agent, and for a person who is unknown or disabled."""
+    return edits.existing(tx, authenticated(tx, id).id, "person")
+
+
+def ensure_token(gate: Gate, holder: str, file: Path, label: str) -> None:
+    """Write a new token to a private `file`, unless it already holds one that can propose."""
+    try:
+        tokens.authenticate(gate, file.read_text(encoding="utf-8-sig").strip(), "propose")
+    except (FileNotFoundError, UnicodeError, Refused):
+        secret, _ = tokens.create(gate, holder, label=label)
+        with open(file, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as opened:
+            opened.write(f"{secret}\n".encode())

@@ -1,0 +1,12 @@
+"""For a pack that takes requests in words: reading a sentence, and asking about what is unclear."""
+
+from paraph.agents.dialogues import Reader, Subject, Talk, Turn, load_dialogue
+from paraph.conversation.dialogue import Choice, Question, Step, exactly
+from paraph.conversation.parts import Parts
+from paraph.conversation.vocabulary import locale_of, say
+from paraph.conversation.when import When, settle
+
+__all__ = [
+    "Choice", "Parts", "Question", "Reader", "Step", "Subject", "Talk", "Turn", "When", "exactly",
+    "load_dialogue", "locale_of", "say", "settle",
+]  # fmt: skip
