@@ -17,7 +17,13 @@ os.environ["PATH"] = os.pathsep.join(
     [str(Path(sys.executable).parent), str(TOOLS / "bin"), os.environ["PATH"]]
 )
 os.environ.update(LANGSMITH_TRACING="false", OPENAI_AGENTS_DISABLE_TRACING="1", DO_NOT_TRACK="1")
-for name in ("PARAPH_WORKSPACE", "PARAPH_URL", "PARAPH_TOKEN", "SSH_AUTH_SOCK"):
+for name in (
+    "PARAPH_WORKSPACE",
+    "PARAPH_URL",
+    "PARAPH_TOKEN",
+    "SSH_AUTH_SOCK",
+    "ACTIONS_ID_TOKEN_REQUEST_URL",
+):
     os.environ.pop(name, None)
 
 # A shell ignores Ctrl-C in what it starts in the background, and the processes of tests would inherit that.

@@ -9,7 +9,7 @@ def answer(team, secret, scheme="Bearer"):
     return team.http().get("/actions", headers={"Authorization": f"{scheme} {secret}"})
 
 
-def test_every_route_but_health_needs_a_token(team):
+def test_every_route_but_health_and_the_start_of_a_login_needs_a_token(team):
     anyone = team.http()
     answers = {
         (method, path): anyone.request(method, team.server.url + path.replace("{", "").replace("}", ""))
@@ -17,6 +17,7 @@ def test_every_route_but_health_needs_a_token(team):
         for method in operations
     }
     assert answers.pop(("get", "/api/v1/health")).json() == {"status": "ok", "gate": team.gate.id}
+    assert refusal(answers.pop(("post", "/api/v1/logins"))) == (422, "invalid_request")
     assert {refusal(each) for each in answers.values()} == {(401, "token_needed")}
     assert {each.headers["www-authenticate"] for each in answers.values()} == {'Bearer realm="paraph"'}
     assert denials(team.gate) == []

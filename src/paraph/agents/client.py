@@ -10,8 +10,10 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import httpx
 
+from paraph.agents import github_job
 from paraph.agents.client_answers import error_of
 from paraph.agents.client_calls import Calls, Send, Steps
+from paraph.agents.logins import stored_token
 from paraph.domain.errors import Invalid, ParaphError, Unavailable
 
 __all__ = ["AsyncClient", "Client"]
@@ -23,7 +25,6 @@ T = TypeVar("T")
 def _options(url: str | None, token: str | None, timeout: float) -> dict[str, Any]:
     """httpx's options for a server."""
     url = (url or os.environ.get("PARAPH_URL", "")).strip()
-    token = (token or os.environ.get("PARAPH_TOKEN", "")).strip("\ufeff \t\r\n")
     try:
         address = httpx.URL(url.rstrip("/").removesuffix("/api/v1") + "/api/v1")
     except (httpx.InvalidURL, UnicodeError):
@@ -33,13 +34,15 @@ def _options(url: str | None, token: str | None, timeout: float) -> dict[str, An
     if address.scheme not in ("http", "https") or not address.host or stray:
         hint = "Set PARAPH_URL to its address, such as http://localhost:8750, with no password or query."
         raise Invalid("invalid_url", "The server's address is missing, or is not an http(s) URL.", hint)
-    if not (token and token.isascii() and token.isprintable()):
-        hint = "Set PARAPH_TOKEN to what `paraph tokens create ID` printed."
-        raise Invalid("token_needed", "The token is missing, or holds characters that no token has.", hint)
+    secret = _credential(url, token)
+
+    def authorised(request: httpx.Request) -> httpx.Request:
+        request.headers["Authorization"] = f"Bearer {secret()}"
+        return _traced(request)
+
     return {
         "base_url": address,
-        "headers": {"Authorization": f"Bearer {token}"},
-        "auth": _traced,
+        "auth": authorised,
         "timeout": timeout,
         # Loading the trusted certificates takes longer than a call does, so plain HTTP trusts none.
         "verify": address.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
@@ -48,6 +51,17 @@ def _options(url: str | None, token: str | None, timeout: float) -> dict[str, An
         # A token for this machine never goes through a proxy.
         "trust_env": address.host not in ("localhost", "127.0.0.1", "::1"),
     }
+
+
+def _credential(url: str, token: str | None) -> Callable[[], str]:
+    """The token given, PARAPH_TOKEN, the one from `paraph login`, or that of a GitHub Actions job."""
+    found = (token or os.environ.get("PARAPH_TOKEN") or stored_token(url)).strip("\ufeff \t\r\n")
+    if not found and github_job.available():
+        return github_job.JobToken(audience=url.rstrip("/").removesuffix("/api/v1"))
+    if not (found and found.isascii() and found.isprintable()):
+        hint = "Run `paraph login URL`, or set PARAPH_TOKEN to what `paraph tokens create ID` printed."
+        raise Invalid("token_needed", "The token is missing, or holds characters that no token has.", hint)
+    return lambda: found
 
 
 def _traced(request: httpx.Request) -> httpx.Request:

@@ -1,16 +1,27 @@
 """What a bearer token stands for. The secret itself is shown once and kept nowhere."""
 
+import secrets
 from datetime import datetime
 from typing import Literal, get_args
 
 from pydantic import AwareDatetime
 
+from paraph.domain.canonical import sha256
 from paraph.domain.people import Principal
 from paraph.domain.value import Value
 
 Scope = Literal["read", "propose", "decide", "evidence", "metrics"]
 """`decide` only carries a person's signed statements: no token decides anything by itself."""
 SCOPES: tuple[Scope, ...] = get_args(Scope)
+
+
+def new_secret() -> str:
+    return f"paraph_{secrets.token_urlsafe(32)}"
+
+
+def secret_digest(secret: str) -> str:
+    # 256 random bits cannot be guessed, so a slow hash would add nothing.
+    return sha256(secret.strip().encode(errors="replace"))
 
 
 class Token(Value):
@@ -36,3 +47,13 @@ class Caller(Value):
     gate: str
     origin: str
     """The address that people open, which may not be the one that the client uses."""
+
+
+class LoginLink(Value):
+    """Where a person approves a machine's new token."""
+
+    url: str
+    code: str
+    """To show in the terminal. The person types it on the page."""
+    seconds: int
+    """How long the link works."""

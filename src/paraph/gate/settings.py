@@ -11,7 +11,7 @@ from paraph.domain.value import Value, describe
 from paraph.domain.zones import Zone
 
 FILE = "paraph.toml"
-_BUILT_IN_SECTIONS = ("web", "notify", "oidc", "mcp", "llm", "database", "observe")
+_BUILT_IN_SECTIONS = ("web", "notify", "oidc", "mcp", "llm", "database", "observe", "agent_login", "ci_jobs")
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
 

@@ -1,16 +1,15 @@
 """Issuing, checking and revoking the tokens with which agents, CI and scripts reach a server."""
 
-import secrets
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from typing import Any
 
 from paraph.builtins.operations import operation
-from paraph.domain.canonical import iso, sha256
+from paraph.domain.canonical import iso
 from paraph.domain.errors import Conflict, Invalid, NotFound, Refused, Unavailable
 from paraph.domain.people import Principal
 from paraph.domain.text import visible
-from paraph.domain.token import SCOPES, Scope, Token
+from paraph.domain.token import SCOPES, Scope, Token, new_secret, secret_digest
 from paraph.gate.base import BaseGate
 from paraph.identity.directory import Directory
 from paraph.identity.edits import OPERATOR, existing
@@ -19,7 +18,7 @@ from paraph.store.transaction import Transaction
 
 DEFAULT_DAYS = 90
 LONGEST_DAYS = 730
-_ASK = "An admin makes one with `paraph tokens create ID`."
+_ASK = "Get one with `paraph login URL`, or an admin makes one with `paraph tokens create ID`."
 
 
 class Unauthenticated(Refused):
@@ -36,9 +35,9 @@ def create(
     by: str | None = None,
 ) -> tuple[str, Token]:
     """A new token's secret, and its record. With no scopes it may read, propose and, for a person, decide."""
-    secret = f"paraph_{secrets.token_urlsafe(32)}"
+    secret = new_secret()
     about = {"principal": principal, "scopes": list(scopes), "days": days, "label": label}
-    return secret, Directory(gate).apply(by, issue, secret, digest=_digest(secret), **about)
+    return secret, Directory(gate).apply(by, issue, secret, digest=secret_digest(secret), **about)
 
 
 @operation("tokens.issue", "Give {principal} a token")
@@ -89,6 +88,12 @@ def _scopes(holder: Principal, asked: Sequence[str]) -> tuple[Scope, ...]:
     if "decide" in wanted and not holder.is_person:
         message = f"{holder.id} is an agent, and only a person decides."
         raise Invalid("invalid_scope", message, "Leave out the scope decide.")
+    return with_read(wanted)
+
+
+def with_read(scopes: Iterable[str]) -> tuple[Scope, ...]:
+    """These scopes in their usual order. Proposing and deciding include reading."""
+    wanted = set(scopes)
     if wanted & {"propose", "decide"}:
         wanted.add("read")
     return tuple(scope for scope in SCOPES if scope in wanted)
@@ -102,7 +107,7 @@ def listed(gate: BaseGate, principal: str | None = None) -> list[Token]:
 def revoke(gate: BaseGate, id: str, *, by: str | None = None) -> Token:
     """End a token, named by its id or by its secret. A person may end their own."""
     with gate.database.read() as tx:
-        token = tokens.by_digest(tx, _digest(id)) or next(iter(tokens.find(tx, id=visible(id))), None)
+        token = tokens.by_digest(tx, secret_digest(id)) or next(iter(tokens.find(tx, id=visible(id))), None)
     if token is None:
         raise NotFound("unknown_token", "There is no such token.", "See `paraph tokens list`.")
     with Directory(gate).change(by, own=token.principal, at_once=True) as tx:
@@ -128,27 +133,34 @@ def authenticate(gate: BaseGate, secret: str | None, scope: Scope | None) -> tup
     if not secret:
         raise Unauthenticated("token_needed", "This needs `Authorization: Bearer TOKEN`.", _ASK)
     with gate.database.read() as tx:
-        token = tokens.by_digest(tx, _digest(secret))
-        holder = people.principal(tx, token.principal) if token else None
-        refusals = tokens.recent_refusals(tx, holder.id, tx.now - timedelta(minutes=1)) if holder else 0
+        token = tokens.by_digest(tx, secret_digest(secret))
+        holder = holder_of(gate, tx, token) if token else None
     if token is None or holder is None:
         raise Unauthenticated("invalid_token", "This gate did not issue that token.", _ASK)
+    return admitted(gate, holder, token, scope), token
+
+
+def holder_of(gate: BaseGate, tx: Transaction, token: Token) -> Principal | None:
+    """Whom a token stands for. It raises if the token has ended, or its holder is refused too often."""
+    if (holder := people.principal(tx, token.principal)) is None:
+        return None
     if (status := token.status(tx.now) if holder.active else "revoked") != "active":
         raise Unauthenticated(f"token_{status}", f"The token {token.id} is {status}.", _ASK)
     # Each refusal is an event that can never be erased, so a caller cannot be left to make them at will.
+    refusals = tokens.recent_refusals(tx, holder.id, tx.now - timedelta(minutes=1))
     if refusals >= gate.settings.limits.proposals_per_minute:
         message = f"{holder.id} was refused {refusals} times in a minute."
         raise Unavailable("rate_limited", message, "Wait a minute, or raise limits.proposals_per_minute.")
+    return holder
+
+
+def admitted(gate: BaseGate, holder: Principal, token: Token, scope: Scope | None) -> Principal:
+    """The holder, if the token has the scope."""
     if scope is None or scope in token.scopes:
-        return holder, token
+        return holder
     with gate.refusals(holder.id, scope, token=token.id):
         if scope == "decide" and not holder.is_person:
             message = f"{holder.id} is an agent, and only a person decides."
             raise Refused("agent_cannot_decide", message, "Ask a person.")
         hint = f"An admin makes one that has it: `paraph tokens create {holder.id} --scope {scope}`."
         raise Refused("scope_needed", f"The token {token.id} lacks the scope {scope}.", hint)
-
-
-def _digest(secret: str) -> str:
-    # 256 random bits cannot be guessed, so a slow hash would add nothing.
-    return sha256(secret.strip().encode(errors="replace"))

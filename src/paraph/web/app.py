@@ -16,6 +16,7 @@ from paraph.facade import Gate
 from paraph.web import api, bodies, pages, problems, services
 from paraph.web.changes import Changes
 from paraph.web.guard import Guard
+from paraph.web.job_tokens import JobTokens
 from paraph.web.settings import WebSettings
 
 API = "/api/v1"
@@ -70,6 +71,7 @@ def create_app(gate: Gate, origin: str | None = None) -> FastAPI:
     )
     app.state.gate = gate
     app.state.origin = (origin or gate.settings.origin).rstrip("/")
+    app.state.job_tokens = JobTokens(gate, app.state.origin)
     app.state.changes = Changes(gate.database)
     app.state.chores = []
     app.state.lanes = {}

@@ -11,6 +11,7 @@ from paraph.domain.people import Principal
 from paraph.domain.token import Scope, Token
 from paraph.facade import Gate
 from paraph.identity import tokens
+from paraph.web.job_tokens import is_job_token
 
 SCHEME = Depends(
     HTTPBearer(scheme_name="token", auto_error=False, description="From `paraph tokens create ID`.")
@@ -27,7 +28,10 @@ def bearer(request: Request, scope: Scope | None) -> tuple[Principal, Token]:
     """Check a request's token. It reads the database, so async code calls it on a thread."""
     gate: Gate = request.app.state.gate
     scheme, secret = get_authorization_scheme_param(request.headers.get("authorization"))
-    caller, token = tokens.authenticate(gate, secret if scheme.lower() == "bearer" else None, scope)
+    if scheme.lower() == "bearer" and is_job_token(secret):
+        caller, token, request.state.job = request.app.state.job_tokens.authenticate(secret, scope)
+    else:
+        caller, token = tokens.authenticate(gate, secret if scheme.lower() == "bearer" else None, scope)
     # Code written for a `Gate` names who acts. With another's token it must fail, not act as them.
     if request.headers.get("paraph-as", caller.id) != caller.id:
         with gate.refusals(caller.id, "impersonation", token=token.id):

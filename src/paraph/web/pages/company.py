@@ -3,41 +3,28 @@
 import hmac
 import os
 import secrets
-from importlib.util import find_spec
-from typing import Annotated, Any
-from urllib.parse import parse_qsl, quote_plus, urlencode, urlsplit
+from typing import Any
+from urllib.parse import parse_qsl, quote_plus, urlencode
 
-import httpx
 from fastapi import APIRouter, Response
-from pydantic import AfterValidator
 
-from paraph.domain.errors import Invalid, NotFound, Refused, Unavailable
+from paraph.domain.errors import Invalid, NotFound, Refused
 from paraph.domain.text import visible
 from paraph.domain.value import Value
 from paraph.facade import Gate
 from paraph.identity import accounts, invitations
+from paraph.web import openid
 from paraph.web.pages.visit import Anyone, Guest, cookie_name, set_cookie
 
 router = APIRouter()
 CALLBACK = "/login/oidc/callback"
 _COOKIE = "-oidc"
-_ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "ES256", "ES384", "EdDSA", "Ed25519"]
-
-
-def _protected(address: str) -> str:
-    url = urlsplit(address)
-    if url.scheme != "https" and (url.scheme, url.hostname) not in (
-        ("http", "localhost"),
-        ("http", "127.0.0.1"),
-    ):
-        raise ValueError("must be an https:// address")
-    return address
 
 
 class Provider(Value):
     """The table `[oidc]`."""
 
-    issuer: Annotated[str, AfterValidator(_protected)]
+    issuer: openid.Issuer
     client_id: str
     client_secret_env: str | None = None
     """The environment variable that holds the client's secret. A public client has none."""
@@ -49,8 +36,7 @@ class Provider(Value):
 def provider(gate: Gate) -> Provider | None:
     if "oidc" not in gate.settings.sections:
         return None
-    if not find_spec("authlib"):
-        raise Invalid("extra_needed", "[oidc] needs Authlib.", "In a clone: pip install '.[oidc]'.")
+    openid.need_extra("oidc")
     found = gate.settings.section("oidc", Provider)
     if found.client_secret_env and not os.environ.get(found.client_secret_env):
         message = f"{found.client_secret_env}, which [oidc] names, is not set."
@@ -64,34 +50,8 @@ def _configured(visit: Guest) -> Provider:
     raise NotFound("not_found", "Company sign-in is not set up.", "See [oidc] in docs/identity.md.")
 
 
-def _fetch(method: str, address: str, **options: Any) -> dict[str, Any]:
-    try:
-        answer = httpx.request(method, _protected(address), timeout=10, **options)
-        fields = dict(answer.json())
-    except (httpx.HTTPError, httpx.InvalidURL, ValueError, TypeError) as error:
-        raise _unusable(type(error).__name__) from None
-    if not answer.is_success:
-        raise _unusable(visible(str(fields.get("error", answer.status_code))[:80]))
-    return fields
-
-
-def _unusable(cause: str) -> Unavailable:
-    return Unavailable(
-        "provider_unavailable",
-        f"The company's sign-in service gave no usable answer ({cause}).",
-        "Try again, or log in with a passkey.",
-    )
-
-
 def _discover(settings: Provider) -> dict[str, Any]:
-    found = _fetch("GET", f"{settings.issuer.rstrip('/')}/.well-known/openid-configuration")
-    if found.get("issuer") != settings.issuer:
-        raise _unusable("it names another issuer")
-    if not all(
-        isinstance(found.get(name), str) for name in ("authorization_endpoint", "token_endpoint", "jwks_uri")
-    ):
-        raise _unusable("it lacks an endpoint")
-    return found
+    return openid.discover(settings.issuer, "authorization_endpoint", "token_endpoint")
 
 
 @router.get("/login/oidc")
@@ -143,7 +103,6 @@ def _claims(settings: Provider, origin: str, code: str, kept: dict[str, str]) ->
     from authlib.oidc.core import CodeIDToken
     from joserfc import jwt
     from joserfc.errors import JoseError
-    from joserfc.jwk import KeySet
 
     found = _discover(settings)
     form = {
@@ -156,22 +115,22 @@ def _claims(settings: Provider, origin: str, code: str, kept: dict[str, str]) ->
     basic = None
     if settings.client_secret_env:  # RFC 6749 has both parts form-encoded before they go into the header.
         basic = quote_plus(settings.client_id), quote_plus(os.environ[settings.client_secret_env])
-    granted = _fetch("POST", found["token_endpoint"], data=form, auth=basic)
-    keys: Any = _fetch("GET", found["jwks_uri"])
+    granted = openid.fetch("POST", found["token_endpoint"], data=form, auth=basic)
+    keys = openid.keys(found)
     try:
-        token = jwt.decode(granted["id_token"], KeySet.import_key_set(keys), _ALGORITHMS)
+        token = jwt.decode(granted["id_token"], keys, openid.ALGORITHMS)
         expected: Any = {"iss": {"values": [settings.issuer]}, "aud": {"values": [settings.client_id]}}
         sent = {
             "nonce": kept["nonce"],
             "client_id": settings.client_id,
             "access_token": granted["access_token"],
         }
-        CodeIDToken(token.claims, token.header, expected, sent).validate(leeway=60)
+        CodeIDToken(token.claims, token.header, expected, sent).validate(leeway=openid.LEEWAY_SECONDS)
     except (JoseError, KeyError, ValueError) as failure:
         raise _refused(f"its ID token is not valid ({type(failure).__name__})") from None
     if "email" in token.claims or not found.get("userinfo_endpoint"):
         return token.claims
-    more = _fetch(
+    more = openid.fetch(
         "GET", found["userinfo_endpoint"], headers={"Authorization": f"Bearer {granted['access_token']}"}
     )
     if more.get("sub") != token.claims["sub"]:

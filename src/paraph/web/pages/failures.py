@@ -22,6 +22,7 @@ WORDS = {
     "unknown_invitation": N_("This invitation has expired or was used already. Ask an admin for a new one."),
     "unknown_passkey": N_("That passkey is not enrolled here. Ask an admin for an invitation."),
     "challenge_spent": N_("That answer is too old, or was used already. Try again."),
+    "wrong_code": N_("That is not the code that your terminal shows."),
     "decisive_value": N_("That is not the value on the card. Type it exactly."),
     "cut_value_unread": N_("A value on this card is cut. Open it first."),
     "reason_needed": N_("Give a reason, so that the proposer can act on it."),

@@ -9,6 +9,7 @@ from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
 from paraph.domain.errors import Invalid
 from paraph.facade import Gate
 from paraph.gate.packs import Pack
+from paraph.identity import own_agents
 from paraph.web.pages import company, failures
 from paraph.web.pages.site import OWN, Pages, Site
 
@@ -16,7 +17,9 @@ from paraph.web.pages.site import OWN, Pages, Site
 def install(app: FastAPI) -> None:
     """Add the `pages`, or else the `router`, of each module here, and each pack's `Pack.pages`."""
     gate: Gate = app.state.gate
-    company.provider(gate)  # A fault in [oidc] stops the server now, not someone's login later.
+    company.provider(gate)  # A fault in these stops the server now, not someone's login later.
+    if own_agents.SECTION in gate.settings.sections:
+        gate.settings.section(own_agents.SECTION, own_agents.Allowance)
     parts, folders = [], {}
     for found in pkgutil.iter_modules([str(OWN)]):
         module = import_module(f"{__package__}.{found.name}")
