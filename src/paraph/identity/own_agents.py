@@ -4,9 +4,10 @@ The machine makes the secret and sends only its digest. Nothing is stored until 
 """
 
 import hmac
+import re
 from typing import Annotated
 
-from pydantic import Field, PositiveInt
+from pydantic import AfterValidator, Field, PositiveInt
 
 from paraph.domain.canonical import sha256
 from paraph.domain.errors import Conflict, Invalid, Refused
@@ -34,11 +35,17 @@ class Allowance(Value):
     agents_per_person: PositiveInt = 5
 
 
+def _name(text: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,23}", text):
+        raise ValueError("must be up to 24 lower-case letters, digits and hyphens")
+    return text
+
+
 class Machine(Value):
     """What `paraph login` sends."""
 
     digest: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$", description="SHA-256 of the token that it made.")]
-    name: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]{0,23}$", description="What to call the agent.")]
+    name: Annotated[str, AfterValidator(_name), Field(description="What to call the agent.")]
     host: Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,64}$", description="The token's label.")]
 
     @property

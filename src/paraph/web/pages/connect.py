@@ -4,6 +4,7 @@ from datetime import timedelta
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Response
+from pydantic import ConfigDict
 
 from paraph.identity import own_agents
 from paraph.identity.own_agents import Machine
@@ -13,6 +14,8 @@ router = APIRouter()
 
 
 class Asked(Machine):
+    model_config = ConfigDict(defer_build=False)
+
     challenge: str
 
 
