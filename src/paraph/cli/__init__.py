@@ -14,6 +14,7 @@ from typing import Annotated
 import typer
 
 from paraph.cli import commands
+from paraph.cli.help import GroupedHelp
 from paraph.domain.errors import AwaitsSignature, Invalid, ParaphError, Unavailable
 from paraph.domain.text import visible
 from paraph.terminal import Terminal, terminal
@@ -38,14 +39,14 @@ def _root(
 ) -> None:
     """Agents propose, people sign, and the effect happens once. Start with `paraph demo`.
 
-    With PARAPH_URL and PARAPH_TOKEN set, the commands that propose, read and decide runs use that server.
+    With PARAPH_URL set, the commands that propose, read and decide runs use that server.
     """
     out = terminal(context)
     out.workspace, out.workspace_named = workspace or Path(), workspace is not None
 
 
 def application() -> typer.Typer:
-    app = typer.Typer(add_completion=False, rich_markup_mode=None, callback=_root)
+    app = typer.Typer(cls=GroupedHelp, rich_markup_mode=None, callback=_root)
     for module in pkgutil.iter_modules(commands.__path__):
         app.add_typer(import_module(f"{commands.__name__}.{module.name}").app)
     for entry in entry_points(group="paraph.commands"):
