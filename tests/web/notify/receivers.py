@@ -34,7 +34,9 @@ class Mailbox:
 def mail_server(tls=None):
     box, loop = Mailbox(), asyncio.new_event_loop()
     server = loop.run_until_complete(
-        loop.create_server(lambda: SMTP(box, hostname="localhost", tls_context=tls, loop=loop), "127.0.0.1", 0)
+        loop.create_server(
+            lambda: SMTP(box, hostname="localhost", tls_context=tls, loop=loop), "127.0.0.1", 0
+        )
     )
     box.url = f"mailto://127.0.0.1:{server.sockets[0].getsockname()[1]}?from=paraph@example.org"
     thread = threading.Thread(target=loop.run_forever)

@@ -113,6 +113,7 @@ def _service(variable: str) -> Any:
 
 
 def _mailer(variable: str, address: str) -> Any:
+    from apprise import NotifyFormat
     from apprise.plugins.email import NotifyEmail
 
     service: Any = _service(variable)
@@ -120,6 +121,7 @@ def _mailer(variable: str, address: str) -> Any:
         raise _misconfigured(f"{variable} does not hold a mailto:// or mailtos:// URL.")
     # Given in the URL, o'neil@example.org would be read as a name and the address neil@example.org.
     service.targets, service.cc, service.bcc = [(False, address)], set(), set()
+    service.notify_format = NotifyFormat.TEXT  # Apprise 1 would send HTML.
     return service
 
 
