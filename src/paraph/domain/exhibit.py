@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from paraph.domain.messages import Messages
+from paraph.domain.text import common_start
 from paraph.domain.translated import Words
 from paraph.domain.value import Value
 
@@ -123,8 +124,8 @@ def _compare(before: str, after: str) -> Iterable[str]:
     """A unified diff without file names."""
     old, new = _lines(before), _lines(after)
     ending_changes = before and after and before.endswith("\n") != after.endswith("\n")
-    same = _common(old, new)
-    start, end = max(0, same - _CONTEXT), max(0, _common(old[same:][::-1], new[same:][::-1]) - _CONTEXT)
+    same = common_start(old, new)
+    start, end = max(0, same - _CONTEXT), max(0, common_start(old[same:][::-1], new[same:][::-1]) - _CONTEXT)
     old, new = old[start : len(old) - end], new[start : len(new) - end]
     # Matching takes quadratic time, so a very large change is shown as one replacement.
     groups: Iterable[Sequence[tuple[str, int, int, int, int]]] = [[("replace", 0, len(old), 0, len(new))]]
@@ -150,8 +151,3 @@ def _lines(text: str) -> list[str]:
     """Only a line feed ends a line, so a carriage return that comes or goes shows as a change."""
     *ended, last = text.split("\n")
     return [line + "\n" for line in ended] + ([last] if last else [])
-
-
-def _common(first: Sequence[str], second: Sequence[str]) -> int:
-    differing = (index for index, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
-    return next(differing, min(len(first), len(second)))

@@ -9,12 +9,16 @@ from pathlib import Path
 from typing import Any, Self
 
 from paraph.domain import formats
-from paraph.domain.text import isolate
+from paraph.domain.text import Translation, isolate
 
 LANGUAGES = {"en": "English", "zh-Hant": "繁體中文", "fa": "فارسی", "fr": "Français", "tr": "Türkçe"}
 RIGHT_TO_LEFT = ("fa",)
-_WORDS = re.compile(r"[^\W\d_]")
-_PLACEHOLDER = re.compile(r"%\(\w+\)s")
+
+
+def language_of(code: str) -> str | None:
+    """Which of the languages a code such as `fa-IR`, `zh_TW` or `FR` stands for."""
+    primary = re.split("[-_]", code.strip().lower())[0]
+    return next((tag for tag in LANGUAGES if tag.partition("-")[0] == primary), None)
 
 
 class Message(str):
@@ -43,7 +47,8 @@ def stored(english: str, translations: Mapping[str, str | None]) -> Message:
 
 
 def translation(text: str, language: str) -> str | None:
-    return text._translate(language) if isinstance(text, Message) and language != "en" else None
+    found = text._translate(language) if isinstance(text, Message) and language != "en" else None
+    return Translation(found, language) if found else None
 
 
 def say(text: str, language: str) -> str:
@@ -53,7 +58,9 @@ def say(text: str, language: str) -> str:
 
 def edited(text: str, edit: Callable[[str], str]) -> Message:
     """`text` with the same edit made in every language."""
-    return Message(edit(text), lambda language: (found := translation(text, language)) and edit(found))
+    return Message(
+        edit(str.__str__(text)), lambda language: (found := translation(text, language)) and edit(found)
+    )
 
 
 class Messages:
@@ -92,7 +99,7 @@ class Messages:
             return template % {name: _value(value, language) for name, value in values.items()}
 
         def translate(language: str) -> str | None:
-            if not _WORDS.search(_PLACEHOLDER.sub("", english)):
+            if not has_words(english):
                 return fill(english, language)
             template = look_up(catalogue(self._folders, language))
             return fill(template, language) if template else None
@@ -100,7 +107,14 @@ class Messages:
         return Message(fill(english, "en"), translate)
 
 
+def has_words(template: str) -> bool:
+    """One that only arranges its values needs no translation."""
+    return any(char.isalpha() for char in re.sub(r"%\(\w+\)s", "", template))
+
+
 def _translated(value: Any, language: str) -> str | None:
+    if isinstance(value, Translation):
+        return value
     return translation(value, language) if isinstance(value, str) else formats.written(value, language)
 
 

@@ -1,7 +1,10 @@
 """Showing other people's text so that nothing in it is hidden or acts on the display."""
 
+import re
 import unicodedata
+from collections.abc import Sequence
 from datetime import timedelta
+from typing import Self
 
 # Persian needs the zero-width non-joiner, and Indic scripts and emoji the joiner.
 _KEPT = "\u200c\u200d"
@@ -13,8 +16,24 @@ _BLANK = frozenset("\u034f\u115f\u1160\u2800\u3164\uffa0") | {
 }
 
 
+class Translation(str):
+    """A message in one language. Its isolates are the gate's own, and keep each value in its place."""
+
+    language: str
+
+    def __new__(cls, text: str, language: str) -> Self:
+        translation = super().__new__(cls, text)
+        translation.language = language
+        return translation
+
+    def __getnewargs__(self) -> tuple[str, str]:  # type: ignore[override]
+        return str.__str__(self), self.language
+
+
 def visible(text: str, keep: str = "") -> str:
     """`text` on one line, with escapes, direction overrides and invisible characters spelled out."""
+    if isinstance(text, Translation):
+        return Translation(visible(str.__str__(text), keep + ISOLATES), text.language)
     if text.isascii() and text.isprintable():
         return text
     return "".join(char if char in keep else _spell(char) for char in text)
@@ -33,20 +52,41 @@ def columns(text: str) -> int:
     return len(text) + (not text.isascii() and sum(unicodedata.east_asian_width(c) in "WF" for c in text))
 
 
-def shorten(text: str, width: int) -> str:
-    """As much of `text` as fits in `width` columns."""
+def shorten(text: str, width: int, mark: str = "") -> str:
+    """As much of `text` as fits in `width` columns, and then `mark` if that is not all."""
     for index, char in enumerate(text):
         width -= columns(char)
         if width < 0:
-            return text[:index]
+            short = text[:index]
+            if not isinstance(text, Translation):
+                return short + mark
+            still_open = short.count(ISOLATES[0]) - short.count(ISOLATES[1])
+            return Translation(short + ISOLATES[1] * still_open + mark, text.language)
     return text
+
+
+def common_start(first: Sequence[str], second: Sequence[str]) -> int:
+    """How many characters, or lines, are the same at the start of both."""
+    differing = (index for index, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return next(differing, min(len(first), len(second)))
+
+
+def unpadded(text: str) -> str:
+    """For a terminal, where padding would let a value push its own words to the start of a line."""
+    return re.sub(r"\s{3,}", lambda run: f" ‹{len(run[0])} spaces› ", text)
 
 
 def isolate(text: str, always: bool = False) -> str:
     """`text` as part of a translated sentence, which it cannot reorder. Its own isolates are spelled out."""
     safe = "".join(_spell(char) if char in ISOLATES else char for char in text)
-    reorders = always or any(unicodedata.bidirectional(char) in ("R", "AL") for char in safe)
-    return f"\u2068{safe}\u2069" if safe and reorders else safe
+    return f"\u2068{safe}\u2069" if safe and always else isolate_if_right_to_left(safe)
+
+
+def isolate_if_right_to_left(text: str, code: bool = False) -> str:
+    """Keeps right-to-left text from reordering what stands beside it. Code still reads from the left."""
+    if text.isascii() or not any(unicodedata.bidirectional(char) in ("R", "AL") for char in text):
+        return text
+    return ("\u2066" if code else "\u2068") + text + "\u2069"
 
 
 def largest_units(length: timedelta) -> list[tuple[int, str]]:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from sqlalchemy import select
+
 from paraph.domain.authority import STANDING
 from paraph.domain.brief import ROWS, Brief, Cited, Decisive, Previous, Row, RowName
 from paraph.domain.canonical import canonical, plain, too_large
@@ -21,6 +23,7 @@ from paraph.gate.base import BaseGate
 from paraph.gate.guard import guarded
 from paraph.gate.proposal import Understood
 from paraph.store.record import Record
+from paraph.store.tables import principals
 from paraph.store.transaction import Transaction
 
 _UNASKED_START_WITHIN = timedelta(minutes=15)
@@ -95,6 +98,7 @@ def draft(
         intent=asked.intent,
         facts=gathered.values,
         rows=rows,
+        exhibits=tuple(facts.exhibits),
         attachments=cite(tx, asked.run, facts.attachments),
         decisive=_decisive(asked, gathered),
         target=gathered.target,
@@ -104,7 +108,7 @@ def draft(
         supersedes=_changes(previous, rows, asked.intent) if previous else None,
         proposed_at=tx.now,
         deadline=min(until, facts.deadline or until).astimezone(UTC),
-    )
+    ).translated(tx.db.scalars(select(principals.c.language).distinct()))
 
 
 def deadline(now: datetime, requirements: tuple[Requirement, ...]) -> datetime:

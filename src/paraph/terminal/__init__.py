@@ -1,5 +1,5 @@
 """What commands share, the packs' own included. Importing it loads no database or web library."""
 
-from paraph.terminal.console import As, RunId, Terminal, Who, terminal
+from paraph.terminal.console import As, Language, RunId, Terminal, Who, terminal
 
-__all__ = ["As", "RunId", "Terminal", "Who", "terminal"]
+__all__ = ["As", "Language", "RunId", "Terminal", "Who", "terminal"]

@@ -1,36 +1,35 @@
 """The card in a terminal of 80 by 24."""
 
-import re
 import sys
-import unicodedata
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from functools import reduce
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from paraph.domain import card
+from paraph.domain import card, exhibit_view, wording
 from paraph.domain.brief import Brief
+from paraph.domain.messages import _, say
 from paraph.domain.run import Run
 from paraph.domain.statement import Decision
-from paraph.domain.text import span, visible
+from paraph.domain.text import isolate_if_right_to_left as _isolated
+from paraph.domain.text import unpadded, visible
 from paraph.domain.verdict import REQUESTER, Requirement, of_kind
+from paraph.terminal import exhibits
 from paraph.terminal.console import Terminal
+from paraph.terminal.exhibits import ALARM
 
 WIDTH = 80
-_ALARM = "bold red"
+_HEIGHT = 21  # Leaves room for the questions under the card.
+_FEWEST_LINES = 3
 
 
 def _console(out: Terminal) -> Console:
     console = Console(file=sys.stderr if out.json else sys.stdout, highlight=False)
     console.width = min(console.width, WIDTH)
     return console
-
-
-def _unpadded(text: str) -> str:
-    """Padding would let a value push its own words to the start of a line."""
-    return re.sub(r"\s{3,}", lambda run: f" ‹{len(run[0])} spaces› ", text)
 
 
 def draw(
@@ -44,109 +43,151 @@ def draw(
     parent: str | None = None,
 ) -> None:
     """Print a card. `status` stands in its top right corner."""
-    console = _console(out)
+    console, language = _console(out), out.language
+
+    def words(text: str, style: str = "") -> Text:
+        return Text(visible(say(text, language)), style)
+
     rule = Text("─" * console.width, "dim")
-    what, *rest = card.lines(brief)
+    what, *rest = card.lines(brief, language)
     head = Table.grid(expand=True, padding=(0, 0, 0, 2))
     head.add_column(ratio=1, overflow="fold")
     head.add_column(justify="right", no_wrap=True)
     # A proposer's words never head the card, where they could wrap into a line of their own.
     rest = [what, *rest] if what.claimed else rest
-    head.add_row(Text(brief.action, "bold") if what.claimed else _value(what, "bold"), Text(status, "bold"))
-    who = brief.proposer + (f" for {brief.requester}" if brief.requester != brief.proposer else "")
-    head.add_row(Text(f"Proposed by {who}"), Text(f"brief {digest[:12]}", "dim"))
+    title = Text(brief.action, "bold") if what.claimed else _value(what, language, "bold")
+    head.add_row(title, words(status, "bold"))
+    head.add_row(
+        words(proposed(brief.proposer, brief.requester)),
+        words(_("brief %(digest)s", digest=digest[:12]), "dim"),
+    )
 
     rows = Table.grid(padding=(0, 1, 0, 0))
-    rows.add_column(min_width=8, max_width=12, overflow="fold")
+    rows.add_column(min_width=8, max_width=12 if language == "en" else 16, overflow="fold")
     rows.add_column(width=1)
     rows.add_column(overflow="fold")
     for line in rest:
         mark = "!" if line.warning else "*" if line.changed else ""
-        rows.add_row(Text(line.label, "bold"), Text(mark, _ALARM), _value(line))
+        rows.add_row(Text(_isolated(line.label), "bold"), Text(mark, ALARM), _value(line, language))
 
-    alerts = [Text("! " + ". ".join(card.alerts(brief)), _ALARM)] if card.alerts(brief) else []
-    body = [rule, rows] if rest else []
-    foot = [
-        Text(line)
-        for line in (*_foot(brief, decisions, parent), *(_signatures(decisions) if signatures else ()))
-    ]
-    for part in (rule, *alerts, head, *body, *([rule, *foot] if foot else []), rule):
+    alerts = (
+        [words(_("! %(alerts)s", alerts=_.join(". ", found)), ALARM)] if (found := card.alerts(brief)) else []
+    )
+    foot = [words(line) for line in _foot(brief, decisions, parent)]
+    foot += [Text(_signature(each, language)) for each in decisions if signatures]
+    above: list[RenderableType] = [rule, *alerts, head, *([rule, rows] if rest else [])]
+    below: list[RenderableType] = [*([rule, *foot] if foot else []), rule]
+    if brief.exhibits:
+        used = sum(len(console.render_lines(part)) for part in (*above, *below))
+        room = max(_FEWEST_LINES, (_HEIGHT - used - 1) // len(brief.exhibits) - 3)
+        above.append(rule)
+        for view in exhibit_view.previews(brief, language, room):
+            above += exhibits.drawn(console, view, language)
+    for part in (*above, *below):
         console.print(part)
 
 
-def _value(line: card.Line, style: str = "") -> Text:
-    text = "unknown" if line.text is None else _isolated(_unpadded(line.text)) + ("…" if line.whole else "")
+def proposed(proposer: str, requester: str) -> str:
+    if proposer == requester:
+        return _("Proposed by %(proposer)s", proposer=proposer)
+    return _("Proposed by %(proposer)s for %(requester)s", proposer=proposer, requester=requester)
+
+
+def _value(line: card.Line, language: str, style: str = "") -> Text:
+    text = say(_("unknown"), language) if line.text is None else _isolated(unpadded(line.text))
+    text += "…" if line.whole else ""
     if line.claimed:
         # The mark comes first, where the proposer's own text cannot stand.
-        value = Text.assemble(("claimed ", "yellow"), (f"“{text}”", f"italic {style}"))
+        value = Text.assemble((f"{say(_('claimed'), language)} ", "yellow"), (f"“{text}”", f"italic {style}"))
     else:
-        value = Text(text, _ALARM if line.warning else style)
+        value = Text(text, ALARM if line.warning else style)
     if line.whole:
-        value.append(f" [cut: {line.size:,} characters]", _ALARM)
+        value.append(" " + say(_("[cut: %(count)s characters]", count=line.size), language), ALARM)
     if line.source:
         value.append(f"  ({card.excerpt(line.source, 30)})", "dim")
     if line.changed:
-        value.append(f"  [changed; was {_isolated(line.was or 'absent')}]", "bold yellow")
+        was = _isolated(unpadded(line.was)) if line.was else say(_("absent"), language)
+        value.append(f"  [{say(_('changed; was'), language)} {was}]", "bold yellow")
     return value
-
-
-def _isolated(text: str) -> str:
-    """Keeps right-to-left text from reordering what stands beside it."""
-    reorders = any(unicodedata.bidirectional(char) in ("R", "AL") for char in text)
-    return f"\u2068{text}\u2069" if reorders else text
 
 
 def _foot(brief: Brief, decisions: Sequence[Decision], parent: str | None) -> Iterator[str]:
     if parent:
-        yield f"Decided as part of {parent}."
+        yield _("Decided as part of %(run)s.", run=parent)
     if previous := brief.supersedes:
-        fields = f" Changed: {', '.join(previous.fields)}." if previous.fields else ""
-        yield visible(f"Replaces {previous.run}. {card.excerpt(previous.reason, 100)}{fields}")
+        parts = [_("Replaces %(run)s.", run=previous.run), card.excerpt(previous.reason, 100)]
+        if previous.fields:
+            parts.append(_("Changed: %(fields)s.", fields=", ".join(previous.fields)))
+        yield _.join(" ", parts)
     signed = len({each.statement.signer for each in decisions if each.statement.decision == "approve"})
     approvals = of_kind(brief.requirements, "approve")
     asks: dict[str, list[str]] = {}
     for each in brief.requirements:
-        count = f" ({min(signed, each.quorum)}/{each.quorum})" if [each] == approvals and not parent else ""
-        asks.setdefault(each.because.rstrip("."), []).append(_who(each, brief.requester) + count)
+        who = _who(each, brief.requester)
+        if [each] == approvals and not parent:
+            who = _("%(who)s (%(count)s/%(of)s)", who=who, count=min(signed, each.quorum), of=each.quorum)
+        asks.setdefault(card.without_full_stop(each.because), []).append(who)
     for because, people in asks.items():
-        yield visible(f"{because}: {', then '.join(people)}")
+        yield _.join(": ", [because, reduce(_then, people)])
     if brief.attachments:
-        yield visible(
-            "Attached: " + ", ".join(f"{each.name} ({each.size:,} B)" for each in brief.attachments)
-        )
+        files = (_("%(name)s (%(size)s B)", name=each.name, size=each.size) for each in brief.attachments)
+        yield _("Attached: %(files)s", files=_.join(", ", files))
 
 
-def _signatures(decisions: Sequence[Decision]) -> Iterator[str]:
-    for decision in decisions:
-        said = decision.statement
-        proof = "signed" if decision.signature else "unsigned"
-        when = f"{said.at.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
-        yield f"{_isolated(visible(said.name))}, {when}, {proof}: {_isolated(visible(said.meaning))}"
+def _signature(decision: Decision, language: str) -> str:
+    said = decision.statement
+    proof = say(_("signed") if decision.signature else _("unsigned"), language)
+    when = f"{said.at.astimezone():%Y-%m-%d %H:%M %Z}"
+    return f"{_isolated(visible(said.name))}, {when}, {proof}: {_isolated(visible(said.meaning))}"
+
+
+def _then(first: str, second: str) -> str:
+    return _("%(first)s, then %(second)s", first=first, second=second)
+
+
+def _or(first: str, second: str) -> str:
+    return _("%(first)s or %(second)s", first=first, second=second)
 
 
 def _who(requirement: Requirement, requester: str) -> str:
-    names = " or ".join(requester if name == REQUESTER else name for name in requirement.approvers)
-    several = f"{requirement.quorum} × " if requirement.quorum > 1 else ""
-    verb = {"confirm": "confirms", "approve": "signs", "review": "countersigns"}[requirement.kind]
-    return f"{several}{names} {verb}" + (" on a device" if requirement.assurance == "device" else "")
+    names = reduce(_or, [requester if name == REQUESTER else name for name in requirement.approvers])
+    if requirement.quorum > 1:
+        names = _("%(count)s × %(who)s", count=requirement.quorum, who=names)
+    does = {
+        "confirm": _("%(who)s confirms", who=names),
+        "approve": _("%(who)s signs", who=names),
+        "review": _("%(who)s countersigns", who=names),
+    }[requirement.kind]
+    return _("%(does)s on a device", does=does) if requirement.assurance == "device" else does
 
 
 def show(out: Terminal, run: Run) -> None:
     if run.brief:
-        left = run.expires_at and f"expires in {span(run.expires_at - datetime.now(UTC))}"
-        draw(out, run.brief, run.brief_digest, left or run.state, run.decisions, parent=run.parent)
+        status = wording.state(run.state, run.reason)
+        if run.expires_at:
+            status = _("expires in %(span)s", span=run.expires_at - datetime.now(UTC))
+        draw(out, run.brief, run.brief_digest, status, run.decisions, parent=run.parent)
 
 
-def open_cut_values(out: Terminal, brief: Brief) -> bool:
-    """Print whole each value that the card cuts, and say whether there was one.
+def open_cut_values(out: Terminal, brief: Brief, *, everything: bool = False) -> bool:
+    """Print whole what the card cuts and must be read, and say whether there was any.
 
     Every line stands behind a gutter, so that no value can draw a card of its own.
     """
-    console, cut = _console(out), [line for line in card.lines(brief) if line.whole]
+    console, language = _console(out), out.language
+    cut = [line for line in card.lines(brief, language) if line.whole]
     for line in cut:
-        out.say(f"{line.label}, in full{' (claimed)' if line.claimed else ''}:")
-        text = _unpadded(line.whole or "")
+        if line.claimed:
+            out.say(_("%(label)s, in full (claimed):", label=line.label))
+        else:
+            out.say(_("%(label)s, in full:", label=line.label))
+        text = unpadded(line.whole or "")
         for paragraph in [text] if line.claimed else text.split("⏎"):
             for wrapped in Text(paragraph).wrap(console, console.width - 4, overflow="fold"):
-                out.say(f"  > {wrapped.plain.rstrip()}")
-    return bool(cut)
+                console.print(Text(f"  > {wrapped.plain.rstrip()}"))
+    views = exhibit_view.previews(brief, language, _FEWEST_LINES)
+    opened = [each for each in views if each.must_open or (everything and each.cut)]
+    for each in opened:
+        for part in exhibits.drawn(console, exhibit_view.whole(each.name, each.exhibit, language), language):
+            console.print(part)
+    return bool(cut or opened)

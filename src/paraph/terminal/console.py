@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from paraph.domain.errors import Invalid
+from paraph.domain.messages import LANGUAGES, language_of, say
 from paraph.domain.text import columns, visible
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ As = Annotated[str, typer.Option("--as", metavar="ID", help="The person or agent
 Who = Annotated[
     str | None, typer.Option("--as", metavar="ID", help="Who acts. Against a server, the token says so.")
 ]
+Language = Annotated[str, typer.Option(metavar="CODE", help=f"The card's language: {', '.join(LANGUAGES)}.")]
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id.")]
 
 
@@ -31,6 +33,8 @@ class Terminal:
     json: bool = False
     workspace: Path = Path()
     workspace_named: bool = False
+    language: str = "en"
+    """The language of cards, and of any message that has a translation."""
     cleanup: ExitStack = field(default_factory=ExitStack)
 
     @property
@@ -87,6 +91,13 @@ class Terminal:
             )
         return named
 
+    def speak(self, language: str) -> None:
+        """Use a language, given by its code in any case, with or without a script or a region."""
+        if not (tag := language_of(language)):
+            hint = f"Choose one of {', '.join(LANGUAGES)}."
+            raise Invalid("unknown_language", f"Paraph does not speak {language[:40]!r}.", hint)
+        self.language = tag
+
     @property
     def interactive(self) -> bool:
         return sys.stdin is not None and sys.stdin.isatty()
@@ -103,7 +114,7 @@ class Terminal:
     def say(self, *lines: str) -> None:
         """Text for a person. Under --json it goes to standard error, to leave the output one value."""
         for line in lines:
-            print(visible(line), file=sys.stderr if self.json else sys.stdout)
+            print(visible(say(line, self.language)), file=sys.stderr if self.json else sys.stdout)
 
     def write_file(self, data: bytes) -> None:
         """A text file as the command's result: its bytes, or one string under --json."""

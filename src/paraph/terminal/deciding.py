@@ -5,6 +5,7 @@ import time
 import typer
 
 from paraph.domain.errors import Conflict, Invalid
+from paraph.domain.messages import _, say
 from paraph.domain.run import Run
 from paraph.domain.statement import Attention, Statement
 from paraph.domain.text import visible
@@ -35,6 +36,7 @@ def read_and_agree(
             )
         return typed, None
     brief, shown_at = run.brief, time.monotonic()
+    out.speak(statement.language)
     agreeing = out.interactive and statement.decision not in ("reject", "request_changes")
     # The card comes last, so that it is what stands above the question.
     opened = bool(brief and agreeing and card.open_cut_values(out, brief))
@@ -46,7 +48,8 @@ def read_and_agree(
             "Read the card, then name its brief with --digest DIGEST.",
         )
     if brief and brief.decisive and statement.decision == "approve" and typed is None:
-        typed = typer.prompt(f"Type the {visible(brief.decisive.label)} to continue", err=True)
+        asking = _("Type the %(name)s to continue", name=brief.decisive.label)
+        typed = typer.prompt(visible(say(asking, out.language)), err=True)
     typer.confirm(
         visible(f"{statement.name}, on {run.action}, brief {run.brief_digest[:12]}: “{statement.meaning}”"),
         default=False,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from paraph.domain import wording
 from paraph.domain.card import excerpt
 from paraph.proof.verified import Verified
 from paraph.terminal import card, receipt_words
@@ -18,13 +19,14 @@ def show(out: Terminal, verified: Verified) -> None:
     if verified.brief:
         card.open_cut_values(out, verified.brief)
         counted = (verified.parent or verified).decisions
-        card.draw(out, verified.brief, verified.brief_digest, verified.state, counted, signatures=False)
+        status = wording.state(verified.state, verified.outcome and verified.outcome.reason)
+        card.draw(out, verified.brief, verified.brief_digest, status, counted, signatures=False)
     else:
         out.say(f"{verified.action}, proposed by {verified.proposer} for {verified.requester}")
     for decision in verified.decisions:
         said = decision.statement
         roles = f" ({', '.join(decision.roles)})" if decision.roles else ""
-        out.say(f"{receipt_words.DID[said.decision]} by {said.signer}{roles}, {receipt_words.when(said.at)}")
+        out.say(f"{wording.DECIDED[said.decision]} by {said.signer}{roles}, {receipt_words.when(said.at)}")
         comment = [f"Comment: “{said.comment}”"] if said.comment else []
         words = f"{said.name}: “{said.meaning}”"
         out.say(*(f"  {line}" for line in (words, *comment, *receipt_words.backing(decision))))
@@ -41,11 +43,11 @@ def list_answers(out: Terminal, answers: Sequence["Answer"]) -> None:
 def _answer(run: "Answer") -> Iterator[str]:
     yield f"{run.id}  {run.state}  {excerpt(run.title, 100)}"
     if run.artifact:
-        yield f"  {run.artifact} to {run.target}"
+        yield f"  {run.artifact}" + (f" to {run.target}" if run.target else "")
     behalf = f" for {run.requester}" if run.requester != run.proposer else ""
     yield f"  {receipt_words.when(run.proposed_at)}  Proposed by {run.proposer}{behalf}"
     for each in run.deciders:
         notes = ("" if each.signed else ", unsigned") + ("" if each.run == run.id else f", in {each.run}")
-        yield f"  {receipt_words.when(each.at)}  {receipt_words.DID[each.decision]} by {each.person}{notes}"
+        yield f"  {receipt_words.when(each.at)}  {wording.DECIDED[each.decision]} by {each.person}{notes}"
     if run.authority == "policy":
         yield "  Policy alone allowed it: nobody was asked"

@@ -4,19 +4,9 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from paraph.domain.authority import PLAN
-from paraph.domain.statement import Choice
 from paraph.domain.states import State
 from paraph.proof.verified import Accepted, Verified
 
-DID: dict[Choice, str] = {
-    "confirm": "Confirmed",
-    "approve": "Approved",
-    "reject": "Rejected",
-    "request_changes": "Sent back",
-    "countersign": "Countersigned",
-    "settle_succeeded": "Settled as done",
-    "settle_failed": "Settled as not done",
-}
 _TOOLS = {
     "transactional": "transactional: its effect and its outcome were one commit",
     "external": "external: the gate calls it at most once",

@@ -1,45 +1,59 @@
-"""The messages in the pages' source. Run as a module, it lists those that some language lacks."""
+"""The messages in the source. Run as a module, it lists those that some language lacks."""
 
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 from babel.messages.extract import DEFAULT_KEYWORDS, extract_from_file
 
 import paraph
-from paraph.web.pages.language import NAMES, language
+from paraph.domain.messages import LANGUAGES, Messages, has_words, read_catalogue
 from paraph.web.pages.site import OWN
 
 SOURCE = Path(paraph.__file__).parent
-FOLDERS = (OWN, *sorted(path.parent for path in SOURCE.glob("packs/**/locale")))
-OTHER_LANGUAGES = [tag for tag in NAMES if tag != "en"]
+PAGES = (OWN, *sorted(path.parent for path in SOURCE.glob("packs/**/locale")))
+FOLDERS = sorted(path.parent for path in SOURCE.rglob("locale"))
+OTHER_LANGUAGES = [tag for tag in LANGUAGES if tag != "en"]
 
 
+@cache
 def used():
-    """Each message as (context, text), with the file that has it. A plural is given by its singular."""
+    """Each message as (folders to look it up in, context, text), with its file. A plural is its singular."""
     found = {}
-    for path in sorted([*OWN.rglob("*"), *SOURCE.glob("packs/**/*")]):
-        if method := {".py": "python", ".html": "jinja2.ext:babel_extract"}.get(path.suffix):
-            for _, text, _, context in extract_from_file(
-                method, path, DEFAULT_KEYWORDS, (), {"silent": "false"}
-            ):
-                found[context, text if isinstance(text, str) else text[0]] = path.relative_to(SOURCE)
+    for path in sorted(SOURCE.rglob("*")):
+        method = {".py": "python", ".html": "jinja2.ext:babel_extract"}.get(path.suffix)
+        if method and any(mark in path.read_text() for mark in ("_(", "gettext(")):
+            extracted = extract_from_file(method, path, DEFAULT_KEYWORDS, (), {"silent": "false"})
+            folders = _folders(path) if extracted else ()
+            for _, text, _, context in extracted:
+                found[folders, context, text if isinstance(text, str) else text[0]] = path.relative_to(SOURCE)
     return found
 
 
-def translations(tag):
+def _folders(path):
+    if path.suffix == ".py":
+        module = import_module(".".join(path.relative_to(SOURCE.parent).with_suffix("").parts))
+        if isinstance(own := getattr(module, "_", None), Messages):
+            return own._folders + (PAGES if hasattr(module, "N_") else ())
+    return PAGES
+
+
+@cache
+def translations(folders, tag):
     """Every translated form of each (context, text)."""
     found = {}
-    for key, text in language(FOLDERS, tag).catalogue._catalog.items():
+    for key, text in read_catalogue(folders, tag)._catalog.items():
         context, _, source = (key if isinstance(key, str) else key[0]).rpartition("\x04")
         found.setdefault((context or None, source), []).append(text)
     return found
 
 
 def missing():
-    known = {tag: translations(tag) for tag in OTHER_LANGUAGES}
     return [
         f"{path} lacks {','.join(tags)}: {f'[{context}] ' if context else ''}{text}"
-        for (context, text), path in used().items()
-        if (tags := [tag for tag in known if (context, text) not in known[tag]])
+        for (folders, context, text), path in used().items()
+        if has_words(text)
+        and (tags := [tag for tag in OTHER_LANGUAGES if (context, text) not in translations(folders, tag)])
     ]
 
 

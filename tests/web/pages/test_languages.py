@@ -1,11 +1,10 @@
 import re
+from itertools import chain
 
 import pytest
 
-from paraph.domain.card import alerts
 from paraph.domain.statement import MEANINGS
 from paraph.web.pages.language import NAMES, negotiate
-from tests.gate.refunds import ask
 from tests.web.pages import messages
 
 
@@ -17,17 +16,11 @@ def test_every_message_is_in_every_language():
 
 @pytest.mark.parametrize("tag", messages.OTHER_LANGUAGES)
 def test_a_translation_keeps_its_placeholders_and_holds_no_markup(tag):
-    for (_, source), forms in messages.translations(tag).items():
+    catalogues = (messages.translations((folder,), tag).items() for folder in messages.FOLDERS)
+    for (_, source), forms in chain.from_iterable(catalogues):
         for form in forms if source else ():
             found, wanted = (set(re.findall(r"%(?:\(\w+\))?.?|[<>\"]", text)) for text in (form, source))
             assert found == wanted or len(forms) > 1, form
-
-
-def test_the_cards_own_alerts_and_labels_are_translated(desk):
-    brief = ask(desk().box, 200).brief.model_copy(update={"flagged": True, "precondition": None})
-    wanted = {(None, alert) for alert in alerts(brief)} | {("row", row.label) for row in brief.rows.values()}
-    for tag in messages.OTHER_LANGUAGES:
-        assert wanted <= messages.translations(tag).keys()
 
 
 @pytest.mark.parametrize(

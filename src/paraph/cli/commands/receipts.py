@@ -7,7 +7,7 @@ from zipfile import is_zipfile
 import typer
 
 from paraph.domain.errors import Invalid
-from paraph.terminal import RunId, Terminal, terminal
+from paraph.terminal import Language, RunId, Terminal, terminal
 
 app = typer.Typer()
 trust = typer.Typer(help="The keys that a verifier pins.")
@@ -53,6 +53,7 @@ def verify(
         str | None, typer.Option(metavar="DIGEST", help="Pass only for a SUCCEEDED deploy of this digest…")
     ] = None,
     target: Annotated[str | None, typer.Option(metavar="NAME", help="…to this target.")] = None,
+    language: Language = "en",
 ) -> None:
     """Check a receipt or an export. It needs no workspace, database or network."""
     from paraph.proof.receipt import LARGEST_RECEIPT
@@ -60,6 +61,7 @@ def verify(
     from paraph.terminal.receipt import show
 
     out = terminal(context)
+    out.speak(language)
     pinned = read(out, trust, LARGEST_TRUST, "trust file")
     if Path(file).is_file() and (file.lower().endswith(".zip") or is_zipfile(file)):
         if artifact is not None or target is not None:

@@ -10,7 +10,7 @@ import typer
 from paraph.domain.errors import NotFound
 from paraph.domain.states import ASKING, State
 from paraph.domain.text import span
-from paraph.terminal import RunId, Who, terminal
+from paraph.terminal import Language, RunId, Who, terminal
 
 app = typer.Typer()
 
@@ -95,14 +95,16 @@ def inbox(
 def show(
     context: typer.Context,
     run: RunId,
-    full: Annotated[bool, typer.Option("--full", help="Add cut values and the exact intent.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="Add all that is cut, and the exact intent.")] = False,
     attachment: Annotated[str | None, typer.Option(metavar="NAME", help="Print this attachment.")] = None,
+    language: Language = "en",
 ) -> None:
     """Show a run's card and where it stands."""
     from paraph.domain.text import visible
     from paraph.terminal import card, outcome
 
     out = terminal(context)
+    out.speak(language)
     found = out.either.get(run)
     if attachment is not None:
         cited = {
@@ -122,7 +124,7 @@ def show(
     if not out.json:
         card.show(out, found)
         if full and found.brief:
-            card.open_cut_values(out, found.brief)
+            card.open_cut_values(out, found.brief, everything=True)
             out.say(*json.dumps(found.brief.intent, ensure_ascii=False, indent=2).split("\n"))
     outcome.describe(out, found)
 

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from fastapi import APIRouter, Response
 from sqlalchemy import select
 
-from paraph.domain import card
-from paraph.domain.run import Run
+from paraph.domain import card, wording
 from paraph.domain.statement import MEANINGS, Choice
 from paraph.domain.states import WAITING, State
 from paraph.domain.verdict import REQUESTER, Requirement
@@ -21,7 +21,7 @@ from paraph.web.pages.visit import Member, Visit
 
 router = APIRouter()
 _AGREEING = ("confirm", "approve", "countersign")
-_RESULT_FIELDS = 6
+_DENIED_FIELDS = 12
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,9 @@ def _asks(tx: Transaction, run: Record, visit: Member) -> dict[str, list[Ask]]:
         else:
             count = _signed_for(tx, run, each, choice)
         yours = is_open and person.id not in signed and each.asks(person.id, person.roles, run.requester)
-        names = [run.requester if name == REQUESTER else name for name in each.approvers]
-        ask = Ask(each, names, min(count, each.quorum), is_open, yours, sorted(able))
-        grouped.setdefault(each.because.rstrip("."), []).append(ask)
+        names = [visit.name(run.requester) if name == REQUESTER else name for name in each.approvers]
+        ask = Ask(each, names, min(count, each.quorum), is_open, yours, sorted(map(visit.name, able)))
+        grouped.setdefault(card.without_full_stop(each.because), []).append(ask)
     return grouped
 
 
@@ -78,18 +78,16 @@ def successor(tx: Transaction, run: Record) -> str | None:
     return found
 
 
-def _result(run: Run) -> dict[str, str]:
-    """The first of a result's plain fields. The whole of it is one click away."""
-    fields: dict[str, Any] = run.result if isinstance(run.result, dict) else {}
-    plain = [(name, value) for name, value in fields.items() if type(value) in (str, int, float)]
-    return {card.excerpt(name, 24): card.excerpt(str(value), 80) for name, value in plain[:_RESULT_FIELDS]}
+def denied_intent(run: Record) -> dict[str, Any] | None:
+    """What was asked for. It is the proposer's own, so a denial may show it, unlike the facts."""
+    return run.brief.intent if run.brief and run.state is State.DENIED else None
 
 
 @router.get("/runs/{id}")
 def run_page(visit: Visit, id: str, decision: str = "") -> Response:
     """`decision` opens that choice's form, as a script would."""
     record = visible_run(visit.gate, id, visit.person)
-    run, person = record.view(), visit.person
+    run, person, zone = record.view(), visit.person, ZoneInfo(visit.zone)
     with visit.gate.database.read() as tx:
         choices, asks = decide.choices(tx, record, person), _asks(tx, record, visit)
         replaced_by = successor(tx, record)
@@ -109,7 +107,9 @@ def run_page(visit: Visit, id: str, decision: str = "") -> Response:
         has_key=bool(keys),
         key_in_time=any(key.valid_from <= run.proposed_at for key in keys),
         replaced_by=replaced_by,
-        result=_result(run),
+        result=wording.plain_fields(run.result, zone),
+        denied=wording.plain_fields(denied_intent(record), zone, _DENIED_FIELDS),
+        has_intent=record.brief is not None,
         links=visit.links(
             link for part in visit.site.parts if part.run_links for link in part.run_links(visit, run)
         ),

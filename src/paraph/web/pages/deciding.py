@@ -27,7 +27,7 @@ class Reading(BaseModel):
     """The digest of the brief that it showed."""
     typed: str = ""
     opened: str = ""
-    """The cut rows that were opened, with spaces between."""
+    """The cut rows and exhibits that were opened, with spaces between."""
     seconds: float | None = Field(None, ge=0, le=10**8)
     opened_details: bool = False
 
@@ -54,10 +54,9 @@ def _read_card(visit: Member, id: str, choice: Choice, reading: Reading) -> Reco
     run = visible_run(visit.gate, id, visit.person)
     if reading.brief != run.brief_digest:
         raise Conflict("wrong_brief", "The page showed another card than this run's.", "Reload it.")
-    if run.brief and choice in ("confirm", "approve", "countersign"):
-        cut = {line.name for line in card.lines(run.brief) if line.whole}
-        if not cut <= set(reading.opened.split()):
-            raise Invalid("cut_value_unread", "A value on this card is cut.", "Open it first.")
+    agreeing = choice in ("confirm", "approve", "countersign")
+    if run.brief and agreeing and card.must_open(run.brief, visit.language.tag) - set(reading.opened.split()):
+        raise Invalid("cut_value_unread", "A value on this card is cut.", "Open it first.")
     return run
 
 

@@ -7,21 +7,25 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Query, Response
 
-from paraph.domain.brief import Cited
+from paraph.domain import card, exhibit_view
+from paraph.domain.brief import Brief, Cited, RowName
 from paraph.domain.canonical import canonical
 from paraph.domain.errors import NotFound
+from paraph.domain.messages import say
 from paraph.domain.run import Run
-from paraph.domain.text import visible
+from paraph.domain.text import ISOLATES, Translation, visible
 from paraph.identity.visibility import may_see, visible_run
 from paraph.store import log, runs, tables
 from paraph.web.pages import paging
-from paraph.web.pages.card import successor
+from paraph.web.pages.card import denied_intent, successor
+from paraph.web.pages.failures import WORDS
 from paraph.web.pages.language import N_
 from paraph.web.pages.lists import title
 from paraph.web.pages.visit import Member, Visit
 
 router = APIRouter()
 _EVENTS = 100
+_EXHIBIT_LINES = 400
 _CHILDREN = 100
 _TEXT_TYPES = ("text/", "application/json", "application/xml")
 _EVENT_WORDS = {
@@ -33,6 +37,7 @@ _EVENT_WORDS = {
     "run.countersigned": N_("Countersigned"),
     "run.settled": N_("Settled by hand"),
     "run.late_report": N_("The tool reported late"),
+    "standing.revoked": N_("Revoked"),
     "decision.refused": N_("A decision was refused"),
     "security.denied": N_("Refused for lack of authority"),
     "security.tampered": N_("Stored data was found altered"),
@@ -64,7 +69,13 @@ def _text(
     diff = "diff" in media_type or "patch" in media_type or name.endswith((".diff", ".patch"))
     readable = diff or media_type.startswith(_TEXT_TYPES) or media_type.endswith(("+json", "+xml"))
     page = paging.page(data, place.offset, backwards=place.backwards, diff=diff) if readable else None
-    shown: dict[str, Any] = {"heading": name, "digest": None, "claimed": False} | more
+    shown: dict[str, Any] = {
+        "heading": name,
+        "digest": None,
+        "claimed": False,
+        "prose": False,
+        "before": None,
+    } | more
     return visit.render("text.html", run=run, page=page, size=len(data), **shown)
 
 
@@ -77,20 +88,50 @@ def attachment_page(visit: Visit, id: str, digest: str, place: Place) -> Respons
     return _text(visit, run, place, found.name, data, found.media_type, digest=digest)
 
 
+@router.get("/runs/{id}/exhibits/{name}")
+def exhibit_page(visit: Visit, id: str, name: str, start: Annotated[int, Query(ge=0)] = 0) -> Response:
+    run = visit.run(id)
+    if not (exhibit := run.brief and exhibit_view.named(run.brief).get(name)):
+        raise NotFound("not_found", f"{run.id} has no such part.", "Open its card.")
+    total = exhibit_view.size(exhibit)
+    start = max(0, min(start, total - 1))
+    view = exhibit_view.whole(name, exhibit, visit.language.tag, start, _EXHIBIT_LINES)
+    return visit.render(
+        "exhibit_page.html", run=run, view=view, start=start, count=_EXHIBIT_LINES, total=total
+    )
+
+
+def _plain(visit: Member, text: str) -> str:
+    """In the viewer's language, for a page that spells out every hidden character."""
+    said = say(text, visit.language.tag)
+    return said.translate(dict.fromkeys(map(ord, ISOLATES))) if isinstance(said, Translation) else said
+
+
+def _row(visit: Member, run: Run, brief: Brief, name: RowName, place: _Place) -> Response:
+    row = brief.rows[name]
+    [line] = [each for each in card.lines(brief, visit.language.tag) if each.name == name]
+    before = brief.supersedes and brief.supersedes.rows.get(name)
+    shown = {"heading": visit.label(line.label), "claimed": line.claimed, "prose": True, "before": before}
+    return _text(
+        visit, run, place, f"{name}.txt", _plain(visit, row.text or "").encode(), "text/plain", **shown
+    )
+
+
 @router.get("/runs/{id}/details/{part}")
 def detail_page(visit: Visit, id: str, part: str, place: Place) -> Response:
-    run = visit.run(id)
+    record = visible_run(visit.gate, id, visit.person)
+    run = record.view()
     brief = run.model_dump(mode="json", include={"brief"})["brief"]
     values = {"result": (N_("Result"), run.result)}
     if brief:
         values |= {"intent": (N_("Exact intent"), brief["intent"]), "brief": (N_("The whole brief"), brief)}
-        if row := brief["rows"].get(part):
-            data, label = (row["text"] or "").encode(), visit.label(row["label"])
-            claimed = row.get("provenance") == "claimed"
-            return _text(visit, run, place, f"{part}.txt", data, "text/plain", heading=label, claimed=claimed)
+    if run.brief and part in run.brief.rows:
+        return _row(visit, run, run.brief, part, place)
+    if denied := denied_intent(record):
+        values["intent"] = N_("Exact intent"), denied
     if part == "reason" and run.reason:
-        data, heading = run.reason.message.encode(), visit.gettext("Reason")
-        return _text(visit, run, place, "reason.txt", data, "text/plain", heading=heading)
+        data, heading = _plain(visit, run.reason.message).encode(), visit.gettext("Reason")
+        return _text(visit, run, place, "reason.txt", data, "text/plain", heading=heading, prose=True)
     if part not in values:
         raise NotFound("not_found", f"{run.id} has no such part.", "Open its card.")
     heading, value = values[part]
@@ -127,6 +168,7 @@ def timeline(visit: Visit, id: str, after: Annotated[int, Query(ge=0, lt=2**63)]
             events=events[:_EVENTS],
             more=events[_EVENTS - 1].id if events[_EVENTS:] else None,
             words=_EVENT_WORDS,
+            refusals=WORDS,
             said={each.digest: each.statement for each in run.decisions},
             children=[each for each in reversed(children) if may_see(tx, each, visit.person)],
             related={words: each for words, each in related.items() if may_see(tx, each, visit.person)},

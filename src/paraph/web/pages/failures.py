@@ -7,6 +7,7 @@ from fastapi import Request, Response
 from fastapi.responses import JSONResponse
 
 from paraph.domain.errors import AwaitsSignature, ParaphError, Unavailable
+from paraph.domain.messages import say
 from paraph.domain.text import visible
 from paraph.web.pages.language import N_
 from paraph.web.pages.visit import Guest
@@ -38,7 +39,8 @@ WORDS = {
 def explain(visit: Guest, error: ParaphError) -> str:
     if error.code in WORDS:
         return visit.gettext(WORDS[error.code])
-    return visible(error.message if "`paraph " in error.hint else str(error))
+    parts = [error.message] if "`paraph " in error.hint else [error.message, error.hint]
+    return " ".join(visible(say(part, visit.language.tag)) for part in parts if part)
 
 
 def error_page(request: Request, error: ParaphError, status: int) -> Response:

@@ -1,6 +1,5 @@
 """The five languages: their catalogues, and how each writes numbers and times."""
 
-import io
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache
@@ -8,10 +7,13 @@ from gettext import GNUTranslations
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from babel import Locale, dates, lists, numbers, units
-from babel.messages import Catalog, mofile, pofile
+from babel import Locale, dates, lists, units
 
-NAMES = {"en": "English", "zh-Hant": "繁體中文", "fa": "فارسی", "fr": "Français", "tr": "Türkçe"}
+from paraph.domain import formats
+from paraph.domain.messages import LANGUAGES, language_of, read_catalogue
+from paraph.domain.text import largest_units
+
+NAMES = LANGUAGES
 
 
 def N_(message: str) -> str:
@@ -26,7 +28,7 @@ class Language:
     catalogue: GNUTranslations
 
     def number(self, value: float) -> str:
-        return numbers.format_decimal(value, locale=self.locale)
+        return formats.number(round(value, 3), self.tag)
 
     def size(self, count: int) -> str:
         if count < 1000:
@@ -35,21 +37,21 @@ class Language:
         return units.format_unit(round(value, 1), f"digital-{unit}", "short", locale=self.locale)
 
     def moment(self, at: datetime, zone: str) -> str:
-        """A Gregorian date and a 24-hour time, in `zone`."""
+        """A date and a 24-hour time, in `zone`."""
         local = at.astimezone(ZoneInfo(zone))
+        if self.tag == "fa":
+            return f"{formats.day(local.date(), 'fa', weekday=False)}، {formats.clock(local.time(), 'fa')}"
         pattern = str(dates.get_datetime_format("medium", self.locale)).replace("'", "")
         return pattern.format(f"{local:%H:%M}", dates.format_date(local.date(), "medium", self.locale))
 
     def span(self, length: timedelta) -> str:
         """A length of time in its two largest units, to the minute."""
-        hours, minutes = divmod(max(1, round(length / timedelta(minutes=1))), 60)
-        days, hours = divmod(hours, 24)
-        parts = {"day": days, "hour": hours} if days else {"hour": hours, "minute": minutes}
-        return " ".join(
+        minutes = max(1, round(length / timedelta(minutes=1)))
+        parts = (
             units.format_unit(count, f"duration-{unit}", "short", locale=self.locale)
-            for unit, count in parts.items()
-            if count
+            for count, unit in largest_units(timedelta(minutes=minutes))
         )
+        return formats.digits(" ".join(parts), self.tag)
 
     def either(self, names: list[str]) -> str:
         return lists.format_list(names, "or", self.locale)
@@ -58,25 +60,10 @@ class Language:
 @cache
 def language(folders: tuple[Path, ...], tag: str) -> Language:
     """A language with the .po files of each folder's `locale/`. The first to translate a message decides."""
-    locale = Locale.parse(tag, sep="-")
-    merged = Catalog(locale)
-    for folder in folders:
-        for path in sorted(folder.glob(f"locale/**/{locale}.po"), key=lambda each: (len(each.parts), each)):
-            with path.open("rb") as file:
-                for message in pofile.read_po(file, locale):
-                    if message.id and message.string and merged.get(message.id, message.context) is None:
-                        merged[message.id] = message
-    compiled = io.BytesIO()
-    mofile.write_mo(compiled, merged)
-    compiled.seek(0)
-    return Language(tag, locale, GNUTranslations(compiled))
+    return Language(tag, Locale.parse(tag, sep="-"), read_catalogue(folders, tag))
 
 
 def negotiate(accept_language: str) -> str:
     """The first of a browser's languages that the pages speak. Browsers list them in order of preference."""
-    for entry in accept_language.lower().split(",")[:20]:
-        primary = entry.partition(";")[0].strip().partition("-")[0]
-        for tag in NAMES:
-            if tag.partition("-")[0] == primary:
-                return tag
-    return "en"
+    offered = (language_of(entry.partition(";")[0]) for entry in accept_language.split(",")[:20])
+    return next(filter(None, offered), "en")

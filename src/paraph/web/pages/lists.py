@@ -11,7 +11,6 @@ from sqlalchemy import ColumnElement, select
 
 from paraph.audit.approval_search import Question
 from paraph.domain import card
-from paraph.domain.brief import ROWS, Brief
 from paraph.domain.moments import start_of
 from paraph.domain.states import State
 from paraph.domain.text import visible
@@ -46,11 +45,6 @@ def title(run: Record) -> tuple[str, bool]:
     return card.excerpt(what.text, 80), what.provenance == "claimed"
 
 
-def _warnings(brief: Brief) -> list[str]:
-    rows = (brief.rows[name] for name in ROWS if name in brief.rows)
-    return [row.label for row in rows if row.warning or row.text is None]
-
-
 @router.get("/")
 def home(visit: Visit) -> Response:
     return visit.redirect("/inbox")
@@ -80,7 +74,6 @@ def inbox(visit: Visit, after: str = "") -> Response:
         "inbox.html",
         waiting=waiting,
         title=title,
-        warnings=_warnings,
         more=found[-1].id if places[PAGE:] else None,
         first=last is None,
         now=tx.now,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from markupsafe import escape
 
+from paraph.domain.exhibit_view import diff_kind
 from paraph.domain.text import visible
 
 _LONGEST_PIECE = 2000
@@ -51,7 +52,7 @@ def page(data: bytes, offset: int, *, backwards: bool = False, diff: bool = Fals
     number, kind, pieces = first_line - _starts_line(data, first), "", []
     for start, _, text in taken:
         if fresh := _starts_line(data, start):
-            number, kind = number + 1, _kind(text) if diff else ""
+            number, kind = number + 1, diff_kind(text) if diff else ""
         pieces.append(Piece(number if fresh else None, text, kind))
     lines = data.count(b"\n") + (not _starts_line(data, len(data)))
     return Page(pieces, first_line, number, lines, first or None, last if last < len(data) else None)
@@ -83,10 +84,3 @@ def _before(data: bytes, end: int) -> Iterator[tuple[int, int]]:
         start = data.rfind(b"\n", limit, end - 1) + 1 or _boundary(data, limit)
         yield start, end
         end = start
-
-
-def _kind(line: str) -> str:
-    # A removed SQL comment begins with --- too, so those lines keep their colour.
-    if line.startswith("diff "):
-        return "file"
-    return {"+": "added", "-": "removed", "@": "hunk"}.get(line[:1], "")

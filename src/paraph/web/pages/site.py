@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,10 @@ import jinja2
 from fastapi import APIRouter
 from markupsafe import Markup
 
-from paraph.domain import card
-from paraph.domain.messages import Message
+from paraph.domain import card, exhibit_view, wording
+from paraph.domain.messages import RIGHT_TO_LEFT, Message, say
 from paraph.domain.run import Run
-from paraph.domain.text import visible
+from paraph.domain.text import Translation, visible
 from paraph.web.pages.language import language
 
 OWN = Path(__file__).parent
@@ -66,11 +66,26 @@ def _files(folder: Path, prefix: str) -> dict[str, tuple[bytes, str]]:
 
 def isolated(text: object) -> Markup:
     """Someone's text on one line, with hidden characters shown, unable to reorder what stands beside it."""
-    return Markup("<bdi>{}</bdi>").format(visible(str(text)))
+    return Markup("<bdi{}>{}</bdi>").format(
+        _direction(text), visible(text if isinstance(text, str) else str(text))
+    )
+
+
+def _direction(text: object) -> Markup:
+    """A translation's attributes. A browser would take its direction from a name that it begins with."""
+    if not isinstance(text, Translation):
+        return Markup()
+    return Markup(' lang="{}" dir="{}"').format(
+        text.language, "rtl" if text.language in RIGHT_TO_LEFT else "ltr"
+    )
+
+
+def _said(value: Any, tag: str) -> Any:
+    return say(value, tag) if isinstance(value, Message) else value
 
 
 def _shown(value: Any) -> Any:
-    if type(value) in (str, Message):
+    if type(value) in (str, Message, Translation):
         return visible(value, keep="\n")
     return "" if value is None else value
 
@@ -81,7 +96,7 @@ def _templates(folders: tuple[Path, ...], tag: str) -> jinja2.Environment:
         loader=jinja2.FileSystemLoader([folder / "templates" for folder in folders]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        finalize=_shown,
+        finalize=lambda value: _shown(_said(value, tag)),
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
@@ -90,10 +105,18 @@ def _templates(folders: tuple[Path, ...], tag: str) -> jinja2.Environment:
     spoken = language(folders, tag)
     environment.install_gettext_translations(spoken.catalogue, newstyle=True)  # type: ignore[attr-defined]
     environment.filters |= {
-        "text": isolated,
+        "text": lambda value: isolated(_said(value, tag)),
         "number": spoken.number,
         "size": spoken.size,
         "excerpt": card.excerpt,
     }
-    environment.globals |= {"lines": card.lines, "alerts": card.alerts}
+    environment.globals |= {
+        "lines": partial(card.lines, language=tag),
+        "previews": partial(exhibit_view.previews, language=tag),
+        "on_paper": partial(exhibit_view.on_paper, language=tag),
+        "direction": _direction,
+        "alerts": card.alerts,
+        "row_labels": card.LABELS,
+        "wording": wording,
+    }
     return environment

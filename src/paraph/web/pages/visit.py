@@ -9,13 +9,17 @@ from zoneinfo import ZoneInfo
 from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup
+from sqlalchemy import select
 
 from paraph.domain.errors import Refused
+from paraph.domain.messages import say
 from paraph.domain.people import Principal
 from paraph.domain.run import Run
+from paraph.domain.text import Translation
 from paraph.facade import Gate
 from paraph.identity import logins
 from paraph.identity.visibility import visible_run
+from paraph.store.tables import principals
 from paraph.web.pages.language import language, negotiate
 from paraph.web.pages.site import Link, Site
 
@@ -33,6 +37,7 @@ class Guest:
         self.viewer: Principal | None = None
         self.secret = request.cookies.get(cookie_name(self.gate), "")
         self.zone = self.gate.settings.zone
+        self._names: dict[str, str] = {}
         self.speak(negotiate(request.headers.get("accept-language", "")))
 
     def recognise(self) -> None:
@@ -52,8 +57,16 @@ class Guest:
         return self.language.catalogue.gettext(message) % values
 
     def label(self, text: str) -> str:
-        """A card's label in the viewer's language, if a catalogue has it in the context "row"."""
-        return self.language.catalogue.pgettext("row", text)
+        """A card's label. One that its brief does not translate is looked up in the context "row"."""
+        said = say(text, self.language.tag)
+        return said if isinstance(said, Translation) else self.language.catalogue.pgettext("row", said)
+
+    def name(self, id: str) -> str:
+        """What a person or an agent is called."""
+        if id not in self._names:
+            with self.gate.database.read() as tx:
+                self._names[id] = tx.db.scalar(select(principals.c.name).where(principals.c.id == id)) or id
+        return self._names[id]
 
     @property
     def csrf(self) -> str:

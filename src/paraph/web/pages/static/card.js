@@ -52,7 +52,28 @@
     else open(link).catch((error) => (overtaken.textContent = error.message));
   });
 
+  // The buttons stay in reach while the card scrolls behind them, so the rows and what will run may be unseen.
+  const controls = document.getElementById("decide");
+  const unseen = new Set(card.querySelectorAll(".rows, [data-must-read]"));
+  function look() {
+    const edge = Math.min(innerHeight, controls.getBoundingClientRect().top) + 12;
+    for (const part of unseen) {
+      if (opened.has(part.dataset.exhibit) || part.getBoundingClientRect().bottom <= edge) unseen.delete(part);
+    }
+  }
+  look();
+  addEventListener("scroll", look, { passive: true });
+  new ResizeObserver(() => {
+    document.documentElement.style.scrollPaddingBottom = `${controls.offsetHeight}px`;
+  }).observe(controls);
+
   async function decide(form) {
+    look();
+    if (form.dataset.form === "main" && unseen.size) {
+      const [next] = unseen;
+      requestAnimationFrame(() => next.scrollIntoView({ block: "end" }));
+      throw new Error(card.dataset.unseen);
+    }
     const reading = () => ({
       ...Object.fromEntries(new FormData(form)),
       opened: [...opened].join(" "),
@@ -76,6 +97,7 @@
     paraph.attempt(form, async () => {
       const failure = await decide(form).catch((error) => error);
       if (!failure || failure.code === "wrong_state") await paraph.refresh();
+      if (!failure) document.getElementById("outcome").scrollIntoView({ block: "nearest" });
       if (failure?.code === "decisive_value") form.elements.typed.select();
       if (failure?.code === "cut_value_unread") card.querySelector(".cut:not(.opened)").focus();
       // A run that moves on takes the form with it, so the refusal needs another place.

@@ -89,6 +89,11 @@ const paraph = (() => {
 
   const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
 
+  /** Says what the page has lost, its "server" or its "login", or takes that back. */
+  function lost(what) {
+    for (const notice of document.querySelectorAll("[data-lost]")) notice.hidden = notice.dataset.lost !== what;
+  }
+
   // A hidden tab holds no connection: a browser allows a site only six.
   async function follow() {
     let seen = "";
@@ -102,13 +107,20 @@ const paraph = (() => {
       try {
         const url = new URL(document.querySelector("[data-changes]")?.dataset.changes ?? "/changes", location.href);
         url.searchParams.set("seen", seen);
-        const { version } = await (await request(url, { signal: hidden.signal })).json();
+        // The server answers within 25 seconds, so a longer silence is a dead connection.
+        const signal = AbortSignal.any([hidden.signal, AbortSignal.timeout(40_000)]);
+        const { version } = await (await request(url, { signal })).json();
         await refresh();
+        lost(null);
         seen = version;
         await pause(url.searchParams.has("run") ? 0.2 : 1);
       } catch (error) {
-        if (error.code === "login_needed") return;
-        if (!hidden.signal.aborted) await pause(5);
+        if (!hidden.signal.aborted) {
+          await pause(1); // Leaving the page also fails a request, and needs no notice.
+          lost(error.code === "login_needed" ? "login" : "server");
+          seen = "";
+          await pause(4);
+        }
       }
       document.removeEventListener("visibilitychange", stop);
     }

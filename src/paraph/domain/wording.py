@@ -1,0 +1,73 @@
+"""States, decisions and results in words, the same on the web and in the terminal."""
+
+import re
+from contextlib import suppress
+from datetime import datetime, tzinfo
+from typing import Any
+
+from paraph.domain.card import excerpt
+from paraph.domain.messages import Message, _
+from paraph.domain.statement import Choice
+from paraph.domain.states import State
+from paraph.domain.verdict import Reason
+
+STATES = {
+    State.NEW: _("Waits its turn"),
+    State.AWAIT_CONFIRMATION: _("Awaits confirmation"),
+    State.AWAIT_APPROVAL: _("Awaits approval"),
+    State.READY: _("Ready"),
+    State.EXECUTING: _("Running"),
+    State.SUCCEEDED: _("Succeeded"),
+    State.FAILED: _("Failed"),
+    State.ROLLED_BACK: _("Rolled back"),
+    State.UNKNOWN: _("Outcome unknown"),
+    State.DENIED: _("Denied"),
+    State.REJECTED: _("Rejected"),
+    State.CANCELLED: _("Cancelled"),
+    State.EXPIRED: _("Expired"),
+    State.STALE: _("Stale"),
+}
+DECIDED: dict[Choice, Message] = {
+    "confirm": _("Confirmed"),
+    "approve": _("Approved"),
+    "reject": _("Rejected"),
+    "request_changes": _("Sent back"),
+    "countersign": _("Countersigned"),
+    "settle_succeeded": _("Settled as done"),
+    "settle_failed": _("Settled as not done"),
+}
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d(:[\d.]+)?(Z|[+-]\d\d:\d\d)")
+
+
+def state(value: State, reason: Reason | None = None) -> Message:
+    if value is State.CANCELLED and reason and reason.code == "changes_requested":
+        return _("Changes requested")
+    return STATES[value]
+
+
+def field_name(name: str) -> str:
+    """`max_uses` or `maxUses` as "Max uses"."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]", " ", name).strip().capitalize()
+
+
+def plain_fields(value: Any, zone: tzinfo | None, limit: int = 6) -> list[tuple[str, str]]:
+    """The first plain fields of a result. Times come last, in their order and in the reader's zone."""
+    texts: list[tuple[str, str]] = []
+    times: list[tuple[datetime, str]] = []
+    for name, each in value.items() if isinstance(value, dict) else ():
+        label = excerpt(field_name(name), 24)
+        if moment := _moment(each, zone):
+            times.append((moment, label))
+        elif isinstance(each, bool):
+            texts.append((label, _("yes") if each else _("no")))
+        elif isinstance(each, str | int | float) and each != "":
+            texts.append((label, excerpt(str(each), 80)))
+    texts += [(label, _("%(time)s %(zone)s", time=at, zone=at.tzname())) for at, label in sorted(times)]
+    return texts[:limit]
+
+
+def _moment(value: Any, zone: tzinfo | None) -> datetime | None:
+    with suppress(ValueError, OverflowError):
+        if isinstance(value, str) and _MOMENT.fullmatch(value):
+            return datetime.fromisoformat(value).astimezone(zone)
+    return None
