@@ -1,5 +1,6 @@
 """The messages in the source. Run as a module, it lists those that some language lacks."""
 
+import ast
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -20,14 +21,28 @@ OTHER_LANGUAGES = [tag for tag in LANGUAGES if tag != "en"]
 def used():
     """Each message as (folders to look it up in, context, text), with its file. A plural is its singular."""
     found = {}
-    for path in sorted(SOURCE.rglob("*")):
-        method = {".py": "python", ".html": "jinja2.ext:babel_extract"}.get(path.suffix)
-        if method and any(mark in path.read_text() for mark in ("_(", "gettext(")):
-            extracted = extract_from_file(method, path, DEFAULT_KEYWORDS, (), {"silent": "false"})
-            folders = _folders(path) if extracted else ()
-            for _, text, _, context in extracted:
-                found[folders, context, text if isinstance(text, str) else text[0]] = path.relative_to(SOURCE)
+    for path in sorted([*SOURCE.rglob("*.py"), *SOURCE.rglob("*.html")]):
+        if extracted := list(_in_python(path) if path.suffix == ".py" else _in_template(path)):
+            found |= {(_folders(path), *each): path.relative_to(SOURCE) for each in extracted}
     return found
+
+
+def _in_python(path):
+    """Babel's own extractor misses a message inside another, or inside an f-string."""
+    source = path.read_text()
+    for node in ast.walk(ast.parse(source if "_(" in source or "gettext(" in source else "")):
+        match node:
+            case ast.Call(
+                func=ast.Name(id="_" | "N_") | ast.Attribute(attr="gettext" | "ngettext"),
+                args=[ast.Constant(value=text), *_],
+            ):
+                yield None, text
+
+
+def _in_template(path):
+    method, options = "jinja2.ext:babel_extract", {"silent": "false"}
+    for _, text, _, context in extract_from_file(method, path, DEFAULT_KEYWORDS, (), options):
+        yield context, text if isinstance(text, str) else text[0]
 
 
 def _folders(path):
