@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from paraph.domain.card import excerpt
 from paraph.domain.exhibit_view import TextLine, View
 from paraph.domain.messages import _, say
 from paraph.domain.text import isolate_if_right_to_left, unpadded
@@ -24,11 +26,13 @@ _STYLES = {
     "": "",
 }
 _NARROWEST_COLUMN = 9
+_GOES_ON = "  ┆ "
 
 
 def drawn(console: Console, view: View, language: str) -> Iterator[RenderableType]:
     claimed = f"{say(_('claimed'), language)} " if view.claimed else ""
-    yield Text.assemble((claimed, "yellow"), (isolate_if_right_to_left(unpadded(view.title)), "bold"))
+    title = isolate_if_right_to_left(excerpt(view.title, 200))
+    yield from _wrapped(console, Text.assemble((claimed, "yellow"), (title, "bold")), "▸ ")
     for line in view.lines:
         yield from _line(console, line)
     if view.rows and len(view.columns) * _NARROWEST_COLUMN <= console.width:
@@ -42,22 +46,26 @@ def drawn(console: Console, view: View, language: str) -> Iterator[RenderableTyp
 
 
 def _line(console: Console, line: TextLine, gutter: str = "  │ ") -> Iterator[Text]:
-    """Wrapped with every space kept, and with another gutter where a line goes on."""
     text = Text(style=_STYLES[line.kind])
     for style, piece in line.pieces:
         text.append(isolate_if_right_to_left(piece, code=True), _STYLES[style])
+    return _wrapped(console, text, gutter)
+
+
+def _wrapped(console: Console, text: Text, gutter: str) -> Iterator[Text]:
+    """With every space kept, and with another gutter where a line goes on."""
     text.expand_tabs(4)
-    room, cuts = console.width - len(gutter), []
+    room, cuts = console.width - len(_GOES_ON), []
     used, last_space, start = 0, 0, 0
     for index, char in enumerate(text.plain):
-        used += Text(char).cell_len
+        used += cell_len(char)
         if used > room:
             start = last_space if last_space > start + room // 2 else index
             cuts.append(start)
-            used = Text(text.plain[start : index + 1]).cell_len
+            used = cell_len(text.plain[start : index + 1])
         last_space = index + 1 if char == " " else last_space
     for index, part in enumerate(text.divide(cuts)):
-        yield Text.assemble(("  ┆ " if index else gutter, "dim"), part, no_wrap=True)
+        yield Text.assemble((_GOES_ON if index else gutter, "dim"), part, no_wrap=True)
 
 
 def _table(view: View) -> Table:

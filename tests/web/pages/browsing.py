@@ -13,7 +13,7 @@ from tests.conftest import TOOLS
 
 _NO_CERTIFICATES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Loading the usual ones is slow.
 AXE = TOOLS / "pages" / "node_modules" / "axe-core" / "axe.min.js"
-DESKTOP, PHONE = {"width": 1280, "height": 720}, {"width": 390, "height": 844}
+DESKTOP, PHONE = {"width": 1280, "height": 720}, {"width": 390, "height": 720}
 QUIET = [
     "--disable-background-networking",
     # Each window otherwise draws an address bar's pop-ups, which costs more than the page under test.

@@ -38,7 +38,7 @@ def test_two_passkeys_meet_a_quorum_and_the_card_shows_who_said_what(desk, clien
     sign(carol, run, server.keys["carol"])
     becomes(server, run, "SUCCEEDED")
     assert server.shop.paid == [("o1", 2000)]
-    assert "Succeeded paid 2000" in words(carol.get(f"/runs/{run.id}"))
+    assert "Succeeded Paid 2000" in words(carol.get(f"/runs/{run.id}"))
 
 
 def test_a_login_alone_never_signs(desk, client):

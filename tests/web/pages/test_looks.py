@@ -8,8 +8,25 @@ from tests.web.pages.browsing import axe
 pytestmark = [pytest.mark.needs("chromium", "pages/node_modules/axe-core"), pytest.mark.timeout(600)]
 SIZE = "(({scrollWidth, scrollHeight}) => [scrollWidth, scrollHeight])(document.documentElement)"
 WEIGHT = "performance.getEntries().reduce((sum, each) => sum + (each.decodedBodySize ?? 0), 0)"
+# The rows end above the buttons, and the buttons are on the first screen.
+IN_REACH = """{
+  const box = (selector) => [...document.querySelectorAll(selector)].at(-1).getBoundingClientRect();
+  const controls = box("#decide");
+  box(".title, .rows").bottom <= Math.min(controls.top, innerHeight)
+    && (!controls.height || controls.bottom <= innerHeight + 1);
+}"""
 # Between them these have every colour of the dark theme, and every layout that a phone changes.
-ON_A_PHONE = {"inbox", "card", "card-revised", "card-done", "diff", "history", "profile", "tokens"}
+ON_A_PHONE = {
+    "inbox",
+    "card",
+    "card-exhibits",
+    "card-revised",
+    "card-done",
+    "diff",
+    "history",
+    "profile",
+    "tokens",
+}
 # These draw nothing that another stop does not.
 ALIKE = {
     "card-requester",
@@ -29,7 +46,8 @@ def test_on_a_desktop_every_page_is_accessible_and_small_and_every_card_is_one_s
     for name in tour.walk(server, page, tour.furnish(server), "en"):
         assert page.evaluate(WEIGHT) < 100_000, name
         if name.startswith("card"):
-            assert page.evaluate(SIZE) == [1280, 720], name
+            assert page.evaluate(SIZE) == [1280, 720] or page.locator(".exhibit").count(), name
+            assert page.evaluate(IN_REACH), name
             above = " ".join(page.locator(".title, .rows, .revised, .grounds").all_inner_texts())
             # A value that fills its row and is cut takes a card past 100 words, counting every label.
             assert len(re.findall(r"\S*\w\S*", above)) <= (120 if "Cut:" in above else 100), name
@@ -44,4 +62,5 @@ def test_on_a_phone_in_dark_persian_pages_are_accessible_and_nothing_spills_side
     for name in tour.walk(server, page, stops, language):
         assert page.evaluate("getComputedStyle(document.body).direction") == "rtl", name
         assert page.evaluate(SIZE)[0] == 390, name
+        assert not name.startswith("card") or page.evaluate(IN_REACH), name
         assert axe(page) == [], name

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from paraph import Attachment, Facts, Gate, Row, action
+from paraph import Attachment, Exhibit, Facts, Gate, Row, action
 from paraph.cli.demo_web import propose_examples
 from paraph.cli.example import make_example
 from paraph.identity import invitations, tokens
@@ -35,6 +35,19 @@ POLICY = """
 @id("purge") @because("Deleting customers' data needs a manager") @approvers("manager")
 forbid (principal, action == Action::"purge", resource);
 """
+EXHIBITS = (
+    Exhibit.code(
+        "Statement", "DELETE FROM invoices -- old ones\nWHERE age > 90\n  AND status = 'paid'", "sql"
+    ),
+    Exhibit.table(
+        "Rows that go",
+        ["id", "customer", "total", "note"],
+        [(n, "Synthetic Ltd", n * 17, "پرداخت شد") for n in range(20)],
+        dangerous=[(77, "Synthetic & Sons", 9000, "Disputed, and an audit still refers to it")],
+        total=5000,
+    ),
+    Exhibit.diff("retention.toml", "".join(f"keep_{n} = 365\n" for n in range(9)), "keep_0 = 90\n"),
+)
 
 
 class Purge(BaseModel):
@@ -52,6 +65,7 @@ def gather(intent, context):
         tests=Row(text=None),
         impact="5,000 rows",
         attachments=[Attachment("dry-run.log", log.encode())],
+        exhibits=EXHIBITS if intent.table == "invoices" else (),
     )
 
 
@@ -116,6 +130,7 @@ def furnish(server):
         ("card-unknown", "carol", f"/runs/{unknown.id}"),
         ("card-done", "alice", f"/runs/{done.id}"),
         ("card-denied", "alice", f"/runs/{denied.id}"),
+        ("card-exhibits", "carol", f"/runs/{purging('invoices', 90, 'Past their time').id}"),
         ("card-plan", "carol", f"/runs/{plan.id}"),
         ("plan-timeline", "carol", f"/runs/{plan.id}/timeline"),
         ("diff", "carol", f"/runs/{deploy.id}/attachments/{diff.digest}"),
@@ -163,7 +178,7 @@ def main(folder, *looks):
             with browser.new_context(base_url=server.url, locale=language, **options) as context:
                 page = context.new_page()
                 for name in walk(server, page, stops, language):
-                    page.screenshot(path=Path(folder) / f"{look}-{name}.png", full_page=True)
+                    page.screenshot(path=Path(folder) / f"{look}-{name}.png")
                     if name == "card":
                         page.locator(".card").screenshot(path=Path(folder) / f"{look}-card-alone.png")
                         page.get_by_role("link", name="changes.diff").click()
