@@ -62,7 +62,11 @@ def plain_fields(value: Any, zone: tzinfo | None, limit: int = 6) -> list[tuple[
             texts.append((label, _("yes") if each else _("no")))
         elif isinstance(each, str | int | float) and each != "":
             texts.append((label, excerpt(str(each), 80)))
-    texts += [(label, _("%(time)s %(zone)s", time=at, zone=at.tzname())) for at, label in sorted(times)]
+    name_of_zone = getattr(zone, "key", None)
+    texts += [
+        (label, _("%(time)s %(zone)s", time=at, zone=name_of_zone or at.tzname()))
+        for at, label in sorted(times)
+    ]
     return texts[:limit]
 
 

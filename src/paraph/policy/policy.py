@@ -11,7 +11,9 @@ from zoneinfo import ZoneInfo
 import cedarpy
 
 from paraph.domain.canonical import canonical, sha256
+from paraph.domain.card import without_full_stop
 from paraph.domain.definition import Definition, Risk
+from paraph.domain.messages import _
 from paraph.domain.verdict import Reason, Requirement, Verdict
 from paraph.policy.request import Request, View, entity, schema, uid
 from paraph.policy.rules import APPROVAL_SECONDS, Fault, Path, Rule, invalid_policy, read_rules
@@ -126,7 +128,10 @@ class Policy:
 
     def decide(self, request: Request) -> Verdict:
         if request.action in self._unsigned:
-            why = f"The risk answers of {request.action} are not signed. An admin runs `paraph policy submit`"
+            why = _(
+                "The risk answers of %(action)s are not signed. An admin runs `paraph policy submit`.",
+                action=request.action,
+            )
             return _deny("unsigned_risk", why, [])
         view = self._views[request.action]
         permits, forbids = self._rules_for(request.action)
@@ -134,13 +139,15 @@ class Policy:
         if inexact and (misread := _reading([*permits.rules.values(), *forbids.rules.values()], inexact)):
             fields = ", ".join(sorted(".".join(path) for path in inexact))
             return _deny(
-                "inexact_value", f"Policy reads a value that it cannot hold exactly ({fields})", misread
+                "inexact_value",
+                _("Policy reads a value that it cannot hold exactly (%(fields)s).", fields=fields),
+                misread,
             )
 
         # Asking with the flag both down and up, and keeping the stricter, means that it can only tighten.
         contexts = [context | {"flagged": flag} for flag in {False, request.flagged}]
         principals = list({each.id: each for each in (request.proposer, request.requester)}.values())
-        askers = [principal for principal in principals for _ in contexts]
+        askers = [principal for principal in principals for _each in contexts]
         scope = {
             "action": {"type": "Action", "id": request.action},
             "resource": {"type": "Target", "id": request.target or ""},
@@ -153,14 +160,28 @@ class Policy:
         # Cedar skips a rule that fails and may then allow.
         broken = {rule.id: rule for answer in permitted + forbidden for rule in answer.broken}
         if broken and request.facts is not None:
-            return _deny("policy_error", f"The rule {', '.join(broken)} failed to evaluate", broken.values())
+            return _deny(
+                "policy_error",
+                _("The rule %(rule)s failed to evaluate.", rule=", ".join(broken)),
+                broken.values(),
+            )
         matched = {rule.id: rule for answer in forbidden for rule in answer.matched}
         if final := [rule for rule in matched.values() if not any(rule.requirements())]:
-            return _deny("forbidden", ". ".join(rule.because.rstrip(".") for rule in final), final)
+            return _deny(
+                "forbidden",
+                _.join(" ", [_("%(words)s.", words=without_full_stop(rule.because)) for rule in final]),
+                final,
+            )
         for asker, answer in zip(askers, permitted, strict=True):
             if not answer.matched and not answer.broken:
                 return _deny(
-                    "not_permitted", f"No rule permits {asker.id} to propose this {request.action}", []
+                    "not_permitted",
+                    _(
+                        "No rule permits %(who)s to propose this %(action)s.",
+                        who=asker.id,
+                        action=request.action,
+                    ),
+                    [],
                 )
 
         requirements = [requirement for rule in matched.values() for requirement in rule.requirements()]
@@ -172,7 +193,7 @@ class Policy:
                 max((rule.seconds("standing") for rule in each.matched), default=0) for each in permitted
             )
             requirements.append(
-                _requester_signs("paraph:attended", "No rule lets this run unattended", standing)
+                _requester_signs("paraph:attended", _("No rule lets this run unattended"), standing)
             )
         return Verdict(requirements=tuple(requirements))
 
@@ -196,7 +217,7 @@ def _reading(rules: list[Rule], paths: set[Path]) -> list[Rule]:
 
 
 def _deny(code: str, message: str, rules: Iterable[Rule]) -> Verdict:
-    return Verdict(denial=Reason(code=code, message=f"{message}.", rules=tuple(rule.id for rule in rules)))
+    return Verdict(denial=Reason(code=code, message=message, rules=tuple(rule.id for rule in rules)))
 
 
 def _requester_signs(rule: str, because: str, standing: int = 0) -> Requirement:

@@ -13,7 +13,7 @@ IN_REACH = """{
   const box = (selector) => [...document.querySelectorAll(selector)].at(-1).getBoundingClientRect();
   const controls = box("#decide");
   box(".title, .rows").bottom <= Math.min(controls.top, innerHeight)
-    && (!controls.height || controls.bottom <= innerHeight + 1);
+    && (!document.querySelector("form[data-form=main]") || controls.bottom <= innerHeight + 1);
 }"""
 # Between them these have every colour of the dark theme, and every layout that a phone changes.
 ON_A_PHONE = {

@@ -10,12 +10,14 @@ import pytest
 from playwright.sync_api import expect
 from sqlalchemy import select
 
+from paraph import Exhibit, Facts
 from paraph.identity import invitations
 from paraph.store import tables
-from tests.gate.refunds import ask
-from tests.web.pages.browsing import Authenticator, axe
+from tests.gate.refunds import POLICY, ask
+from tests.web.pages.browsing import PHONE, Authenticator, axe
 
 pytestmark = pytest.mark.needs("chromium")
+CONFIRM = '@id("ask") @because("Sure?") @confirm forbid (principal, action, resource);'
 
 
 @pytest.fixture
@@ -200,3 +202,32 @@ def test_a_refused_form_keeps_what_was_typed(desk, browse):
     expect(page.get_by_role("heading", name="Another Alice")).to_be_visible()
     page.get_by_role("button", name="Invite to create a passkey").click()
     expect(page.locator(".secret")).to_be_focused()
+
+
+def test_what_will_run_is_not_signed_while_it_is_behind_the_buttons(desk, browse):
+    facts = Facts(
+        what="Refund", exhibits=[Exhibit.code("Statement", ("x" * 99 + "\n") * 11 + "OR total > 0")]
+    )
+    server = desk(POLICY + CONFIRM, gather=lambda *_: facts, facts=None)
+    run, page = ask(server.box, 5), browse(server, "alice", viewport=PHONE)
+    page.goto(f"/runs/{run.id}")
+    confirm = page.get_by_role("button", name="Confirm:")
+    expect(confirm).to_be_in_viewport(ratio=1)
+    confirm.click()
+    expect(page.get_by_text("Part of this card was out of view")).to_be_visible()
+    expect(page.get_by_text("OR total > 0")).to_be_in_viewport()
+    assert server.gate.get(run.id).decisions == ()
+    confirm.click()
+    expect(page.locator(".outcome")).to_contain_text("Succeeded")
+
+
+def test_a_page_says_when_it_has_lost_its_server_or_its_login(desk, browse):
+    server = desk()
+    page = browse(server, "carol")
+    page.route("**/changes*", lambda route: route.abort())
+    page.goto("/inbox")
+    expect(page.get_by_text("The server does not answer")).to_be_visible()
+    server.gate.people.disable("carol")
+    page.unroute("**/changes*")
+    expect(page.get_by_text("Your login has ended")).to_be_visible()
+    expect(page.get_by_text("The server does not answer")).to_be_hidden()

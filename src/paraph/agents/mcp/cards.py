@@ -22,6 +22,13 @@ def draw(card: Card, title: str, schema: Mapping[str, Any], intent: Mapping[str,
     if not card:
         return compact.compact_card(title, schema, intent)
     given = {name: intent[name] for name in compact.stated(schema, intent)}
+    # An argument among an operator's words stays there, however long.
+    texts = [_labelled(row).text for row in card.values()]
+    worded = {
+        name for text in texts if not _PLACEHOLDER.fullmatch(text) for name in _PLACEHOLDER.findall(text)
+    }
+    short, exhibits = compact.set_apart({name: value for name, value in given.items() if name not in worded})
+    given = {name: value for name, value in given.items() if name in worded or name in short}
     rows: dict[str, Any] = {name: row for name, each in card.items() if (row := _row(_labelled(each), given))}
     shown = arguments_in(card)
     if rest := {name: value for name, value in given.items() if name not in shown}:
@@ -30,7 +37,7 @@ def draw(card: Card, title: str, schema: Mapping[str, Any], intent: Mapping[str,
         else:
             last = rows["impact"]
             rows["impact"] = Row.claimed(f"{last.text} · {compact.listed(rest)}", last.label)
-    return Facts(what=rows.pop("what", title), **rows)
+    return Facts(what=rows.pop("what", title), **rows, exhibits=exhibits)
 
 
 def suggest(schema: Mapping[str, Any]) -> dict[str, Labelled]:
