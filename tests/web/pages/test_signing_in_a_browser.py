@@ -213,7 +213,7 @@ def test_what_will_run_is_not_signed_while_it_is_behind_the_buttons(desk, browse
     page.goto(f"/runs/{run.id}")
     confirm = page.get_by_role("button", name="Confirm:")
     expect(confirm).to_be_in_viewport(ratio=1)
-    confirm.click()
+    confirm.dispatch_event("click")  # Playwright's own click would scroll to the end first.
     expect(page.get_by_text("Part of this card was out of view")).to_be_visible()
     expect(page.get_by_text("OR total > 0")).to_be_in_viewport()
     assert server.gate.get(run.id).decisions == ()
@@ -227,7 +227,7 @@ def test_a_page_says_when_it_has_lost_its_server_or_its_login(desk, browse):
     page.route("**/changes*", lambda route: route.abort())
     page.goto("/inbox")
     expect(page.get_by_text("The server does not answer")).to_be_visible()
-    server.gate.people.disable("carol")
+    page.context.clear_cookies()
     page.unroute("**/changes*")
     expect(page.get_by_text("Your login has ended")).to_be_visible()
     expect(page.get_by_text("The server does not answer")).to_be_hidden()
