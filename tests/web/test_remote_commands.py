@@ -1,6 +1,7 @@
 """The command line with PARAPH_URL and PARAPH_TOKEN."""
 
 import json
+import signal
 
 import pytest
 
@@ -149,3 +150,25 @@ def test_local_approve_shows_a_slow_tools_progress(paraph, workspace):
     finally:
         (workspace / "go-on").touch()
     assert finish(approving).json["result"] == "copied"
+
+
+@pytest.mark.parametrize(
+    ("number", "state"),
+    [(signal.SIGTERM, "CANCELLED"), (signal.SIGINT, "CANCELLED"), (signal.SIGHUP, "AWAIT_APPROVAL")],
+)
+def test_cancelled_job_withdraws_its_run_and_a_hang_up_does_not(remote, team, number, state):
+    job = remote.waiting_job(amount=500)
+    read_until(job, "] AWAIT_APPROVAL")
+    [run] = team.gate.inbox("mia")
+    job.send_signal(number)
+    assert (finish(job).status != 0, team.gate.get(run.id).state) == (True, state)
+
+
+def test_cancelled_job_leaves_a_started_run_alone(remote, team):
+    job = remote.waiting_job(amount=5, to="slow")
+    read_until(job, "EXECUTING")
+    job.terminate()
+    done = finish(job)
+    team.go_on.set()
+    assert (done.status, done.json["state"], "already started" in done.err) == (1, "EXECUTING", True)
+    assert team.gate.wait(done.json["id"], 60).state == "SUCCEEDED"

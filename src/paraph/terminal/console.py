@@ -35,6 +35,8 @@ class Terminal:
     workspace_named: bool = False
     language: str = "en"
     """The language of cards, and of any message that has a translation."""
+    inline: bool = True
+    """Whether the call that makes a local run READY also executes it. Set it before using `gate`."""
     cleanup: ExitStack = field(default_factory=ExitStack)
 
     @property
@@ -56,7 +58,7 @@ class Terminal:
         if self.remote:
             note = f"This command is local: it works on {self.workspace}, not on the server in PARAPH_URL."
             print(visible(note), file=sys.stderr)
-        return self.cleanup.enter_context(Gate.open(self.workspace))
+        return self.cleanup.enter_context(Gate.open(self.workspace, inline=self.inline))
 
     def gate_with(self, pack: str) -> "Gate":
         """The local workspace, which must have this pack."""
@@ -77,6 +79,10 @@ class Terminal:
     @property
     def either(self) -> "Gate | Client":
         return self.client if self.remote else self.gate
+
+    def link(self, run: str) -> str:
+        """The address at which people open a run's card."""
+        return self.client.link(run) if self.remote else f"{self.gate.settings.origin}/runs/{run}"
 
     def acting(self, named: str | None) -> str:
         """Who acts: the one named by `--as` in a local workspace, and the token's holder against a server."""

@@ -1,23 +1,27 @@
 """Showing a run's progress as it happens. The lines go to standard error, beside the command's answer."""
 
+import math
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 from paraph.domain.awaited import at_rest
-from paraph.domain.errors import ParaphError, Unavailable
+from paraph.domain.errors import Conflict, ParaphError, Unavailable
 from paraph.domain.run import Run
 from paraph.domain.states import ASKING, State
 from paraph.domain.text import span, visible
 from paraph.terminal.console import Terminal
+from paraph.terminal.signals import Interrupted, Stop
 
+T = TypeVar("T")
 _LOOK_SECONDS = 0.2
 _PICK_UP_SECONDS = 10
 _RESTART_SECONDS = 120
+_WITHDRAW_SECONDS = 5  # CI systems kill a job some seconds after they ask it to stop.
 
 
 class Progress:
@@ -71,14 +75,34 @@ def live(out: Terminal, progress: Progress | None = None) -> Iterator[None]:
         gate.database.listeners.remove(hear)
 
 
-def to_the_end(out: Terminal, run: Run, seconds: float | None) -> Run:
-    """Follow a run through its decisions and its tool, for at most `seconds`."""
-    progress, end = Progress(), time.monotonic() + (float("inf") if seconds is None else seconds)
-    with live(out, progress):
-        while not at_rest(run) and (left := end - time.monotonic()) > 0:
+def to_the_end(out: Terminal, run: Run, seconds: float | None, stop: Stop, actor: str) -> Run:
+    """Follow a run through its decisions and its tool, for at most `seconds`. `stop` withdraws it."""
+    progress, end = Progress(), time.monotonic() + (math.inf if seconds is None else seconds)
+    with live(out, progress), suppress(Interrupted):
+        while not (at_rest(run) or stop.received):
             progress.show(run)
-            run = _next(out, run, left, progress)
-    return run
+            left = max(0, end - time.monotonic())
+            if out.remote:
+                with stop.interruptible():
+                    run = _next(out, run, left, progress)
+            else:
+                out.gate.execute(run.id)
+                run = out.gate.wait(run.id, min(left, _LOOK_SECONDS))
+            if time.monotonic() >= end:
+                break
+    return _withdraw(out, run, actor, progress) if stop.received else run
+
+
+def _withdraw(out: Terminal, run: Run, actor: str, progress: Progress) -> Run:
+    try:
+        return patiently(
+            lambda: out.either.cancel(run.id, actor), progress, time.monotonic() + _WITHDRAW_SECONDS
+        )
+    except Conflict:  # It has started or ended.
+        return out.either.get(run.id)
+    except Unavailable as error:
+        hint = f"The run was not withdrawn. Withdraw it with `paraph cancel {run.id}`."
+        raise Unavailable(error.code, error.message, hint, run=run.id) from None
 
 
 def while_it_runs(out: Terminal, run: Run) -> Run:
@@ -94,18 +118,28 @@ def while_it_runs(out: Terminal, run: Run) -> Run:
 
 
 def _next(out: Terminal, run: Run, left: float, progress: Progress) -> Run:
-    if not out.remote:
-        return out.gate.wait(run.id, min(left, _LOOK_SECONDS))
-    # A deploy may well restart the server or its proxy, and the run goes on regardless.
-    end, lost_at = time.monotonic() + left, None
+    end = time.monotonic() + left
+
+    def wait() -> Run:
+        return out.client.wait(run.id, min(end - time.monotonic(), 60), seen=run)
+
+    try:
+        return patiently(wait, progress, until=end)
+    except Unavailable as error:
+        hint = f"The run goes on. See where it stands with `paraph show {run.id}`."
+        raise Unavailable(error.code, error.message, hint, run=run.id) from None
+
+
+def patiently(call: Callable[[], T], progress: Progress, until: float = math.inf) -> T:
+    """Repeat a call while the gate is away, for up to two minutes. A run may itself restart it."""
+    give_up_at = None
     while True:
         try:
-            return out.client.wait(run.id, min(end - time.monotonic(), 60), seen=run)
+            return call()
         except Unavailable as error:
-            if lost_at is None:
-                lost_at = time.monotonic()
+            if give_up_at is None:
+                give_up_at = min(until, time.monotonic() + _RESTART_SECONDS)
                 progress.say(f"{error.message} Trying again.")
-            if time.monotonic() >= min(end, lost_at + _RESTART_SECONDS):
-                hint = f"The run goes on. See where it stands with `paraph show {run.id}`."
-                raise Unavailable(error.code, error.message, hint, run=run.id) from None
+            if time.monotonic() >= give_up_at:
+                raise
             time.sleep(1)

@@ -288,3 +288,13 @@ def test_an_attempt_that_wakes_after_it_was_declared_failed_does_not_act(command
     run = command.propose()
     monkeypatch.setattr(Files, "pin", slow)
     assert (sign(command.gate, run).state, command.switches) == (State.FAILED, 0)
+
+
+@pytest.mark.databases("sqlite")
+def test_a_job_that_is_cancelled_while_the_facts_are_read_deploys_nothing(command, paraph):
+    command.sections["services.cart.targets.staging"] = command.sections["services.cart.targets.production"]
+    command.configure()
+    command.hook("before-current", f"kill -TERM {os.getpid()}")
+    fields = {"service": "cart", "target": "staging", "version": "2.0", "reason": "A test"}
+    done = paraph("propose", "deploy", "--as", "alice", "--input", "-", "--wait", "--json", input=fields)
+    assert (done.status, done.json["state"], command.switches) == (1, "CANCELLED", 0)

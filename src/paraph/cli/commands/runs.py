@@ -1,6 +1,7 @@
 """Proposing, and following a run."""
 
 import json
+import signal
 import sys
 from datetime import UTC, datetime
 from typing import Annotated
@@ -28,7 +29,7 @@ def propose(
     requester: Annotated[str | None, typer.Option("--for", metavar="ID", help="Whom it is for.")] = None,
     supersedes: Annotated[str | None, typer.Option(metavar="RUN", help="The run that it replaces.")] = None,
     wait: Annotated[
-        bool, typer.Option("--wait", help="Follow it to its end. Exit 0 only if it succeeds.")
+        bool, typer.Option("--wait", help="Follow it, and exit 0 if it succeeds. SIGTERM withdraws it.")
     ] = False,
     timeout: Annotated[
         int | None, typer.Option(min=0, metavar="SECONDS", help="Wait no longer than this. The run goes on.")
@@ -38,34 +39,41 @@ def propose(
     from paraph.domain.awaited import at_rest
     from paraph.domain.canonical import parse_json
     from paraph.terminal import card, following, outcome
+    from paraph.terminal.signals import Stop
 
     out = terminal(context)
+    waits = wait or timeout is not None
+    out.inline = not waits  # So that a signal while the facts are gathered still stops the tool.
     proposer = out.acting(actor)
     limit = _LARGEST_UPLOAD if out.remote else out.gate.settings.limits.proposal_bytes
     fields = parse_json(out.read(input, limit, "proposal_bytes"))
-    with following.live(out):
-        run = out.either.propose(
-            action,
-            fields,
-            proposer=proposer,
-            requester=requester,
-            key=key,
-            raw_request=raw_request,
-            supersedes=supersedes,
-        )
-    if not out.json:
-        card.show(out, run)
-    if not wait and timeout is None:
-        outcome.report(out, following.while_it_runs(out, run))
-        return
-    if run.state in ASKING:
-        out.say(*outcome.standing(out, run))
-    sys.stdout.flush()
-    run = following.to_the_end(out, run, timeout)
+    # GitHub Actions cancels a job with SIGINT, and most other systems with SIGTERM.
+    with Stop(*((signal.SIGINT, signal.SIGTERM) if waits else ())) as stop:
+        with following.live(out):
+            run = out.either.propose(
+                action,
+                fields,
+                proposer=proposer,
+                requester=requester,
+                key=key,
+                raw_request=raw_request,
+                supersedes=supersedes,
+            )
+        if not out.json:
+            card.show(out, run)
+        if not waits:
+            outcome.report(out, following.while_it_runs(out, run))
+            return
+        if run.state in ASKING:
+            out.say(*outcome.standing(out, run))
+        sys.stdout.flush()
+        run = following.to_the_end(out, run, timeout, stop, proposer)
     if not at_rest(run):
-        typer.echo(f"Stopped waiting after {timeout} s. The run goes on.", err=True)
+        why = "It had already started" if stop.received else f"Stopped waiting after {timeout} s"
+        typer.echo(f"{why}. The run goes on.", err=True)
     outcome.describe(out, run)
-    if run.state is not State.SUCCEEDED:
+    # A delegated run rests at READY: it is approved, and acting is up to the caller.
+    if not (at_rest(run) and run.state in (State.SUCCEEDED, State.READY)):
         raise typer.Exit(1)
 
 
