@@ -84,7 +84,11 @@ class Delegated:
         reason = Reason(
             code="reported", message=visible(message[:2000], keep="\n") or "The caller gave no reason."
         )
-        ending = execute.succeeded(result) if state == "SUCCEEDED" else (State(state), Outcome(reason=reason))
+        ending = (
+            execute.succeeded(result)
+            if state == "SUCCEEDED"
+            else (State(state), Outcome(result=execute.succeeded(result)[1].result, reason=reason))
+        )
         return execute.finish(self._gate, found, ending, [], found.proposer).view()
 
     def _claimed(self, run: str, attempt: str) -> Record:

@@ -1,0 +1,64 @@
+"""`paraph run`."""
+
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from paraph import ParaphError
+from paraph.packs.shell.status import NotRun
+from paraph.sdk.commands import Who, terminal
+
+app = typer.Typer()
+
+
+class _Prefix(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        command = args[args.index("--") + 1 :] if "--" in args else None
+        try:
+            rest = super().parse_args(ctx, args)
+        except typer.TyperException as usage:
+            raise NotRun("usage", usage.format_message(), "See `paraph run --help`.") from None
+        # Without the separator, Paraph would take the command's options for its own.
+        if list(ctx.params["command"]) != command:
+            raise NotRun("usage", "The command must follow `--`.", "For example: paraph run -- make release")
+        return rest
+
+
+@app.command(cls=_Prefix)
+def run(
+    context: typer.Context,
+    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why, for the card.")] = "",
+    bind: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE", help="A file or folder that must not change. Repeatable."),
+    ] = None,
+    show: Annotated[
+        str | None,
+        typer.Option(metavar="COMMAND", help="A shell line that runs now. The card shows its output."),
+    ] = None,
+    key: Annotated[str | None, typer.Option(help="Under one key, the command runs at most once.")] = None,
+    actor: Who = None,
+    requester: Annotated[str | None, typer.Option("--for", metavar="ID", help="Whom it is for.")] = None,
+) -> None:
+    """Run a command once it is signed. Exit with its status, or with 125 if it does not run."""
+    from paraph.packs.shell.job import Job
+    from paraph.packs.shell.surroundings import describe
+
+    out = terminal(context)
+    try:
+        if not out.remote:
+            out.gate_with("shell")
+        proposer = out.acting(actor)
+        ended, status = Job(out, proposer, requester, describe(command, reason, bind or (), show)).carry_out(
+            key
+        )
+    except ParaphError as error:
+        raise NotRun(error.code, error.message, error.hint, **error.details) from None
+    except OSError as error:
+        raise NotRun("system_error", f"{error}.", "Check the path, its permissions and the disk.") from None
+    except KeyboardInterrupt:
+        raise NotRun("stopped", "Stopped.") from None
+    out.answer(ended)
+    raise typer.Exit(status)
