@@ -55,6 +55,20 @@ def test_a_report_in_which_no_test_ran_is_unknown(command, digest, skipped):
     assert (row.text, row.source, facts["status"]) == (None, "no test ran", "unknown")
 
 
+@pytest.mark.databases("sqlite")
+def test_an_interrupted_run_is_unknown_until_its_suite_is_posted_again(command, digest, paraph):
+    post(command, digest, suite="browser")
+    report = REPORTS / "pytest-interrupted.xml"
+    said = paraph("evidence", "add", "--digest", digest, "--as", "ci", "--suite", "unit", report)
+    assert "was interrupted" in said.out
+    row, facts = on_staging(command)
+    assert (row.text, row.source) == (None, "the test run was interrupted")
+    assert (facts["status"], facts["suites"]) == ("unknown", ["browser"])
+    assert command.propose("3.0").reason.rules == ("production-tests",)
+    post(command, digest, suite="unit", passed=3)
+    assert command.propose("3.0").brief.rows["tests"].text == "4 passed · 0 failed"
+
+
 @pytest.mark.parametrize("reporter", ["assistant", "alice", "bob"])
 @pytest.mark.databases("sqlite")
 def test_a_report_from_the_proposer_the_requester_or_anyone_but_ci_is_only_claimed(command, digest, reporter):

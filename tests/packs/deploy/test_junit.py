@@ -21,6 +21,7 @@ def counts(data):
     [
         ("pytest", (3, 3, 2, 0)),
         ("pytest-collection-error", (0, 1, 0, 0)),
+        ("pytest-interrupted", (1, 0, 0, 0)),
         ("pytest-none", (0, 0, 0, 0)),
         ("jest", (2, 1, 2, 0)),
         ("jest-suite-error", (1, 2, 0, 0)),
@@ -37,21 +38,27 @@ def test_real_reports_are_counted_as_their_runners_count_them(name, expected):
 @pytest.mark.parametrize(
     ("xml", "expected"),
     [
-        ("<testsuites><testcase><failure/></testcase><testcase/></testsuites>", (1, 1, 0, 0)),
-        ("<testsuite><error>out of memory</error><testcase/></testsuite>", (1, 1, 0, 0)),
+        ("<testsuites><testcase><failure/></testcase><testcase name='a'/></testsuites>", (1, 1, 0, 0)),
+        ("<testsuite><error>out of memory</error><testcase name='a'/></testsuite>", (1, 1, 0, 0)),
         ('<testsuite><testcase status="notrun"/></testsuite>', (0, 0, 1, 0)),
         ("<testsuite><testcase><failure/><skipped/><error/></testcase></testsuite>", (0, 1, 0, 0)),
         (
-            '<testsuites failures="2"><testsuite failures="2"><testcase/></testsuite></testsuites>',
+            '<testsuites failures="2"><testsuite failures="2"><testcase name="a"/></testsuite></testsuites>',
             (1, 2, 0, 0),
         ),
         ('<testsuite tests="500" failures="" errors="n/a"/>', (0, 0, 0, 0)),
-        ("<testsuite><testsuite><testsuite><testcase/></testsuite></testsuite></testsuite>", (1, 0, 0, 0)),
+        (
+            "<testsuite><testsuite><testsuite><testcase name='a'/></testsuite></testsuite></testsuite>",
+            (1, 0, 0, 0),
+        ),
         (
             "<testsuite><testcase><failure>\x1b[31m&#27;&#x1B;\0</failure></testcase></testsuite>",
             (0, 1, 0, 0),
         ),
-        ("<testsuite><testcase><system-out><error/></system-out></testcase></testsuite>", (1, 0, 0, 0)),
+        (
+            "<testsuite><testcase name='a'><system-out><error/></system-out></testcase></testsuite>",
+            (1, 0, 0, 0),
+        ),
     ],
 )
 def test_odd_shapes_hide_no_failure_and_invent_no_pass(xml, expected):

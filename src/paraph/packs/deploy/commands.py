@@ -46,6 +46,7 @@ def add(
         posted = evidence.add(out.gate, reporter, digest, reports, suite)
     notes = {
         "No test ran, so a card shows these as unknown.": not posted.ran,
+        "The test run was interrupted, so the tests cannot count as passed.": posted.interrupted,
         f"{reporter} lacks the evidence role, so a card shows these as claimed.": not posted.trusted,
     }
     out.answer(posted, f"{posted} for {digest}", *(note for note, applies in notes.items() if applies))

@@ -22,6 +22,10 @@ class Post(Frozen):
     posted: str
     reports: tuple[Report, ...]
 
+    @property
+    def interrupted(self) -> bool:
+        return any(each.interrupted for each in self.reports)
+
 
 class Posted(Counts):
     digest: str
@@ -30,6 +34,7 @@ class Posted(Counts):
     files: int
     trusted: bool
     """The reporter holds the evidence role. Otherwise its reports are only ever claimed."""
+    interrupted: bool = False
 
 
 def total(reports: Iterable[Counts]) -> Counts:
@@ -76,9 +81,8 @@ def add(
         counts = total(post.reports).model_dump()
         tx.log("evidence.added", reporter, subject=digest, suite=suite, reports=list(reports), **counts)
     trusted = gate.settings.section("deploy", DeploySettings).evidence_role in account.roles
-    return Posted(
-        digest=digest, reporter=reporter, suite=suite, files=len(reports), trusted=trusted, **counts
-    )
+    flags = {"trusted": trusted, "interrupted": post.interrupted}
+    return Posted(digest=digest, reporter=reporter, suite=suite, files=len(reports), **flags, **counts)
 
 
 def posts(db: Connection, digest: str) -> list[Post]:
@@ -96,12 +100,18 @@ class Evidence:
     replaced: Sequence[Post]
 
     @property
+    def interrupted(self) -> bool:
+        return any(each.interrupted for each in self.verified)
+
+    @property
     def tests(self) -> Tests:
         counts = counted(self.verified)
-        suites = {each.suite for each in self.verified if each.suite and total(each.reports).ran}
+        finished = (each for each in self.verified if not each.interrupted)
+        suites = {each.suite for each in finished if each.suite and total(each.reports).ran}
+        whole = counts.ran and not self.interrupted
         return Tests(
             **counts.model_dump(),
-            status="failed" if counts.failed else "passed" if counts.ran else "unknown",
+            status="failed" if counts.failed else "passed" if whole else "unknown",
             reporters=tuple(sorted({each.reporter for each in self.verified})),
             suites=tuple(sorted(suites)),
             reruns=sum(total(each.reports).failed > 0 for each in self.replaced),
@@ -115,6 +125,8 @@ class Evidence:
                 counts = total(post.reports)
                 yield f"{post.suite or 'Tests'} for {post.digest}"
                 yield f"Posted by {post.reporter} at {post.posted}, {standing}: {counts}"
+                if post.interrupted:
+                    yield "  The runner was interrupted, and the remaining tests did not run"
                 notable = [name for report in post.reports for name in report.notable]
                 # "failed" sorts before "flaky" and "skipped".
                 shown = sorted(notable, key=lambda name: name.partition(":")[0])[:_NAMES_SHOWN]

@@ -31,6 +31,8 @@ _CONTROLS = re.compile(
 
 class Report(Counts):
     sha256: str
+    interrupted: bool = False
+    """The runner stopped in the middle of a test, so nothing is known of that one or of those after it."""
     notable: tuple[str, ...]
     """The first tests that failed, were flaky or were skipped, each as `outcome: name`."""
 
@@ -50,6 +52,7 @@ class _Open:
 class _Reader:
     open: list[_Open] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
+    interrupted: bool = False
     names: dict[str, list[str]] = field(default_factory=lambda: {"failed": [], "flaky": [], "skipped": []})
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
@@ -77,7 +80,10 @@ class _Reader:
 
     def end(self, tag: str) -> None:
         element = self.open.pop()
-        if tag == "testcase":
+        if tag == "testcase" and not element.name and element.outcome == "passed":
+            # pytest names a test only once it has a result.
+            self.interrupted = True
+        elif tag == "testcase":
             self._count(element.outcome, element.name)
         elif (unlisted := element.failures_owed - self.counts["failed"]) > 0:
             # A package that does not compile may show only in its suite's totals.
@@ -120,4 +126,5 @@ def read_report(name: str, data: bytes) -> Report:
             "Post the XML file as the test runner wrote it. Nothing was stored.",
         ) from None
     notable = tuple(name for names in reader.names.values() for name in names)
-    return Report(sha256=hashlib.sha256(data).hexdigest(), notable=notable, **reader.counts)
+    digest = hashlib.sha256(data).hexdigest()
+    return Report(sha256=digest, interrupted=reader.interrupted, notable=notable, **reader.counts)

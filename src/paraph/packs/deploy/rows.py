@@ -18,6 +18,8 @@ def artifact(plan: Plan, live: Live) -> Row:
 
 def tests(evidence: Evidence) -> Row:
     found = evidence.tests
+    if found.status == "unknown" and evidence.interrupted:
+        return Row(text=None, source="the test run was interrupted")
     if found.status == "unknown" and evidence.claimed:
         reporters = ", ".join(sorted({post.reporter for post in evidence.claimed}))
         text = f"{counted(evidence.claimed)}, says {reporters}"
