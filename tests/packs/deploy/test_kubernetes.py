@@ -44,8 +44,25 @@ def test_the_api_server_refuses_a_patch_that_lost_a_race(kubernetes, monkeypatch
     monkeypatch.setattr(KubernetesTarget, "_call", overtaken)
     run = kubernetes.deploy()
     assert run.state is State.FAILED
-    assert "refused the patch" in run.reason.message
+    assert "someone else has changed the Deployment" in run.reason.message
     assert (kubernetes.live, kubernetes.switches) == (kubernetes.digests["1.1"], 0)
+
+
+def test_a_template_with_any_text_is_deployed_though_it_is_scaled_meanwhile(kubernetes, monkeypatch):
+    call, replicas = KubernetesTarget._call, [3, 4]
+
+    def scaled(self, method, **arguments):
+        if "body" in arguments and replicas:
+            kubernetes.edit(replicas=replicas.pop())
+        return call(self, method, **arguments)
+
+    arguments = ["sh", "-c", "migrate && serve < in > out # 台北"]
+    kubernetes.edit(template={"spec": {"containers": [{"name": "cart", "args": arguments}]}})
+    monkeypatch.setattr(KubernetesTarget, "_call", scaled)
+    run = kubernetes.deploy()
+    assert (run.state, kubernetes.switches) == (State.SUCCEEDED, 1), run.reason
+    spec = kubernetes.deployment["spec"]
+    assert (spec["replicas"], spec["template"]["spec"]["containers"][1]["args"]) == (3, arguments)
 
 
 def test_a_change_by_hand_during_the_rollout_is_not_rolled_back_over(kubernetes):

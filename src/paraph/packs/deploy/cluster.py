@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from paraph.packs.deploy.target import Broken, Change, Untouched
 
 RUN_ANNOTATION = "paraph/run"
 _REFERENCE = re.compile(rf"(?P<name>.+?)(?::(?P<tag>{VERSION}))?(?:@(?P<digest>{DIGEST}))?")
+_PATCH_ATTEMPTS = 10
 _Object = dict[str, Any]
 
 
@@ -95,6 +97,21 @@ class KubernetesTarget:
         return f"its progress deadline passed with {counts}" if stalled else counts, stalled
 
     def _patch(self, change: Change, as_expected: Callable[[_Object], bool]) -> None:
+        """Any write fails the guard, even the controller's to the status, so a conflict is looked at again."""
+        self.output.append(f"Setting the image of {self.place} to {change.artifact}")
+        for _attempt in range(_PATCH_ATTEMPTS):
+            patch = self._guarded_patch(change, as_expected)
+            try:
+                self._call(self._api.patch_namespaced_deployment, body=patch, field_manager="paraph")
+            except Unavailable as error:
+                status = error.details.get("cluster_status", 0)
+                if status != HTTPStatus.CONFLICT:
+                    raise (Untouched if 400 <= status < 500 else Broken)(error.message.rstrip(".")) from None
+            else:
+                return
+        raise Untouched("the Deployment keeps changing")
+
+    def _guarded_patch(self, change: Change, as_expected: Callable[[_Object], bool]) -> list[_Object]:
         try:
             deployment = self._read()
             index = self._container(deployment)
@@ -103,20 +120,13 @@ class KubernetesTarget:
         if not as_expected(deployment):
             raise Untouched("someone else has changed the Deployment")
         metadata, self._earlier_stall = deployment["metadata"], _stall(deployment)
-        # The API server applies all of these or none, so the image and this run's mark go in together.
-        patch = [
-            {"op": "test", "path": "/metadata/uid", "value": metadata["uid"]},
-            {"op": "test", "path": "/spec/template", "value": deployment["spec"]["template"]},
+        # The API server applies all of these or none, and only to the version that was just read.
+        return [
+            _put("/metadata/resourceVersion", metadata["resourceVersion"]),
             *([] if metadata.get("annotations") else [_put("/metadata/annotations", {})]),
             _put(f"/metadata/annotations/{RUN_ANNOTATION.replace('/', '~1')}", change.run),
             _put(f"/spec/template/spec/containers/{index}/image", change.artifact),
         ]
-        self.output.append(f"Setting the image of {self.place} to {change.artifact}")
-        try:
-            self._call(self._api.patch_namespaced_deployment, body=patch, field_manager="paraph")
-        except Unavailable as error:
-            refused = 400 <= error.details.get("cluster_status", 0) < 500
-            raise (Untouched if refused else Broken)(error.message.rstrip(".")) from None
 
     def _container(self, deployment: _Object) -> int:
         names = [each["name"] for each in deployment["spec"]["template"]["spec"]["containers"]]
