@@ -4,6 +4,7 @@ from contextlib import ExitStack
 import pytest
 
 from paraph import Invalid, Unavailable
+from paraph.packs.deploy import registry as module
 from paraph.packs.deploy.contracts import Release
 from paraph.packs.deploy.registry import Images
 from paraph.packs.deploy.settings import RegistrySettings
@@ -39,6 +40,42 @@ def test_a_tag_resolves_to_the_digest_that_the_registry_gave_it(
     assert images().obtainable(release)
 
 
+@pytest.fixture
+def downloads(monkeypatch):
+    """The manifests that the pack fetches with GET."""
+    send, fetched = module._send, []
+
+    def counted(http, method, url, **options):
+        if method == "GET" and "/manifests/" in str(url):
+            fetched.append(url.rpartition("/")[2])
+        return send(http, method, url, **options)
+
+    monkeypatch.setattr(module, "_send", counted)
+    return fetched
+
+
+def test_each_manifest_is_downloaded_once_and_a_tag_never(registry, repository, images, downloads, tmp_path):
+    registry.push(repository, "1.0", platforms=("amd64", "arm64"))
+    release = images().resolve("1.0")
+    assert downloads == []
+    assert [images().obtainable(release) for _ in range(3)] == [True] * 3
+    assert len(downloads) == len(set(downloads)) == 3
+    (tmp_path / "deploy-artifacts/manifests" / release.digest.removeprefix("sha256:")).write_text("{")
+    assert (images().obtainable(release), downloads[3:]) == (True, [release.digest])
+
+
+def test_a_registry_that_names_no_digest_has_its_manifest_hashed(registry, repository, images, monkeypatch):
+    pushed, send = registry.push(repository, "1.0"), module._send
+
+    def without_the_header(*arguments, **options):
+        response, body = send(*arguments, **options)
+        response.headers.pop("Docker-Content-Digest", None)
+        return response, body
+
+    monkeypatch.setattr(module, "_send", without_the_header)
+    assert images().resolve("1.0").digest == pushed
+
+
 def test_a_public_image_needs_no_login(registry, images):
     pushed = registry.push("public/cart", "1.0")
     assert images(name="public/cart", username=None, password_env=None).resolve("1.0").digest == pushed
@@ -56,6 +93,7 @@ def test_an_index_that_lost_a_part_is_not_obtainable(registry, repository, image
     digest = registry.push(repository, "1.0", platforms=("amd64", "arm64"))
     arm = registry.manifest(repository, digest)["manifests"][1]["digest"]
     layer = registry.manifest(repository, arm)["layers"][0]["digest"]
+    assert images().obtainable(images().resolve("1.0"))
     registry.call("DELETE", repository, f"manifests/{arm}" if lost == "platform" else f"blobs/{layer}")
     assert not images().obtainable(images().resolve("1.0"))
 

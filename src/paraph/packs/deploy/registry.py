@@ -6,7 +6,7 @@ import os
 import re
 import ssl
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ import httpx
 
 from paraph import Invalid, Unavailable
 from paraph.packs.deploy.contracts import DIGEST, Release
+from paraph.packs.deploy.files import KEPT
 from paraph.packs.deploy.settings import RegistrySettings, located
 
 _ACCEPT = ", ".join(
@@ -56,15 +57,17 @@ class Images:
     def resolve(self, version: str) -> Release:
         """A multi-platform tag resolves to its index, so that one digest holds on every node."""
         with self._session() as http:
-            manifest = self._fetch(http, "GET", f"manifests/{version}") if _TAG.fullmatch(version) else None
-            if manifest is None:
-                raise Invalid(
-                    "unknown_version",
-                    f"{self.image} has no tag {version}.",
-                    "Check the version, and that its image has been pushed.",
-                )
-            _parts(manifest)
-        return Release(digest=_digest(manifest), version=version)
+            found = self._fetch(http, "HEAD", f"manifests/{version}") if _TAG.fullmatch(version) else None
+            digest = found[0].get("Docker-Content-Digest", "") if found else None
+            if digest is not None and not re.fullmatch(DIGEST, digest):  # Older registries leave it out.
+                digest = self._download(http, version)[0]
+        if digest is None:
+            raise Invalid(
+                "unknown_version",
+                f"{self.image} has no tag {version}.",
+                "Check the version, and that its image has been pushed.",
+            )
+        return Release(digest=digest, version=version)
 
     def obtainable(self, release: Release) -> bool:
         """Each platform's manifest and layers too: garbage collection can leave an index without them."""
@@ -73,13 +76,37 @@ class Images:
             while wanted:
                 kind, digest = part = wanted.pop()
                 seen.add(part)
-                body = self._fetch(http, "GET" if kind == "manifests" else "HEAD", f"{kind}/{digest}")
-                if body is None or (kind == "manifests" and _digest(body) != digest):
+                if self._fetch(http, "HEAD", f"{kind}/{digest}") is None:
                     return False
-                wanted |= _parts(body) - seen if kind == "manifests" else set()
+                if kind == "manifests":
+                    if (manifest := self._manifest(http, digest)) is None:
+                        return False
+                    wanted |= _parts(manifest) - seen
                 if len(wanted) + len(seen) > _MOST_PARTS:
                     raise self._problem("registry_error", f"lists over {_MOST_PARTS} parts for one image")
         return True
+
+    def _manifest(self, http: httpx.Client, digest: str) -> bytes | None:
+        """From the workspace's copy if there is one, because Docker Hub counts each download as a pull."""
+        with suppress(OSError):
+            if _digest(kept := self._copy(digest).read_bytes()) == digest:
+                return kept
+        found, manifest = self._download(http, digest)
+        return manifest if found == digest else None
+
+    def _download(self, http: httpx.Client, name: str) -> tuple[str | None, bytes]:
+        """A manifest's digest and bytes, of which a copy is kept."""
+        if (found := self._fetch(http, "GET", f"manifests/{name}")) is None:
+            return None, b""
+        manifest = found[1]
+        copy = self._copy(digest := _digest(manifest))
+        with suppress(OSError):
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(manifest)
+        return digest, manifest
+
+    def _copy(self, digest: str) -> Path:
+        return self._workspace / KEPT / "manifests" / digest.removeprefix("sha256:")
 
     def pin(self, release: Release) -> str:
         """The tag is there for people to read. With a digest beside it, no runtime looks it up."""
@@ -107,13 +134,13 @@ class Images:
         except (ValueError, LookupError, TypeError, AttributeError):
             raise self._problem("registry_error", "gave an answer that is not an OCI registry's") from None
 
-    def _fetch(self, http: httpx.Client, method: str, path: str) -> bytes | None:
+    def _fetch(self, http: httpx.Client, method: str, path: str) -> tuple[httpx.Headers, bytes] | None:
         def ask() -> tuple[httpx.Response, bytes]:
             # httpx drops the Authorization header when a redirect leaves the registry's origin.
             headers = {"Accept": _ACCEPT, **self._authorization}
-            return _send(
-                http, method, f"{self._base}/{path}", headers=headers, follow_redirects=method == "GET"
-            )
+            # A blob's redirect leads to storage, whose signed URL may not allow HEAD.
+            follow = path.startswith("manifests/")
+            return _send(http, method, f"{self._base}/{path}", headers=headers, follow_redirects=follow)
 
         response, body = ask()
         if response.status_code == 401:
@@ -122,7 +149,7 @@ class Images:
         if response.status_code == 404:
             return None
         self._check(response)
-        return body
+        return response.headers, body
 
     def _log_in(self, http: httpx.Client, challenge: str) -> dict[str, str]:
         login = httpx.BasicAuth(self._settings.username, self.password) if self._settings.username else None
@@ -165,7 +192,6 @@ def _send(
 
 
 def _digest(manifest: bytes) -> str:
-    """Of the bytes themselves, not taken from the registry's header."""
     return "sha256:" + hashlib.sha256(manifest).hexdigest()
 
 
