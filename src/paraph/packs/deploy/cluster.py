@@ -97,7 +97,7 @@ class KubernetesTarget:
         return f"its progress deadline passed with {counts}" if stalled else counts, stalled
 
     def _patch(self, change: Change, as_expected: Callable[[_Object], bool]) -> None:
-        """Any write fails the guard, even the controller's to the status, so a conflict is looked at again."""
+        """Any write fails the guard, even one to the status, so after a conflict it looks again."""
         self.output.append(f"Setting the image of {self.place} to {change.artifact}")
         for _attempt in range(_PATCH_ATTEMPTS):
             patch = self._guarded_patch(change, as_expected)
