@@ -9,7 +9,7 @@ from paraph.packs.shell.contracts import Preview, Program, ProgramFacts
 
 _ = Messages(__file__)
 _FITS_A_ROW = 80
-_HUNK = re.compile(r"^@@ -\d", re.MULTILINE)
+_DIFF = re.compile(r"^(@@ -\d|\+[^-])", re.MULTILINE)  # `helm diff` has no hunks, and "+-" is a border.
 
 
 def gather(intent: Program, context: Context) -> Facts:
@@ -68,5 +68,5 @@ def _preview(preview: Preview) -> Exhibit:
     title = _("Output of %(command)s", command=preview.command)
     if preview.exit_status:
         title = _("%(title)s (exit status %(status)s)", title=title, status=preview.exit_status)
-    draw = Exhibit.patch if _HUNK.search(preview.output) else Exhibit.code
+    draw = Exhibit.patch if _DIFF.search(preview.output) else Exhibit.code
     return draw(title, preview.output, claimed=True, must_read=False)
