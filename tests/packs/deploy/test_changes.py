@@ -54,7 +54,10 @@ def test_a_huge_card_fits_a_browser_which_then_follows_the_deploy(command, huge,
     page = browse(serve(command.gate), "carol", viewport={"width": 1280, "height": 720})
     page.goto(f"/runs/{huge.id}")
     page.get_by_text("40,000 passed").wait_for()
-    assert page.evaluate("document.documentElement.scrollHeight") <= 720
+    # The exhibit may make the page longer. The last row and the buttons stay on the first screen.
+    last_row = page.get_by_text("12 migrations stay").first.bounding_box()
+    button = page.get_by_text("Reject", exact=True).first.bounding_box()
+    assert last_row["y"] + last_row["height"] <= button["y"] <= 720 - button["height"]
 
     command.hold()
     try:
@@ -71,6 +74,9 @@ def test_a_huge_card_fits_a_terminal(command, huge, paraph):
     assert "cut" not in card
     for expected in ("40,000 passed", "100 files · 12 migrations", "12 migrations stay"):
         assert expected in card
+    [table] = huge.brief.exhibits
+    assert (table.dangerous, len(table.rows)) == (12, 101)
+    assert table.rows[0] == ("added", "db/migrations/0 訂單.sql")
     assert attached(command.gate, huge, "changes.diff").count("\n+line ") == 5000
     assert "and 9,900 more" in attached(command.gate, huge, "tests.txt")
 
@@ -81,7 +87,16 @@ def test_a_version_that_lacks_a_live_commit_says_so(command, commit):
     command.change_by_hand("1.1")
     command.sections["services.cart"]["paths"] = ["cart"]
     command.configure()
-    row = command.propose().brief.rows["impact"]
+    brief = command.propose().brief
+    [table] = brief.exhibits
+    assert [text for _, text in table.rows] == [
+        "Prepare 1.1",
+        "Prepare 2.0",
+        "cart/hotfix.py",
+        "cart/main.py",
+    ]
+    assert (table.dangerous, table.rows[0][0][:6], table.rows[2][0]) == (1, "drops ", "deleted")
+    row = brief.rows["impact"]
     assert (row.text, row.warning) == (
         "2 replicas · 0 dependants · 1 commit · drops 1 commit · 2 files",
         True,
@@ -103,8 +118,16 @@ def test_changes_that_cannot_be_known_are_a_warning_and_absent_for_policy(comman
 def test_a_diff_loses_its_known_secrets_and_nothing_that_only_looks_like_one(command, commit, monkeypatch):
     monkeypatch.setenv("API_KEY", "synthetic-key")
     command.configure(secret_env=["API_KEY"])
-    commit("2.0", {"cart/main.py": 'send("Authorization: synthetic-key"); drop_tables()\n'})
-    diff = attached(command.gate, command.propose(), "changes.diff")
+    commit(
+        "2.0",
+        {
+            "cart/main.py": 'send("Authorization: synthetic-key"); drop_tables()\n',
+            "cart/synthetic-key.txt": "",
+        },
+    )
+    run = command.propose()
+    assert ("added", "cart/***.txt") in run.brief.exhibits[0].rows
+    diff = attached(command.gate, run, "changes.diff")
     assert '+send("Authorization: ***"); drop_tables()' in diff
 
 

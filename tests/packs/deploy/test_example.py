@@ -62,6 +62,21 @@ def test_the_unhealthy_build_is_rolled_back(gate):
     assert switched(gate) == ["2.4.3", "2.4.0"]
 
 
+@pytest.mark.needs("git")
+@pytest.mark.databases("sqlite")
+def test_a_card_can_be_read_in_the_approvers_language(gate, paraph):
+    gate.people.update("carol", language="fr")
+    run = sign(gate, propose(gate, "unhealthy"))
+    shown = " ".join(paraph("show", run.id, "--language", "fr").out.split())
+    for expected in (
+        "Déployer shop 2.4.3 sur production",
+        "414 réussis · 0 en échec",
+        "vers 2.4.0, automatique en cas de défaillance",
+        "La production exige deux responsables",
+    ):
+        assert expected in shown
+
+
 def test_the_example_works_without_git_and_after_a_move(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     make_example(tmp_path / "first").close()

@@ -1,12 +1,13 @@
 """What lies between two versions in the service's git repository."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from paraph.packs.deploy.contracts import Changes
 from paraph.packs.deploy.settings import Service, located
+from paraph.packs.deploy.words import _
 from paraph.sdk import process
 
 _TIMEOUT_SECONDS = 60
@@ -22,6 +23,12 @@ class Difference:
     changes: Changes
     text: bytes
     """The commits, the migrations and then the diff."""
+    commits: list[tuple[str, str]]
+    """Each as its id and its subject."""
+    dropped: list[tuple[str, str]]
+    migrations: list[tuple[str, str]]
+    """Each as git's letter for its change, and its path."""
+    other_files: list[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -29,62 +36,74 @@ class _Repository:
     folder: Path
     limit: int
 
-    def git(self, *arguments: str, failure: str = "git failed") -> process.Finished:
+    def git(self, *arguments: str, failure: str = "") -> process.Finished:
         argv = ["git", "--no-pager", "-c", "core.quotePath=false", *arguments]
         done = process.run(argv, self.folder, _TIMEOUT_SECONDS, limit=self.limit, keep_start=True)
         if done.problem:
-            raise Unreadable("git is not installed" if "not a program" in done.problem else failure)
+            raise Unreadable(
+                _("git is not installed") if "not a program" in done.problem else failure or _("git failed")
+            )
         return done
 
-    def lines(self, *arguments: str) -> list[bytes]:
+    def lines(self, *arguments: str) -> list[str]:
         done = self.git(*arguments)
         if done.cut:
-            raise Unreadable("too many to list")
-        return done.out.splitlines()
+            raise Unreadable(_("too many to list"))
+        return [line for line in done.out.decode(errors="replace").split("\n") if line]
 
     def commit(self, ref: str) -> str:
         asked = ("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
-        return self.git(*asked, failure=f"git has no {ref}").out.decode().strip()
+        return self.git(*asked, failure=_("git has no %(ref)s", ref=ref)).out.decode().strip()
 
 
 def between(
-    service: Service, workspace: Path, live: str | None, new: str | None, limit: int, secrets: Iterable[str]
+    service: Service, workspace: Path, live: str | None, new: str | None, limit: int, secrets: Sequence[str]
 ) -> Difference:
     """Raises `Unreadable`, since a deploy can be decided without its diff as long as the card says so."""
     if service.repository is None:
-        raise Unreadable("no repository")
+        raise Unreadable(_("no repository"))
     if live is None or new is None:
-        raise Unreadable("no version to compare")
+        raise Unreadable(_("no version to compare"))
     repository = _Repository(located(workspace, service.repository), limit)
     if not repository.folder.is_dir():
-        raise Unreadable("the repository is missing")
+        raise Unreadable(_("the repository is missing"))
     # It refuses one that another account owns.
-    repository.git("rev-parse", "--git-dir", failure="git cannot open the repository")
+    repository.git("rev-parse", "--git-dir", failure=_("git cannot open the repository"))
     old, head = (repository.commit(service.ref.replace("{version}", each)) for each in (live, new))
     paths = ("--", *service.paths)
     log = ("log", "--no-show-signature", "--left-right", "--format=%m %h %s", f"{old}...{head}")
     commits = repository.lines(*log, *paths)
-    # git puts a name with unusual characters in quotes.
-    files = [name.strip(b'"') for name in repository.lines(*_DIFF, "--name-only", old, head, *paths)]
-    migrations = [
-        name
-        for name in files
-        if any(fnmatchcase(name.decode(errors="replace"), pattern) for pattern in service.migrations)
-    ]
+    added, dropped = ([_split(line[2:], " ") for line in commits if line[0] == side] for side in "><")
+    migrations: list[tuple[str, str]] = []
+    others: list[tuple[str, str]] = []
+    for line in repository.lines(*_DIFF, "--name-status", old, head, *paths):
+        status, quoted = _split(line, "\t")
+        name = quoted.strip('"')  # git puts a name with unusual characters in quotes.
+        is_migration = any(fnmatchcase(name, pattern) for pattern in service.migrations)
+        (migrations if is_migration else others).append((status, name))
     diff = repository.git(*_DIFF, old, head, *paths)
     heading = [
-        f"From {live} ({old}) to {new} ({head})".encode(),
-        b"\nCommits (> comes in, < goes out):",
+        f"From {live} ({old}) to {new} ({head})",
+        "\nCommits (> comes in, < goes out):",
         *commits,
-        b"\nMigrations:",
-        *(migrations or [b"none"]),
+        "\nMigrations:",
+        *([name for _status, name in migrations] or ["none"]),
     ]
-    text = process.masked(b"\n".join([*heading, b"", diff.out]), secrets).encode()
+    text = process.masked("\n".join([*heading, "", ""]).encode() + diff.out, secrets).encode()
     if diff.cut or len(text) > limit:
         note = f"Cut at the limit attachment_bytes. For all of it: git diff {old} {head}\n\n".encode()
         text = (note + text)[:limit]
-    removed = sum(line.startswith(b"<") for line in commits)
+    files = len(migrations) + len(others)
     counts = Changes(
-        commits=len(commits) - removed, removed_commits=removed, files=len(files), migrations=len(migrations)
+        commits=len(added), removed_commits=len(dropped), files=files, migrations=len(migrations)
     )
-    return Difference(counts, text)
+    listed = (
+        [(first, process.masked(rest.encode(), secrets)) for first, rest in pairs]
+        for pairs in (added, dropped, migrations, others)
+    )
+    return Difference(counts, text, *listed)
+
+
+def _split(line: str, separator: str) -> tuple[str, str]:
+    first, _separator, rest = line.partition(separator)
+    return first, rest

@@ -17,6 +17,7 @@ from paraph.packs.deploy.contracts import DIGEST, VERSION, Live, Release
 from paraph.packs.deploy.registry import Images
 from paraph.packs.deploy.settings import KubernetesSettings, located
 from paraph.packs.deploy.target import Broken, Change, Untouched
+from paraph.packs.deploy.words import _, clause
 
 RUN_ANNOTATION = "paraph/run"
 _REFERENCE = re.compile(rf"(?P<name>.+?)(?::(?P<tag>{VERSION}))?(?:@(?P<digest>{DIGEST}))?")
@@ -43,7 +44,11 @@ class KubernetesTarget:
     def live(self) -> Live:
         deployment = self._read()
         if deployment["spec"].get("paused"):
-            raise Conflict("deployment_paused", f"The Deployment of {self.id} is paused.", "Resume it first.")
+            raise Conflict(
+                "deployment_paused",
+                _("The Deployment of %(site)s is paused.", site=self.id),
+                _("Resume it first."),
+            )
         name, tag, digest = self._image(deployment)
         if digest is None and self.images.image in (name, f"docker.io/{name}", f"docker.io/library/{name}"):
             with suppress(Invalid):
@@ -68,13 +73,13 @@ class KubernetesTarget:
             try:
                 sickness, final = self._rollout(self._read(), change.release)
             except ParaphError as error:
-                sickness, final = error.message.rstrip("."), False
+                sickness, final = clause(error), False
             if sickness != said:
                 self.output.append(f"{change.release.name}: {sickness or 'rolled out'}")
             if sickness is None or final:
                 return sickness
             if (left := until - time.monotonic()) <= 0:
-                return f"{sickness} after {seconds:g} s"
+                return _("%(why)s after %(seconds)s s", why=sickness, seconds=f"{seconds:g}")
             if sickness != said:
                 progress(f"Rolling out {change.release.name}: {sickness}")
             time.sleep(min(pause, left))
@@ -83,18 +88,23 @@ class KubernetesTarget:
     def _rollout(self, deployment: _Object, release: Release) -> tuple[str | None, bool]:
         """What is still wrong, and whether waiting is pointless."""
         if self._image(deployment)[2] != release.digest:
-            return "someone else has changed the image", True
+            return _("someone else has changed the image"), True
         status, wanted = deployment.get("status", {}), deployment["spec"]["replicas"]
         if status.get("observedGeneration", 0) < deployment["metadata"]["generation"]:
-            return "the cluster has not taken up the change", False
+            return _("the cluster has not taken up the change"), False
         total, updated, available = (
             status.get(name, 0) for name in ("replicas", "updatedReplicas", "availableReplicas")
         )
         if wanted <= updated == total <= available:
             return None, True
-        counts = f"{updated} of {wanted} replicas updated, {total - updated} old, {available} available"
+        numbers = {"updated": updated, "wanted": wanted, "old": total - updated, "available": available}
+        counts = _(
+            "%(updated)s of %(wanted)s replicas updated, %(old)s old, %(available)s available", **numbers
+        )
         stalled = _stall(deployment) not in (None, self._earlier_stall)
-        return f"its progress deadline passed with {counts}" if stalled else counts, stalled
+        return _(
+            "its progress deadline passed with %(counts)s", counts=counts
+        ) if stalled else counts, stalled
 
     def _patch(self, change: Change, as_expected: Callable[[_Object], bool]) -> None:
         """Any write fails the guard, even one to the status, so after a conflict it looks again."""
@@ -106,19 +116,19 @@ class KubernetesTarget:
             except Unavailable as error:
                 status = error.details.get("cluster_status", 0)
                 if status != HTTPStatus.CONFLICT:
-                    raise (Untouched if 400 <= status < 500 else Broken)(error.message.rstrip(".")) from None
+                    raise (Untouched if 400 <= status < 500 else Broken)(clause(error)) from None
             else:
                 return
-        raise Untouched("the Deployment keeps changing")
+        raise Untouched(_("the Deployment keeps changing"))
 
     def _guarded_patch(self, change: Change, as_expected: Callable[[_Object], bool]) -> list[_Object]:
         try:
             deployment = self._read()
             index = self._container(deployment)
         except ParaphError as error:
-            raise Untouched(error.message.rstrip(".")) from None
+            raise Untouched(clause(error)) from None
         if not as_expected(deployment):
-            raise Untouched("someone else has changed the Deployment")
+            raise Untouched(_("someone else has changed the Deployment"))
         metadata, self._earlier_stall = deployment["metadata"], _stall(deployment)
         # The API server applies all of these or none, and only to the version that was just read.
         return [
@@ -179,20 +189,22 @@ class KubernetesTarget:
             found: _Object = json.loads(method(settings.deployment, settings.namespace, **arguments).data)
         except ApiException as error:
             said = {
-                0: "cannot be reached: no trusted TLS connection could be made",
+                0: _("cannot be reached: no trusted TLS connection could be made"),
                 401: "does not accept the kubeconfig's credentials",
                 403: "does not let these credentials do that; they need `get` and `patch` on the Deployment",
                 404: f"has no Deployment {settings.deployment} in the namespace {settings.namespace}",
                 422: "refused the patch: the Deployment has just changed, or an admission rule forbids it",
-            }.get(error.status, f"answered with status {error.status}")
+            }.get(error.status, _("answered with status %(status)s", status=error.status))
             raise self._problem("cluster_error", said, cluster_status=error.status) from None
         except (HTTPError, OSError, ValueError):
-            raise self._problem("cluster_unreachable", "cannot be reached") from None
+            raise self._problem("cluster_unreachable", _("cannot be reached")) from None
         return found
 
     def _problem(self, code: str, what: str, **details: int) -> Unavailable:
         hint = "Check it, and the target's settings in paraph.toml."
-        return Unavailable(code, f"The cluster of {self.id} {what}.", hint, **details)
+        return Unavailable(
+            code, _("The cluster of %(site)s %(what)s.", site=self.id, what=what), hint, **details
+        )
 
 
 def _put(path: str, value: object) -> _Object:

@@ -16,6 +16,7 @@ from paraph import Unavailable
 from paraph.packs.deploy.contracts import DIGEST, VERSION, Live, Release, short
 from paraph.packs.deploy.settings import PLACEHOLDER, CommandSettings, names_the_artifact, placeholders
 from paraph.packs.deploy.target import Broken, Change, Untouched
+from paraph.packs.deploy.words import _, clause
 from paraph.sdk import process
 
 _RETRY_SECONDS = 2
@@ -46,8 +47,12 @@ class CommandTarget:
         except ValueError as error:
             raise Unavailable(
                 "target_unreadable",
-                f"What is live on {self.service}/{self.name} cannot be read: `current` {error}.",
-                "Check that command in paraph.toml, and what it talks to.",
+                _(
+                    "What is live on %(site)s cannot be read: `current` %(why)s.",
+                    site=f"{self.service}/{self.name}",
+                    why=str(error),
+                ),
+                _("Check that command in paraph.toml, and what it talks to."),
             ) from None
 
     def switch(self, change: Change, expected: Live) -> None:
@@ -81,19 +86,22 @@ class CommandTarget:
     def _check(self, change: Change) -> tuple[str | None, list[str]]:
         try:
             argv, live = self._argv(self.settings.health, change), self.live()
-        except (Unavailable, Untouched) as error:
-            return str(getattr(error, "message", error)).rstrip("."), []
+        except Unavailable as error:
+            return clause(error), []
+        except Untouched as error:
+            return str(error), []
         if live.digest != change.release.digest:
-            return f"`current` shows {short(live.digest) if live.digest else 'nothing'} in its place", []
+            shown = short(live.digest) if live.digest else _("nothing")
+            return _("`current` shows %(digest)s in its place", digest=shown), []
         done = self._run(argv)
-        return done.problem and f"`health` {done.problem}", self._log(argv, done)
+        return done.problem and _.join(" ", ["`health`", done.problem]), self._log(argv, done)
 
     def _change(self, step: str, change: Change) -> None:
         argv = self._argv(getattr(self.settings, step), change)
         done = self._run(argv, watched=True)
         self.output += self._log(argv, done)
         if done.problem:
-            raise Broken(f"`{step}` {done.problem}")
+            raise Broken(_.join(" ", [f"`{step}`", done.problem]))
 
     def _argv(self, template: Sequence[str], change: Change | None = None) -> list[str]:
         """Each value starts with a letter, a digit, `_` or `/`, so none can become an option."""
@@ -102,7 +110,7 @@ class CommandTarget:
             values |= {"artifact": change.artifact, "run": change.run}
             values |= change.release.model_dump(exclude_none=True)
         if placeholders(template) - set(values):
-            raise Untouched("its command takes {version}, and this release's version is not known")
+            raise Untouched(_("its command takes {version}, and this release's version is not known"))
         return [PLACEHOLDER.sub(lambda found: values[found[1]], argument) for argument in template]
 
     def _run(self, argv: Sequence[str], watched: bool = False) -> process.Finished:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from paraph import Intent
+from paraph.packs.deploy.words import _
 
 # These go into paths, URLs and argument lists, so none starts with a dash or a dot, or holds a separator.
 NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}"
@@ -77,10 +78,13 @@ class Counts(Frozen):
         return self.passed + self.failed + self.flaky
 
     def __str__(self) -> str:
-        shown = {name: getattr(self, name) for name in Counts.model_fields}
-        return " · ".join(
-            f"{count:,} {name}" for name, count in shown.items() if count or name in ("passed", "failed")
-        )
+        parts = [
+            _("%(count)s passed", count=self.passed),
+            _("%(count)s failed", count=self.failed),
+            self.skipped and _("%(count)s skipped", count=self.skipped),
+            self.flaky and _("%(count)s flaky", count=self.flaky),
+        ]
+        return _.join(" · ", filter(None, parts))
 
 
 class Tests(Counts):

@@ -11,6 +11,7 @@ from pathlib import Path
 from paraph import Conflict, Invalid, Unavailable
 from paraph.packs.deploy.contracts import VERSION, Release
 from paraph.packs.deploy.settings import located
+from paraph.packs.deploy.words import _
 
 KEPT = "deploy-artifacts"
 _BUILDS_SEARCHED = 20
@@ -26,8 +27,8 @@ class Files:
             return Release(digest=digest, version=version)
         raise Invalid(
             "unknown_version",
-            f"There is no build {self._build(version).name}.",
-            "Check the version, and that its build has finished.",
+            _("There is no build %(file)s.", file=self._build(version).name),
+            _("Check the version, and that its build has finished."),
         )
 
     def version_of(self, digest: str) -> str | None:
@@ -61,7 +62,10 @@ class Files:
                 raise Unavailable(
                     "artifact_not_copied", f"{found.name} could not be copied: {error.strerror}."
                 ) from None
-        raise Conflict("artifact_changed", f"The build of {release.name} is no longer the file on the card.")
+        raise Conflict(
+            "artifact_changed",
+            _("The build of %(version)s is no longer the file on the card.", version=release.name),
+        )
 
     def _build(self, version: str) -> Path:
         return located(self.workspace, self.template.replace("{version}", version))

@@ -8,6 +8,7 @@ from paraph.packs.deploy import changes, evidence, journal, rows
 from paraph.packs.deploy.contracts import Deploy, Live, Plan, Release, Rollback
 from paraph.packs.deploy.settings import DeploySettings
 from paraph.packs.deploy.site import Site, open_site
+from paraph.packs.deploy.words import _
 from paraph.sdk.process import masked
 
 
@@ -40,13 +41,14 @@ class Gatherer:
             text = masked(described.encode(), site.secrets).encode()
             attachments.append(Attachment("tests.txt", text[: self.gate.settings.limits.attachment_bytes]))
         return Facts(
-            what=_what(intent, artifact),
+            what=rows.what(intent, artifact),
             target=" · ".join(filter(None, (intent.target, site.target.place))),
             artifact=rows.artifact(plan, live),
             why=Row.claimed(intent.reason),
             tests=rows.tests(reports),
             impact=rows.impact(plan, unreadable),
             rollback=rows.way_back(plan) if isinstance(intent, Deploy) else rows.after_rollback(plan),
+            exhibits=rows.exhibits(difference),
             values=plan,
             precondition=_precondition(site, live, plan.tests.status),
             target_id=site.id,
@@ -57,10 +59,16 @@ class Gatherer:
     def observe(self, intent: Deploy | Rollback, plan: Plan, context: Context) -> dict[str, Any]:
         """Only the signed digests are looked for, so a tag that has moved since changes nothing."""
         site = open_site(self.gate, self.catalogue, intent.service, intent.target)
-        for release, role in ((plan.artifact, "artifact"), (plan.way_back, "way back")):
-            if release and not site.source.obtainable(release):
-                message = f"The {role} on the card, {release.name}, has changed or is gone."
-                raise Conflict("artifact_changed", message)
+        if not site.source.obtainable(plan.artifact):
+            gone = _(
+                "The artifact on the card, %(version)s, has changed or is gone.", version=plan.artifact.name
+            )
+            raise Conflict("artifact_changed", gone)
+        if plan.way_back and not site.source.obtainable(plan.way_back):
+            gone = _(
+                "The way back on the card, %(version)s, has changed or is gone.", version=plan.way_back.name
+            )
+            raise Conflict("artifact_changed", gone)
         tests = self._evidence(plan.artifact, context).tests.status
         # Good news voids nothing.
         return _precondition(site, site.target.live(), plan.tests.status if tests == "passed" else tests)
@@ -75,7 +83,7 @@ class Gatherer:
         self, site: Site, live: Live, artifact: Release
     ) -> tuple[changes.Difference | None, str | None]:
         if live.version and live.version == artifact.version and live.digest != artifact.digest:
-            return None, "same version, another build"
+            return None, _("same version, another build")
         workspace, limit = self.gate.workspace, self.gate.settings.limits.attachment_bytes
         try:
             versions = live.version, artifact.version
@@ -88,25 +96,24 @@ def _precondition(site: Site, live: Live, tests: str) -> dict[str, Any]:
     return {"live": live.digest, "revision": live.revision, "settings": site.setup, "tests": tests}
 
 
-def _what(intent: Deploy | Rollback, artifact: Release) -> Row:
-    if isinstance(intent, Rollback):
-        return Row(text=f"Roll back {intent.service} to {artifact.name} on {intent.target}")
-    verb = "EMERGENCY: deploy" if intent.emergency else "Deploy"
-    return Row(text=f"{verb} {intent.service} {intent.version} to {intent.target}", warning=intent.emergency)
-
-
 def _earlier(site: Site, live: Live, intent: Rollback, context: Context) -> Release:
     """Only what has been live here before, or a rollback would be a deploy with fewer signatures."""
     release = journal.earlier(context.db, site.id, live.digest, intent.version)
     if release is None:
-        what = (
-            f"{intent.version} is not an earlier release" if intent.version else "No earlier release is known"
-        )
-        raise Conflict("no_earlier_release", f"{what} on {site.id}.", "Propose a deploy instead.")
+        why = _("No earlier release is known on %(site)s.", site=site.id)
+        if intent.version:
+            why = _(
+                "%(version)s is not an earlier release on %(site)s.", version=intent.version, site=site.id
+            )
+        raise Conflict("no_earlier_release", why, _("Propose a deploy instead."))
     if not site.source.obtainable(release):
         raise Conflict(
             "not_obtainable",
-            f"{release.name} was live on {site.id}, and its artifact is gone.",
-            "Name another earlier version, or propose a deploy.",
+            _(
+                "%(version)s was live on %(site)s, and its artifact is gone.",
+                version=release.name,
+                site=site.id,
+            ),
+            _("Name another earlier version, or propose a deploy."),
         )
     return release

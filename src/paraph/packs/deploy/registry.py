@@ -17,6 +17,7 @@ from paraph import Invalid, Unavailable
 from paraph.packs.deploy.contracts import DIGEST, Release
 from paraph.packs.deploy.files import KEPT
 from paraph.packs.deploy.settings import RegistrySettings, located
+from paraph.packs.deploy.words import _
 
 _ACCEPT = ", ".join(
     [
@@ -64,8 +65,8 @@ class Images:
         if digest is None:
             raise Invalid(
                 "unknown_version",
-                f"{self.image} has no tag {version}.",
-                "Check the version, and that its image has been pushed.",
+                _("%(image)s has no tag %(tag)s.", image=self.image, tag=version),
+                _("Check the version, and that its image has been pushed."),
             )
         return Release(digest=digest, version=version)
 
@@ -126,11 +127,12 @@ class Images:
             with httpx.Client(verify=trust, timeout=settings.timeout_seconds, max_redirects=5) as http:
                 yield http
         except httpx.TimeoutException:
-            late = f"did not answer within {settings.timeout_seconds:g} s"
+            late = _("did not answer within %(seconds)s s", seconds=f"{settings.timeout_seconds:g}")
             raise self._problem("registry_unreachable", late) from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            cause = ": no trusted TLS connection could be made" if "SSL" in str(error) else ""
-            raise self._problem("registry_unreachable", f"cannot be reached{cause}") from None
+            untrusted = _("cannot be reached: no trusted TLS connection could be made")
+            why = untrusted if "SSL" in str(error) else _("cannot be reached")
+            raise self._problem("registry_unreachable", why) from None
         except (ValueError, LookupError, TypeError, AttributeError):
             raise self._problem("registry_error", "gave an answer that is not an OCI registry's") from None
 
@@ -172,11 +174,13 @@ class Images:
             who = "this login" if self._settings.username else "anyone without a login"
             raise self._problem("registry_login", f"does not let {who} read {self._repository}")
         if response.is_error:
-            raise self._problem("registry_error", f"answered with status {response.status_code}")
+            raise self._problem(
+                "registry_error", _("answered with status %(status)s", status=response.status_code)
+            )
 
     def _problem(self, code: str, what: str) -> Unavailable:
         hint = f'Check it, and [deploy.registries."{self._host}"] in paraph.toml. Trying again is safe.'
-        return Unavailable(code, f"The registry {self._host} {what}.", hint)
+        return Unavailable(code, _("The registry %(host)s %(what)s.", host=self._host, what=what), hint)
 
 
 def _send(

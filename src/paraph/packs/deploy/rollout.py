@@ -13,6 +13,7 @@ from paraph.packs.deploy.contracts import Live, Plan, Release, Rollback
 from paraph.packs.deploy.settings import DeploySettings, TargetSettings
 from paraph.packs.deploy.site import Site, open_site
 from paraph.packs.deploy.target import Broken, Change, Untouched
+from paraph.packs.deploy.words import _
 from paraph.sdk.process import GRACE_SECONDS
 
 logger = logging.getLogger("paraph.deploy")
@@ -53,7 +54,7 @@ def _nothing_changed_yet() -> Iterator[None]:
     try:
         yield
     except ParaphError as error:
-        raise Failed(f"{error.message} Nothing was changed.") from None
+        raise Failed(_("%(why)s Nothing was changed.", why=error.message)) from None
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class _Rollout:
             back = self._change(self.plan.way_back, True) if self.plan.way_back else None
             # Copying a large file takes a while, and a command has no precondition of its own.
             if self.site.settings.kind == "command" and not self._unchanged(self.site.target.live()):
-                raise Failed("What is live changed as the deploy began. Nothing was changed by this run.")
+                raise Failed(_("What is live changed as the deploy began. Nothing was changed by this run."))
             self._begin(forward)
         self.grant.progress(f"Applying {name}")
         try:
@@ -81,11 +82,13 @@ class _Rollout:
         except Broken as failure:
             if self._as_before(back):
                 self._refused(str(failure))
-            self._retreat(back, f"{name} could not be applied: {failure}.")
+            self._retreat(
+                back, _("%(version)s could not be applied: %(why)s.", version=name, why=str(failure))
+            )
         self._note("checking")
         self.grant.progress(f"Checking the health of {name}")
         if sickness := self._sickness(forward, self.site.settings.healthy_within_seconds):
-            self._retreat(back, f"{name} is not healthy: {sickness}.")
+            self._retreat(back, _("%(version)s is not healthy: %(why)s.", version=name, why=sickness))
         return self._result
 
     def look_back(self) -> dict[str, Any] | None:
@@ -93,54 +96,65 @@ class _Rollout:
         with self.gate.transaction() as tx:
             entry = journal.entry(tx.db, self.grant.run)
         if entry is None or entry.stage == "refused":
-            raise Failed("The attempt ended before it changed anything.")
+            raise Failed(_("The attempt ended before it changed anything."))
         if self.grant.now.timestamp() < entry.busy_until or self.site.setup != self._precondition["settings"]:
             return None
         live, way_back = self.site.target.live(), self.plan.way_back
         if entry.stage == "reverting":
             if way_back and not self._sickness(self._change(way_back), 0):
-                raise RolledBack(f"{self.plan.artifact.name} failed. {way_back.name} is live and healthy.")
+                names = {"new": self.plan.artifact.name, "old": way_back.name}
+                raise RolledBack(_("%(new)s failed. %(old)s is live and healthy.", **names))
             return None
         if live.digest == self.plan.artifact.digest and live.run in (None, self.grant.run):
             return None if self._sickness(self._change(self.plan.artifact), 0) else self._result
         if entry.stage == "applying" and self._unchanged(live):
-            raise Failed("The attempt was interrupted, and what was live before is live still.")
+            raise Failed(_("The attempt was interrupted, and what was live before is live still."))
         return None
 
     def _begin(self, forward: Change) -> None:
         with self.gate.transaction(write=True) as tx:
             # `acts_within` promises this, and on that promise the run may already have been declared failed.
             if tx.now > self.grant.now + _time_to_start(self.site.settings):
-                raise Failed("Preparing the artifact took too long. Nothing was changed.")
+                raise Failed(_("Preparing the artifact took too long. Nothing was changed."))
             busy_until = tx.now + self.site.lingers
             journal.begin(tx.db, forward.run, self.site.id, self.plan, forward.backwards, busy_until)
 
     def _refused(self, why: str) -> NoReturn:
         self._note("refused")
-        raise Failed(f"{self.plan.artifact.name} was not applied: {why}. What is live has not changed.")
+        name = self.plan.artifact.name
+        raise Failed(
+            _("%(version)s was not applied: %(why)s. What is live has not changed.", version=name, why=why)
+        )
 
     def _retreat(self, back: Change | None, why: str) -> NoReturn:
         if back is None:
-            self._alarm("unhealthy_and_live", f"NOT ROLLED BACK. {why} The card had no automatic way back.")
+            stuck = _("NOT ROLLED BACK. %(why)s The card had no automatic way back.", why=why)
+            self._alarm("unhealthy_and_live", stuck)
         name = back.release.name
         self._note("reverting", busy=True)
         self.grant.progress(f"Rolling back to {name}. {why}")
         try:
             self.site.target.undo(back, self.plan.artifact)
         except (Untouched, Broken) as failure:
-            self._alarm("rollback_failed", f"ROLLBACK FAILED. {why} Going back to {name} failed: {failure}.")
+            self._rollback_failed(
+                why, _("Going back to %(version)s failed: %(why)s.", version=name, why=str(failure))
+            )
         finally:
             self._note("reverting")
         if sickness := self._sickness(back, self.site.settings.healthy_within_seconds):
-            self._alarm("rollback_failed", f"ROLLBACK FAILED. {why} Nor is {name} healthy: {sickness}.")
-        raise RolledBack(f"{why} {name} is live again, and healthy.")
+            self._rollback_failed(why, _("Nor is %(version)s healthy: %(why)s.", version=name, why=sickness))
+        raise RolledBack(_("%(why)s %(version)s is live again, and healthy.", why=why, version=name))
+
+    def _rollback_failed(self, why: str, then: str) -> NoReturn:
+        self._alarm("rollback_failed", _("ROLLBACK FAILED. %(why)s %(then)s", why=why, then=then))
 
     def _alarm(self, code: str, message: str) -> NoReturn:
         """Leaves the run UNKNOWN, which blocks the target and puts it first in its approvers' inboxes."""
         logger.critical("%s, run %s: %s", self.site.id, self.grant.run, message)
         with self.gate.transaction(write=True) as tx:
             tx.log(f"deploy.{code}", None, run=self.grant.run, target=self.site.id)
-        raise ParaphError(code, message, f"{self.site.id} needs a person now, and is blocked until then.")
+        hint = _("%(site)s needs a person now, and is blocked until then.", site=self.site.id)
+        raise ParaphError(code, message, hint)
 
     def _note(self, stage: journal.Stage, busy: bool = False) -> None:
         with self.gate.transaction(write=True) as tx:

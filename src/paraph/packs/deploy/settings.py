@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 
 from paraph import Invalid
 from paraph.packs.deploy.contracts import Frozen, Name
+from paraph.packs.deploy.words import _
 
 # Go's {{templates}}, JSONPath's {.paths} and {end}, a shell's ${names} and curl's %{names} are left alone.
 PLACEHOLDER = re.compile(r"(?<![{$%])\{(?!end\})([a-z_]+)\}")
@@ -149,11 +150,19 @@ class DeploySettings(Frozen):
 
     def find(self, service: str, target: str) -> tuple[Service, TargetSettings]:
         if service not in self.services:
-            raise Invalid("unknown_service", f"There is no service {service!r}.", "See `paraph services`.")
+            raise Invalid(
+                "unknown_service",
+                _("There is no service %(name)s.", name=repr(service)),
+                _("See `paraph services`."),
+            )
         found = self.services[service]
         if target not in found.targets:
-            hint = f"Its targets are: {', '.join(found.targets) or 'none'}."
-            raise Invalid("unknown_target", f"{service} has no target {target!r}.", hint)
+            hint = _("Its targets are: %(names)s.", names=", ".join(found.targets) or _("none"))
+            raise Invalid(
+                "unknown_target",
+                _("%(service)s has no target %(name)s.", service=service, name=repr(target)),
+                hint,
+            )
         return found, found.targets[target]
 
     def dependants(self, service: str) -> tuple[str, ...]:
