@@ -1,7 +1,7 @@
 """A tool's JSON Schema as its contract.
 
 Such schemas rarely forbid unknown fields, and a default that the tool fills in is one that policy never saw.
-So this refuses the former and fills in the latter.
+So this refuses the former, unless the schema says that it takes them, and fills in the latter.
 """
 
 import copy
@@ -152,8 +152,6 @@ def _other_fields(nodes: list[Schema], *, top: bool) -> list[Any]:
     """The schemas for fields that none names. With none, such a field is refused."""
     stated = [node["additionalProperties"] for node in nodes if "additionalProperties" in node]
     names_some = any(node.get("properties") or node.get("patternProperties") for node in nodes)
-    if top and names_some:
-        return [each for each in stated if isinstance(each, dict) and each]
     if stated:
         return [each for each in stated if each is not False]
     return [] if top or names_some else [True]

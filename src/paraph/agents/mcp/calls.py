@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from paraph.agents.mcp.caller import Caller
+from paraph.agents.mcp.relay import Relay
 from paraph.agents.mcp.toolbox import Toolbox
 from paraph.domain.authority import PLAN
 from paraph.domain.errors import Conflict, ParaphError
@@ -33,16 +33,18 @@ class Calls:
     async def on_thread(self, work: Callable[..., T], *arguments: Any) -> T:
         return await asyncio.get_running_loop().run_in_executor(self.threads, work, *arguments)
 
-    def begin(self, caller: Caller, tool: str, arguments: dict[str, Any]) -> Run:
+    def begin(self, relay: Relay, find: Callable[[], tuple[str, dict[str, Any]]]) -> Run:
         """With no key, an identical call joins the run that waits, or collects its outcome."""
-        action = self.toolbox.action(tool)
-        if action.name == PLAN:
-            arguments = self.toolbox.with_action_names(arguments)
-        run = self.gate.propose(action.name, arguments, proposer=caller.agent, requester=caller.requester)
-        if run.state is State.READY and not run.decisions:
-            # Executing here saves an unasked call a round of waiting. `follow` meets any error again.
-            with suppress(ParaphError):
-                return self._execute(run)
+        gateway, caller = self.toolbox.gateway, relay.caller
+        action, arguments = find()
+        with gateway.relays.proposing(relay):
+            run = self.gate.propose(action, arguments, proposer=caller.agent, requester=caller.requester)
+            gateway.own_runs.append(run.id)
+            relay.signed = run.state in ASKING or bool(run.decisions)
+            if run.state is State.READY and not run.decisions:
+                # Executing here saves an unasked call a round of waiting. `follow` meets any error again.
+                with suppress(ParaphError), gateway.relays.waiting(run.id, relay):
+                    return self._execute(run)
         return run
 
     def _execute(self, run: Run) -> Run:
@@ -62,11 +64,17 @@ class Calls:
                     return runs.load(tx, id).view()
         return self.gate.get(run.id)
 
-    async def follow(self, run: Run, wait: float) -> Run:
+    async def follow(self, run: Run, wait: float, relay: Relay) -> Run:
         """The run once there is something to tell: its end, or that it still waits or executes."""
+        with self.toolbox.gateway.relays.waiting(run.id, relay):
+            return await self._follow(run, wait, relay)
+
+    async def _follow(self, run: Run, wait: float, relay: Relay) -> Run:
         began, pause = time.monotonic(), 0.01
         attempt: asyncio.Future[Run] | None = None
         while run.state in (*ASKING, State.READY, State.EXECUTING):
+            if relay.asking:
+                began = time.monotonic()
             # The outcome of a call that nobody signed is not kept for a retry, so that one is waited for.
             patience = max(wait, _PATIENCE_SECONDS) if run.decisions else math.inf
             if (left := began + (wait if run.state in ASKING else patience) - time.monotonic()) <= 0:

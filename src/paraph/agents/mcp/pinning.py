@@ -14,7 +14,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from paraph.agents.mcp import cards
 from paraph.agents.mcp.settings import McpSettings, Question, UpstreamSettings
-from paraph.agents.mcp.upstream import Listed
+from paraph.agents.mcp.listing import Listed
 from paraph.domain.errors import Invalid, NotFound
 from paraph.gate.settings import FILE, load_settings
 
@@ -48,8 +48,17 @@ def suggested_answers(tool: types.Tool) -> list[Question]:
     return [question for question, yes in answers.items() if yes]
 
 
-def pin(workspace: Path, name: str, upstream: UpstreamSettings, listing: Mapping[str, Listed]) -> None:
-    """Record the upstream and pin each tool. A new or changed one is not accepted."""
+def pin(
+    workspace: Path,
+    name: str,
+    upstream: UpstreamSettings,
+    listing: Mapping[str, Listed],
+    carded: Collection[str],
+) -> None:
+    """Record the upstream and pin each offer. A new or changed one is not accepted.
+
+    `carded` are the tools that a preset has a card for.
+    """
     with _upstreams(workspace) as upstreams:
         table = upstreams.setdefault(name, tomlkit.table())
         for key, value in upstream.model_dump(mode="json", exclude={"tools"}, exclude_defaults=True).items():
@@ -58,15 +67,15 @@ def pin(workspace: Path, name: str, upstream: UpstreamSettings, listing: Mapping
         tools = table.setdefault("tools", tomlkit.table(is_super_table=True))
         for tool, listed in listing.items():
             if tool not in tools:
-                tools[tool] = _entry(listed)
+                tools[tool] = _entry(listed, suggest=listed.kind == "tool" and tool not in carded)
             elif tools[tool]["pin"] != listed.pin:
                 tools[tool].update(pin=listed.pin, accepted=False)
 
 
-def _entry(listed: Listed) -> Any:
+def _entry(listed: Listed, suggest: bool) -> Any:
     entry = tomlkit.table()
     entry.update(pin=listed.pin, accepted=False, yes=suggested_answers(listed.tool))
-    for row, shown in cards.suggest(listed.tool.input_schema).items():
+    for row, shown in (cards.suggest(listed.tool.input_schema) if suggest else {}).items():
         inline = tomlkit.inline_table()
         inline.update(shown.model_dump())
         entry.add(tomlkit.key(["card", row]), inline)
@@ -75,11 +84,7 @@ def _entry(listed: Listed) -> Any:
 
 def accept(workspace: Path, name: str, tools: Collection[str]) -> list[str]:
     """Accept these tools as they were pinned, or all of the upstream's if none is named."""
-    settings = on_disk(workspace)
-    if name not in settings.upstreams:
-        known = ", ".join(settings.upstreams) or "none yet; add one with `paraph mcp-init`"
-        raise NotFound("unknown_upstream", f"There is no upstream {name[:80]!r}.", f"The upstreams: {known}.")
-    pinned = settings.upstreams[name].tools
+    pinned = on_disk(workspace).named(name).tools
     for tool in (tool for tool in tools if tool not in pinned):
         hint = f"`paraph mcp-init --name {name}` lists and pins its tools."
         raise NotFound("unknown_tool", f"{name} has no pinned tool {tool[:80]!r}.", hint)

@@ -28,6 +28,11 @@ _SIGNED = """
 @approvers("requester")
 forbid (principal, action in {actions}, resource);
 """
+_RESOURCES = """
+// Resources are read unasked once they are accepted. A rule can keep some out, from the list too:
+// forbid (principal, action == Action::"{name}.resource:read", resource)
+// when {{ context.intent.uri like "*secret*" }};
+"""
 _ARGUMENT = """
 // A rule can test arguments. With no @approvers, nobody can lift it, and the model is told why.
 // @id("{name}.no-secrets")
@@ -37,13 +42,16 @@ _ARGUMENT = """
 """
 
 
-def starting_policy(name: str, actions: Mapping[str, Action[dict[str, object]]], risky: set[str]) -> str:
+def starting_policy(
+    name: str, actions: Mapping[str, Action[dict[str, object]]], risky: set[str], has_resources: bool
+) -> str:
     """`actions` are the upstream's, by tool. `risky` are the tools with a yes among their five answers."""
     text = _ANY_TOOL.format(name=name)
     for template, wanted in ((_UNASKED, False), (_SIGNED, True)):
         chosen = [f'    Action::"{each.name}"' for tool, each in actions.items() if (tool in risky) is wanted]
         if chosen:
             text += template.format(name=name, actions="[\n" + ",\n".join(chosen) + "\n]")
+    text += _RESOURCES.format(name=name) * has_resources
     examples = (
         _ARGUMENT.format(name=name, action=action.name, argument=argument)
         for action in actions.values()

@@ -3,17 +3,19 @@
 import re
 import threading
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from anyio.from_thread import start_blocking_portal
+from anyio.from_thread import BlockingPortal, start_blocking_portal
 from mcp import types
 
-from paraph.agents.mcp.actions import FRESH_SECONDS, PACK, UpstreamTool
+from paraph.agents.mcp.actions import FRESH_SECONDS, PACK, Gateway, UpstreamTool
+from paraph.agents.mcp.link import News
+from paraph.agents.mcp.listing import INSTRUCTIONS, KINDS, Kind, Listed, shown_name
 from paraph.agents.mcp.settings import McpSettings, UpstreamSettings
-from paraph.agents.mcp.upstream import Listed, Upstream
+from paraph.agents.mcp.upstream import Host, Upstream
 from paraph.domain.authority import CHANGE, PLAN, STANDING
 from paraph.domain.errors import Invalid, NotFound, ParaphError, Unavailable
 from paraph.facade import Gate
@@ -29,7 +31,7 @@ _PATIENCE_SECONDS = 20
 
 @dataclass(frozen=True)
 class Shelf:
-    """One upstream's tools, as of one listing."""
+    """What one upstream offers, as of one listing."""
 
     listing: Mapping[str, Listed] = field(default_factory=dict)
     tools: Mapping[str, UpstreamTool] = field(default_factory=dict)
@@ -37,31 +39,48 @@ class Shelf:
 
 
 class Toolbox:
-    def __init__(self, gate: Gate, upstreams: Collection[Upstream]) -> None:
+    def __init__(
+        self,
+        gate: Gate,
+        upstreams: Mapping[str, UpstreamSettings],
+        portal: BlockingPortal,
+        inherit: bool,
+        onboarding: bool,
+    ) -> None:
         self._gate = gate
-        self._upstreams = {each.name: each for each in upstreams}
-        self._shelves = {each.name: Shelf() for each in upstreams}
+        self.gateway = Gateway(gate)
+        self.listeners: list[Callable[[News], None]] = []
+        """Called on any thread, and must not block."""
+        host = Host(gate.workspace, portal, self._tell, inherit, onboarding)
+        self.upstreams = {name: Upstream(name, each, host) for name, each in upstreams.items()}
+        self._shelves = {name: Shelf() for name in upstreams}
         self._stocking = threading.Lock()
         self._own = {
-            re.sub(r"[^\w-]", "_", action.name): action for action in _own_actions(gate) if action.tool
+            shown_name([re.sub(r"[^\w-]", "_", each.name)]): each for each in _own_actions(gate) if each.tool
         }
 
-    def refresh(self, upstream: str, max_age: float = 0) -> Shelf:
-        """Read an upstream's tools again, and register those that changed. Raises `Unavailable`."""
-        source = self._upstreams[upstream]
-        source.tools(max_age)
+    def _tell(self, news: News) -> None:
+        for listener in list(self.listeners):
+            listener(news)
+
+    def refresh(self, upstream: str, max_age: float = 0, kinds: Collection[Kind] = KINDS) -> Shelf:
+        """Read what an upstream offers again, and register what changed. Raises `Unavailable`."""
+        source = self.upstreams[upstream]
+        source.offers(max_age, kinds)
         with self._stocking:
-            if (listing := source.last_tools) != self._shelves[upstream].listing:
+            if (listing := source.last_offers) != self._shelves[upstream].listing:
                 self._shelves[upstream] = self._stock(source, listing)
             return self._shelves[upstream]
 
-    def refresh_all(self, max_age: float = 0, patience: float = _PATIENCE_SECONDS) -> list[str]:
+    def refresh_all(
+        self, max_age: float = 0, patience: float = _PATIENCE_SECONDS, kinds: Collection[Kind] = KINDS
+    ) -> list[str]:
         """Gives what is wrong with each upstream that has not answered. Such a one keeps its last tools."""
-        faults = {name: f"The MCP server {name} has not answered yet." for name in self._upstreams}
+        faults = {name: f"The MCP server {name} has not answered yet." for name in self.upstreams}
 
         def attempt(upstream: str) -> None:
             try:
-                self.refresh(upstream, max_age)
+                self.refresh(upstream, max_age, kinds)
                 faults[upstream] = ""
             except Unavailable as error:
                 logger.warning("%s", error.message)
@@ -77,11 +96,14 @@ class Toolbox:
 
     def _stock(self, upstream: Upstream, listing: Mapping[str, Listed]) -> Shelf:
         tools, withheld = {}, {}
-        for name in listing:
+        for name, listed in listing.items():
+            if listed.kind == "instructions":
+                if not upstream.accepts(listed):
+                    hint = f"Read and accept them with `paraph mcp-init --name {upstream.name}`."
+                    withheld[name] = Invalid("not_accepted", "They are not accepted as they are now.", hint)
+                continue
             try:
-                tools[name] = UpstreamTool(
-                    upstream, name, listing, self._gate.settings.limits.attachment_bytes
-                )
+                tools[name] = UpstreamTool(upstream, name, listing, self.gateway)
             except Invalid as error:
                 withheld[name] = error
         withheld |= self._breaking_policy(tools)
@@ -117,33 +139,51 @@ class Toolbox:
             if (error := fault(name))
         }
 
-    def _named(self) -> Iterator[tuple[str, str, str]]:
-        """Each upstream tool's name for clients, its upstream, and its name there."""
+    def offers(self, kind: Kind) -> list[UpstreamTool]:
+        shelves = self._shelves.values()
+        return [each for shelf in shelves for each in shelf.tools.values() if each.listed.kind == kind]
+
+    def instructions(self) -> list[str]:
+        """Each upstream's own, unless they are withheld."""
+        about = "About the tools whose names begin with {}__:\n" if len(self._shelves) > 1 else ""
+        return [
+            about.format(name) + shelf.listing[INSTRUCTIONS].original
+            for name, shelf in self._shelves.items()
+            if INSTRUCTIONS in shelf.listing.keys() - shelf.withheld.keys()
+        ]
+
+    def _named(self) -> Iterator[tuple[list[str], str, str]]:
+        """The parts of each upstream tool's name for clients, its upstream, and its name there."""
         for upstream, shelf in self._shelves.items():
-            for name in shelf.listing:
+            for name in (name for name, each in shelf.listing.items() if each.kind == "tool"):
                 ambiguous = len(self._shelves) > 1 or name in self._own
-                yield f"{upstream}__{name}" if ambiguous else name, upstream, name
+                yield [upstream, name] if ambiguous else [name], upstream, name
 
     def tools(self) -> list[types.Tool]:
-        self.refresh_all()
+        self.refresh_all(kinds=["tool"])
         fronted = [
-            tool.listed.tool.model_copy(update={"name": shown})
-            for shown, upstream, name in self._named()
+            tool.listed.tool.model_copy(update={"name": shown_name(parts), "execution": None})
+            for parts, upstream, name in self._named()
             if (tool := self._shelves[upstream].tools.get(name))
         ]
         return fronted + [_as_tool(shown, action) for shown, action in self._own.items()]
+
+    def call(self, shown: str, arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+        """The action and the proposal that a call of this tool stands for."""
+        action = self.action(shown).name
+        return action, self._with_action_names(arguments) if action == PLAN else arguments
 
     def action(self, shown: str) -> Action[Any]:
         """The action behind a tool's name, with its definition as the upstream has it now."""
         if shown in self._own:
             return self._own[shown]
-        down = [] if self._find(shown) else self.refresh_all(FRESH_SECONDS)
+        down = [] if self._find(shown) else self.refresh_all(FRESH_SECONDS, kinds=["tool"])
         if found := self._find(shown):
             upstream, name = found
             known = self._shelves[upstream].tools.get(name)
             # An outcome can be collected while its server is down. A new call fails when its card is drawn.
             with suppress(Unavailable):
-                self.refresh(upstream, known.max_age if known else 0)
+                self.refresh(upstream, known.max_age if known else 0, ["tool"])
             shelf = self._shelves[upstream]
             if name in shelf.withheld:
                 raise shelf.withheld[name].with_traceback(None)
@@ -152,7 +192,7 @@ class Toolbox:
         causes = "".join(f" {fault}" for fault in down)
         raise NotFound("unknown_tool", f"There is no tool {shown[:80]!r}.{causes}", "List the tools again.")
 
-    def with_action_names(self, plan: dict[str, Any]) -> dict[str, Any]:
+    def _with_action_names(self, plan: dict[str, Any]) -> dict[str, Any]:
         """A model knows a plan's steps by their tools' names, and may plan only what it is offered."""
         steps = plan.get("steps")
         if not isinstance(steps, list) or len(steps) > self._gate.settings.limits.plan_steps:
@@ -166,20 +206,20 @@ class Toolbox:
         return plan | {"steps": renamed}
 
     def _find(self, shown: str) -> tuple[str, str] | None:
-        return next(((upstream, name) for each, upstream, name in self._named() if each == shown), None)
+        for parts, upstream, name in self._named():
+            if shown in ("__".join(parts), shown_name(parts)):
+                return upstream, name
+        return None
 
 
 @contextmanager
 def open_toolbox(
-    gate: Gate, upstreams: Mapping[str, UpstreamSettings], *, inherit: bool = False
+    gate: Gate, upstreams: Mapping[str, UpstreamSettings], *, inherit: bool = False, onboarding: bool = False
 ) -> Iterator[Toolbox]:
     """Upstreams start on first use, and stop when this ends."""
     with start_blocking_portal(name="paraph-upstreams") as portal:
         try:
-            yield Toolbox(
-                gate,
-                [Upstream(name, each, gate.workspace, portal, inherit) for name, each in upstreams.items()],
-            )
+            yield Toolbox(gate, upstreams, portal, inherit, onboarding)
         finally:
             portal.call(portal.stop, True)
 

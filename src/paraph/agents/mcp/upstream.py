@@ -1,239 +1,231 @@
-"""One upstream server, for synchronous callers. It is started when needed, and again once it has died.
+"""One upstream server, for synchronous callers. It is started when needed, and again once it has died."""
 
-It is offered no roots, sampling or elicitation: with roots, a client could move a file server's bounds
-without any gated call.
-"""
-
-import json
 import math
-import os
 import threading
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections import Counter
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from concurrent.futures import CancelledError, Future
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import anyio
-import httpx2
 from anyio.abc import TaskStatus
 from anyio.from_thread import BlockingPortal
-from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
-from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.exceptions import ConnectionClosedError
-from pydantic import ValidationError
+from mcp import Client, types
+from mcp.client import oauth
+from mcp.shared import subscriptions
 
+from paraph.agents.mcp import listing, transport
+from paraph.agents.mcp.failures import NoAnswer, explain
+from paraph.agents.mcp.link import SHORT_SHARE, Answer, Link, News
+from paraph.agents.mcp.listing import KINDS, Kind, Listed
+from paraph.agents.mcp.relay import Relay
 from paraph.agents.mcp.settings import UpstreamSettings
-from paraph.domain.canonical import sha256
-from paraph.domain.errors import Unavailable
+from paraph.domain.errors import Invalid, Unavailable
+from paraph.gate.base import logger
 
 T = TypeVar("T")
-_PINNED = {"name", "title", "description", "input_schema", "output_schema", "annotations"}
-_MOST_PAGES = 100
+LOG_LEVELS: tuple[types.LoggingLevel, ...] = get_args(types.LoggingLevel)
 _RETRY_AFTER_SECONDS = 1
-# A server that has just misbehaved gets this share of its usual time.
-_SHORT_SHARE = 0.2
+_SIGN_IN_SECONDS = 300
+_CHANGES: dict[Kind, subscriptions.ServerEvent] = {
+    "tool": subscriptions.ToolsListChanged(),
+    "prompt": subscriptions.PromptsListChanged(),
+    "resource": subscriptions.ResourcesListChanged(),
+}
 
 
 @dataclass(frozen=True)
-class Listed:
-    """A tool's definition, less what concerns parts of the protocol that the gateway does not carry."""
+class Host:
+    """What the upstreams of one process have in common."""
 
-    tool: types.Tool = field(compare=False)
-    pin: str
-
-    @classmethod
-    def of(cls, tool: types.Tool) -> "Listed":
-        kept = tool.model_dump(mode="json", by_alias=True, include=_PINNED, exclude_none=True)
-        pin = sha256(json.dumps(kept, sort_keys=True).encode())
-        if kept.get("outputSchema", {}).get("type") != "object":
-            kept.pop("outputSchema", None)  # The earlier revision knows no other kind.
-        return cls(types.Tool.model_validate(kept), pin)
-
-
-class NoAnswer(Exception):
-    """A request got no result. Its text completes a sentence about the server."""
-
-    def __init__(self, cause: str, *, refused: bool = False) -> None:
-        super().__init__(cause)
-        self.refused = refused
-        """The server said that it would not take the request, so nothing was done."""
+    workspace: Path
+    portal: BlockingPortal
+    tell: Callable[[News], None]
+    inherit: bool
+    """A command gets this process's environment."""
+    onboarding: bool
+    """An operator is here: they can sign in, and they pin each definition whole."""
 
 
 class Upstream:
-    def __init__(
-        self, name: str, settings: UpstreamSettings, workspace: Path, portal: BlockingPortal, inherit: bool
-    ) -> None:
-        """With `inherit`, its command gets this process's environment, as it would with no gateway."""
+    def __init__(self, name: str, settings: UpstreamSettings, host: Host) -> None:
         self.name = name
         self.settings = settings
-        self._folder = workspace / settings.cwd
-        self._portal = portal
-        self._inherit = inherit
+        self.last_offers: Mapping[str, Listed] = {}
+        self.capabilities: types.ServerCapabilities | None = None
+        self.calls_itself = ""
+        self._host = host
         self._lock = threading.Lock()
-        self._connection: tuple[Future[None], Client] | None = None
-        self.last_tools: Mapping[str, Listed] = {}
-        self._listed_at = -math.inf
+        self._connection: tuple[Future[None], Link] | None = None
+        self._listed_at = dict.fromkeys(KINDS, -math.inf)
+        self._announced_at = dict.fromkeys(KINDS, -math.inf)
         self._failure: tuple[float, str] | None = None
         self._suspect = False
-        self._status = 0
-        self._pending: dict[anyio.CancelScope, float] = {}
+        self._watched: Counter[str] = Counter()
+        self._log_level: types.LoggingLevel | None = None
 
-    def tools(self, max_age: float) -> Mapping[str, Listed]:
-        """Its tools as they were at most `max_age` seconds ago. Raises `Unavailable`."""
+    def offers(self, max_age: float, kinds: Collection[Kind] = KINDS) -> Mapping[str, Listed]:
+        """What it offers, with these kinds as they were at most `max_age` seconds ago. Raises `Unavailable`."""
         oldest = time.monotonic() - max_age
-        if self._listed_at < oldest:
+        if self._due(kinds, oldest):
             with self._lock:
                 resting = self._failure and time.monotonic() < self._failure[0] + _RETRY_AFTER_SECONDS
-                if self._listed_at < oldest and not resting:
-                    self._read_tools()
+                if (due := self._due(kinds, oldest)) and not resting:
+                    try:
+                        self._list(due)
+                        self._suspect, self._failure = False, None
+                    except NoAnswer as cause:
+                        self._failure = time.monotonic(), str(cause)
                 if self._failure:
-                    message = f"The MCP server {self.name} {self._failure[1]}."
-                    raise Unavailable(
-                        "upstream_unavailable", message, "Try again, or have its operator look."
-                    )
-        return self.last_tools
+                    raise self.unavailable(self._failure[1])
+        return self.last_offers
 
-    def _read_tools(self) -> None:
-        began = time.monotonic()
-        try:
-            listed = self._list()
-        except NoAnswer as cause:
-            self._failure = time.monotonic(), str(cause)
-            return
-        self.last_tools = {tool.name: Listed.of(tool) for tool in listed}
-        self._listed_at, self._suspect, self._failure = began, False, None
+    def accepts(self, listed: Listed) -> bool:
+        """Whether the operator has accepted it as it is now.
 
-    def _list(self) -> list[types.Tool]:
+        What cannot act needs that only once the server is pinned. Before then, no tool runs unsigned.
+        """
+        if entry := self.settings.tools.get(listed.tool.name):
+            return entry.accepted and entry.pin == listed.pin
+        return listed.kind != "tool" and not self.settings.tools
+
+    def unavailable(self, cause: object) -> Unavailable:
+        message = f"The MCP server {self.name} {cause}."
+        return Unavailable("upstream_unavailable", message, "Try again, or have its operator look.")
+
+    def _due(self, kinds: Collection[Kind], oldest: float) -> list[Kind]:
+        if self._suspect or self._failure:
+            return list(kinds)
+        return [kind for kind in kinds if self._listed_at[kind] <= max(oldest, self._announced_at[kind])]
+
+    def _list(self, kinds: Collection[Kind]) -> None:
         if self._connection:
             try:
-                return self._ask(_every_tool, _SHORT_SHARE if self._suspect else 1)
+                return self._read(kinds, SHORT_SHARE if self._suspect else 1)
             except NoAnswer:
-                if self._pending:
+                if self._connection[1].pending:
                     raise  # It may be busy with those calls, and a restart would cut them off.
                 self._connection[0].cancel()
                 self._connection = None
+        self._connect()
+        return self._read(KINDS, 1)
+
+    def _read(self, kinds: Collection[Kind], share: float) -> None:
+        for kind in kinds:
+            began = time.monotonic()
+            try:
+                found = self.ask(partial(listing.read, kind=kind), share)
+            except NoAnswer as cause:
+                if kind == "tool" or cause.error is None:
+                    raise
+                logger.warning("The MCP server %s %s when asked for its %ss.", self.name, cause, kind)
+                found = []
+            others = {name: each for name, each in self.last_offers.items() if each.kind != kind}
+            offers = others | {each.tool.name: self._as_pinned(each) for each in found}
+            # Clients have seen the earlier list, or have been told that the server was down.
+            unannounced = self._failure or self._announced_at[kind] < self._listed_at[kind]
+            changed = offers != self.last_offers
+            self.last_offers, self._listed_at[kind] = offers, began
+            if changed and unannounced and kind in _CHANGES:
+                self._host.tell(_CHANGES[kind])
+
+    def _as_pinned(self, listed: Listed) -> Listed:
+        entry = self.settings.tools.get(listed.tool.name)
+        return listed.as_pinned(entry.pin) if entry and not self._host.onboarding else listed
+
+    def _connect(self) -> None:
+        link = Link(self.name, self.settings, self._heard)
         try:
-            self._connection = self._portal.start_task(self._hold)
+            self._connection = self._host.portal.start_task(self._hold, link)[0], link
         except Exception as error:
-            raise NoAnswer(
-                f"could not be {'used' if self.settings.url else 'started'}: it {self._explain(error)}"
-            ) from error
-        return self._ask(_every_tool)
+            verb = "used" if self.settings.url else "started"
+            raise NoAnswer(f"could not be {verb}: it {link.explain(error)}") from error
+        about = link.client.server_info
+        self.capabilities, self.calls_itself = link.client.server_capabilities, about.name if about else ""
+        for uri in list(self._watched):
+            self._if_possible(partial(Link.watch, uri=uri))
+        if level := self._log_level:
+            self._if_possible(lambda link: link.log_from(level))
 
-    def call(self, tool: str, arguments: dict[str, Any]) -> types.CallToolResult:
+    async def _hold(self, link: Link, *, task_status: TaskStatus[None]) -> None:
+        settings, host = self.settings, self._host
+        with anyio.fail_after(settings.timeout) as starting:
+
+            async def sign_in(auth: oauth.UserAuth, challenge: oauth.Challenge | None) -> None:
+                for scope in (starting, *(each.scope for each in link.pending)):
+                    scope.deadline += _SIGN_IN_SECONDS
+                await oauth.authorize_in_browser(auth, challenge, timeout=_SIGN_IN_SECONDS)
+
+            if settings.url:
+                handler = sign_in if host.onboarding else None
+                auth = transport.authorization(self.name, settings, host.workspace, handler)
+                ends = transport.connect(settings, auth, partial(setattr, link, "status"))
+            else:
+                ends = transport.start(settings, host.workspace, host.inherit)
+            async with link.open(ends):
+                starting.deadline = math.inf
+                task_status.started()
+                await anyio.sleep_forever()
+
+    def sign_in(self) -> None:
+        """Have the operator sign in now, whatever tokens are stored."""
+        try:
+            browser = oauth.authorize_in_browser
+            auth = transport.authorization(self.name, self.settings, self._host.workspace, browser)
+            if auth is None:
+                raise Invalid("usage", f"{self.name} does not use OAuth.", "Leave out --sign-in.")
+            self._host.portal.call(auth.authorize)
+        except (NoAnswer, oauth.OAuthError) as error:
+            raise self.unavailable(explain(error, self.name, self.settings.timeout, 0)) from None
+
+    def _heard(self, news: News) -> None:
+        for kind in (kind for kind, change in _CHANGES.items() if news == change):
+            self._announced_at[kind] = time.monotonic()
+        self._host.tell(news)
+
+    def call(self, listed: Listed, arguments: dict[str, Any], relay: Relay | None = None) -> Answer:
         """Send one call, once. Raises `NoAnswer`."""
-        # The session's own method: the client's sends a call again for some answers.
-        return self._ask(lambda client: client.session.call_tool(tool, arguments))
+        return self._on_link(lambda link: link.call(listed, arguments, relay))
 
-    def _ask(self, request: Callable[[Client], Awaitable[T]], share: float = 1) -> T:
+    def ask(self, request: Callable[[Client], Awaitable[T]], share: float = 1) -> T:
+        """A request that only reads. Raises `NoAnswer`."""
+        return self._on_link(lambda link: link.ask(request, self.settings.timeout * share))
+
+    def _on_link(self, work: Callable[[Link], Awaitable[T]]) -> T:
         if (connection := self._connection) is None:
             raise NoAnswer(self._failure[1] if self._failure else "is not running", refused=True)
         try:
-            return self._portal.call(self._in_time, request, connection[1], self.settings.timeout * share)
+            return self._host.portal.call(work, connection[1])
         except (CancelledError, RuntimeError):  # How the portal says that it has stopped.
             raise NoAnswer("was stopped with its gateway") from None
-        except NoAnswer:
-            self._listed_at, self._suspect = -math.inf, True
+        except NoAnswer as cause:
+            self._suspect = self._suspect or cause.error is None
             raise
 
-    async def _in_time(self, request: Callable[[Client], Awaitable[T]], client: Client, seconds: float) -> T:
-        with anyio.move_on_after(seconds) as scope:
-            deadline = self._pending[scope] = scope.deadline
-            try:
-                return await request(client)
-            except Exception as error:
-                raise self._explain(error) from error
-            finally:
-                del self._pending[scope]
-        if scope.deadline < deadline:
-            raise NoAnswer("sent something that is not MCP, and then no answer")
-        raise NoAnswer(f"did not answer within {seconds:g} s")
+    def _if_possible(self, work: Callable[[Link], Awaitable[None]]) -> None:
+        """For what a new connection is asked again anyway."""
+        with suppress(NoAnswer):
+            self._on_link(lambda link: link.ask(lambda _: work(link), self.settings.timeout * SHORT_SHARE))
 
-    async def _heard(self, message: object) -> None:
-        if isinstance(message, types.ToolListChangedNotification):
-            self._listed_at = -math.inf
-        elif isinstance(message, Exception):
-            # It may be a stray line of logging, or all the answer that a call will get.
-            soon = anyio.current_time() + self.settings.timeout * _SHORT_SHARE
-            for scope, deadline in self._pending.items():
-                scope.deadline = min(deadline, soon)
+    def watch(self, uri: str) -> None:
+        """Each `watch` is ended by one `unwatch`."""
+        with self._lock:
+            self._watched[uri] += 1
+            if self._watched[uri] == 1:
+                self._if_possible(lambda link: link.watch(uri))
 
-    async def _hold(self, *, task_status: TaskStatus[Client]) -> None:
-        with anyio.fail_after(self.settings.timeout) as starting:
-            async with Client(
-                self._transport(), message_handler=self._heard, validate_tool_results=False, cache=None
-            ) as client:
-                starting.deadline = math.inf
-                task_status.started(client)
-                await anyio.sleep_forever()
+    def unwatch(self, uri: str) -> None:
+        with self._lock:
+            self._watched -= Counter([uri])
+            if uri not in self._watched:
+                self._if_possible(lambda link: link.unwatch(uri))
 
-    @asynccontextmanager
-    async def _transport(self) -> AsyncIterator[Any]:
-        settings = self.settings
-        if settings.url:
-            headers = {"Authorization": f"Bearer {_secret(settings.token_env)}"} if settings.token_env else {}
-            hooks = {"response": [self._note_status]}
-            async with (
-                httpx2.AsyncClient(headers=headers, timeout=None, event_hooks=hooks) as http,
-                streamable_http_client(
-                    settings.url, http_client=http, keep_open_on_network_error=True
-                ) as ends,
-            ):
-                yield ends
-        else:
-            inherited = [name for name in os.environ if self._inherit and not name.startswith("PARAPH_")]
-            program, *arguments = settings.command
-            env = {name: os.environ[name] for name in inherited} | {
-                name: _secret(name) for name in settings.env
-            }
-            command = StdioServerParameters(command=program, args=arguments, env=env, cwd=self._folder)
-            async with stdio_client(command) as ends:
-                yield ends
-
-    async def _note_status(self, response: httpx2.Response) -> None:
-        """The library reports every failing status in the same words."""
-        if response.request.method == "POST":
-            self._status = response.status_code
-
-    def _explain(self, error: BaseException) -> NoAnswer:
-        """What went wrong, in words that hold neither an address nor a credential."""
-        match error:
-            case BaseExceptionGroup():
-                return self._explain(error.exceptions[0])
-            case NoAnswer():
-                return error
-            case TimeoutError():
-                return NoAnswer(f"did not answer within {self.settings.timeout:g} s")
-            case OSError():
-                return NoAnswer(f"failed with {error.strerror!r} for {error.filename or 'its connection'}")
-            case ConnectionClosedError() if isinstance(error.__cause__, httpx2.ConnectError):
-                return NoAnswer("could not be reached", refused=True)
-            case ConnectionClosedError():
-                return NoAnswer("closed the connection")
-            case MCPError() if self._status in (401, 403):
-                return NoAnswer(f"refused the credentials ({self._status})")
-            case MCPError():
-                refused = error.code == types.INVALID_PARAMS
-                return NoAnswer(f"answered with the error {error.message[:500]!r}", refused=refused)
-            case ValidationError():
-                return NoAnswer("gave an answer that is not valid MCP")
-        return NoAnswer(f"gave an answer that the gateway cannot carry ({type(error).__name__})")
-
-
-async def _every_tool(client: Client) -> list[types.Tool]:
-    tools, cursor = [], None
-    for _ in range(_MOST_PAGES):
-        page = await client.list_tools(cursor=cursor)
-        tools += page.tools
-        if not (cursor := page.next_cursor):
-            return tools
-    raise NoAnswer(f"lists more than {_MOST_PAGES} pages of tools")
-
-
-def _secret(variable: str) -> str:
-    if not (value := os.environ.get(variable)):
-        raise NoAnswer(f"needs the environment variable {variable}, which is not set")
-    return value
+    def log_from(self, level: types.LoggingLevel) -> None:
+        """The server logs for the client that wants most. Each client's own level is applied on the way."""
+        lowest = self._log_level = min(level, self._log_level or level, key=LOG_LEVELS.index)
+        self._if_possible(lambda link: link.log_from(lowest))

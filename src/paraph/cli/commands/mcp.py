@@ -1,5 +1,6 @@
 """The MCP gateway on standard input and output, and setting up the servers that it fronts."""
 
+import threading
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -32,6 +33,12 @@ def mcp(
         float | None, typer.Option(metavar="SECONDS", help="How long a call waits for people. Default: 15.")
     ] = None,
     timeout: Timeout = None,
+    name: Annotated[
+        str | None, typer.Option("--upstream", metavar="NAME", help="Front only this one of paraph.toml.")
+    ] = None,
+    open_cards: Annotated[
+        bool, typer.Option("--open-cards", help="Show the card on this desktop when a call waits.")
+    ] = False,
 ) -> None:
     """Front an MCP server, or with no command those in paraph.toml, on standard input and output."""
     from paraph.agents.mcp.caller import Caller, agent_only, needs_extra
@@ -40,6 +47,7 @@ def mcp(
     from paraph.agents.mcp.server import open_server, serve_stdio
     from paraph.agents.mcp.settings import McpSettings
     from paraph.agents.mcp.toolbox import open_toolbox
+    from paraph.agents.notice import open_card
     from paraph.cli.companion import accompany
     from paraph.gate.base import identify
 
@@ -49,18 +57,20 @@ def mcp(
     with gate.transaction() as tx:
         identify(tx, agent, requester)
     settings = _with(gate.settings.section("mcp", McpSettings), wait=wait)
-    fronted = dict([settings.fronting(command)]) if command else settings.upstreams
+    fronted = dict([settings.fronting(command or (), name)]) if command or name else settings.shared
     upstreams = {name: _with(each, timeout=timeout) for name, each in fronted.items()}
-    toolbox = out.cleanup.enter_context(open_toolbox(gate, upstreams, inherit=bool(command)))
-    if command:
+    toolbox = out.cleanup.enter_context(open_toolbox(gate, upstreams, inherit=bool(command or name)))
+    if command or name:
         toolbox.refresh(*upstreams)
     else:
         toolbox.refresh_all(patience=0)
+    leaving = threading.Event()
+    options: dict[str, Any] = {"stopping": leaving.is_set, "announce": open_card if open_cards else None}
     with (
         accompany(gate) as companion,
-        open_server(gate, toolbox, lambda _: caller, companion.origin, settings.wait) as server,
+        open_server(gate, toolbox, lambda _: caller, companion.origin, settings.wait, **options) as server,
     ):
-        serve_stdio(server)
+        serve_stdio(server, leaving)
 
 
 @app.command("mcp-init")
@@ -77,6 +87,10 @@ def mcp_init(
     ] = None,
     timeout: Timeout = None,
     accept: Annotated[bool, typer.Option("--accept", help="Accept its tools as they are now.")] = False,
+    sign_in: Annotated[
+        bool, typer.Option("--sign-in", help="Sign in to --url again. It is done unasked when needed.")
+    ] = False,
+    every: Annotated[bool, typer.Option("--list", help="Print a line for each tool.")] = False,
 ) -> None:
     """List an MCP server's tools, pin them in paraph.toml, and write a starting policy."""
     from paraph.agents.mcp.caller import needs_extra
@@ -88,11 +102,14 @@ def mcp_init(
     out = terminal(context)
     name, upstream = _chosen(on_disk(out.gate.workspace), name, command, url)
     upstream = _with(upstream, token_env=token_env, env=env, timeout=timeout)
-    report = onboard(out.gate, name, upstream, accept=accept)
-    rows = [(each.name, each.status, ", ".join(each.yes) or "none", each.summary) for each in report.tools]
-    out.table(report, ("tool", "status", "yes to", "description"), rows, f"{name} has no tools.")
+    report = onboard(out.gate, name, upstream, accept=accept, sign_in=sign_in)
+    if every:
+        rows = [(it.name, it.status, ", ".join(it.yes) or "none", it.summary) for it in report.tools]
+        out.table(report, ("tool", "status", "yes to", "description"), rows, f"{name} has no tools.")
+    else:
+        groups = (f"  {heading} ({len(names)}): {_some(names)}" for heading, names in report.groups())
+        out.answer(report, report.summary, *groups)
     out.say(
-        "",
         *(line for each in report.tools if each.status == "changed" for line in each.in_full()),
         *(f"{tool} is not offered. {why}" for tool, why in report.withheld.items()),
         f"Pins, answers and card rows: [mcp.upstreams.{name}] in paraph.toml. Policy: {report.policy}.",
@@ -100,10 +117,14 @@ def mcp_init(
     )
     if any(each.status != "accepted" for each in report.tools):
         out.say(
-            "The answers come from the server's own hints. Check them; until a tool is accepted, "
-            "the requester signs every call.",
-            f"Then: paraph mcp-accept {name} [TOOL…]",
+            "Until a tool is accepted, the requester signs every call. The server's hints may be wrong:",
+            f"  paraph mcp-init --name {name} --list    # check them",
+            f"  paraph mcp-accept {name} [TOOL…]",
         )
+
+
+def _some(names: list[str], most: int = 6) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
 
 
 @app.command("mcp-accept")
@@ -122,7 +143,7 @@ def mcp_accept(
     accepted = pinning.accept(out.gate.workspace, name, tools or ())
     out.answer(
         {"upstream": name, "accepted": accepted},
-        f"Accepted on {name}: {', '.join(accepted) or 'nothing'}.",
+        f"Accepted on {name}: {_some(accepted) or 'nothing'}.",
         _when_in_force(out),
     )
 

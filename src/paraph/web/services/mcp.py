@@ -64,25 +64,34 @@ class _Endpoint:
             opening = asyncio.create_task(asyncio.to_thread(self._open, held))
             stack.push_async_callback(asyncio.wait, [opening])
             try:
-                sessions, toolbox = await asyncio.shield(opening)
+                front, toolbox = await asyncio.shield(opening)
             except Exception as error:
                 handler.set_exception(error)
                 return
-            await stack.enter_async_context(sessions.run())
-            handler.set_result(sessions.handle_request)
+            await stack.enter_async_context(front.running())
+            ending = asyncio.create_task(self._end_streams(front))
+            stack.callback(ending.cancel)
+            handler.set_result(front)
             # Runs that were signed while this server was down execute once their tools are registered.
             while True:
                 toolbox.refresh_all(_RETRY_SECONDS, patience=0)
                 await asyncio.sleep(_RETRY_SECONDS)
 
+    async def _end_streams(self, front: Any) -> None:
+        while not self._stopping():
+            await asyncio.sleep(0.25)
+        front.end_streams()
+
+    def _stopping(self) -> bool:
+        return bool(self._app.state.changes.closed)
+
     def _open(self, held: ExitStack) -> tuple[Any, Any]:
         needs_extra()
-        from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-
+        from paraph.agents.mcp.http import HttpFront
         from paraph.agents.mcp.server import open_server
         from paraph.agents.mcp.toolbox import open_toolbox
 
-        toolbox = held.enter_context(open_toolbox(self._gate, self.settings.upstreams))
+        toolbox = held.enter_context(open_toolbox(self._gate, self.settings.shared))
         server = held.enter_context(
             open_server(
                 self._gate,
@@ -90,23 +99,17 @@ class _Endpoint:
                 lambda request: request.request.scope[_CALLER],  # type: ignore[union-attr]
                 lambda: self._app.state.origin,
                 self.settings.wait,
+                stopping=self._stopping,
             )
         )
-        # With no sessions, each request stands on its own token, and any of several servers can answer it.
-        sessions = StreamableHTTPSessionManager(
-            server,
-            stateless=True,
-            json_response=True,
-            json_cancel_on_disconnect=True,
-            max_request_body_size=2 * self._gate.settings.limits.proposal_bytes + 2**20,
-        )
-        return sessions, toolbox
+        most_bytes = 2 * self._gate.settings.limits.proposal_bytes + 2**20
+        return HttpFront(server, lambda scope: scope[_CALLER], most_bytes), toolbox
 
 
 def install(app: FastAPI) -> None:
     endpoint = app.state.mcp = _Endpoint(app)
     app.add_route("/mcp", endpoint, include_in_schema=False)  # type: ignore[arg-type]
-    if endpoint.settings.upstreams:
+    if endpoint.settings.shared:
         needs_extra()
         endpoint.wanted.set()
 
