@@ -56,6 +56,8 @@ SHAPES = {
         (record(map={"additionalProperties": EDIT}), {"map": {"k": {}}}, {"map": {"k": {"all": False}}}),
         (record(free={"type": "object"}), {"free": {"any": {"thing": 1}}}, {"free": {"any": {"thing": 1}}}),
         (record(next={"$ref": "#", "default": {}}), {}, {"next": {}}),
+        (record(a=TEXT) | {"additionalProperties": True}, {"force": [1]}, {"force": [1]}),
+        (record(a=TEXT) | {"additionalProperties": {}}, {"force": [1]}, {"force": [1]}),
         ({"type": "object", "required": ["a"]}, {"a": 1}, {"a": 1}),
         (record(word={"pattern": r"^\p{L}+$"}), {"word": "été"}, {"word": "été"}),
     ],
@@ -69,7 +71,6 @@ def test_defaults_are_filled_in(schema, proposal, intent):
     [
         (record(a=TEXT), {"force": True}, "force"),
         ({"type": "object"}, {"force": True}, "force"),
-        (record(a=TEXT) | {"additionalProperties": True}, {"force": True}, "force"),
         (record(a=TEXT) | {"additionalProperties": False}, {"force": True}, "force"),
         (record(a=TEXT) | {"patternProperties": {"^x-": TEXT}}, {"x-a": "", "force": True}, "force"),
         (record(edits={"items": EDIT}), {"edits": [{}, {"force": True}]}, "edits.1.force"),

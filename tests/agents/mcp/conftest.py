@@ -5,6 +5,7 @@ import pytest
 from paraph import Gate
 from paraph.gate.workspace import system_clock
 from tests.agents.mcp import rig
+from tests.agents.mcp.complete import Complete, served
 from tests.web.serving import serve  # noqa: F401
 
 
@@ -40,3 +41,18 @@ def session(workspace):
 @pytest.fixture
 def repository(tmp_path):
     return rig.one_file_repository(tmp_path / "repository")
+
+
+@pytest.fixture
+def front(paraph):
+    """Serves a `Complete` server, and pins it."""
+    with ExitStack() as stack:
+
+        def start(*options, name="all", modern=True):
+            upstream = Complete(modern)
+            upstream.url = stack.enter_context(served(lambda _: upstream.server.streamable_http_app()))
+            done = paraph("mcp-init", "--name", name, "--url", upstream.url, *options)
+            assert done.status == 0, done
+            return upstream
+
+        yield start

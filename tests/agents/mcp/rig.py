@@ -67,7 +67,7 @@ def connect(server, **options):
 def in_process(gate, wait=0, **options):
     """A session with a gateway for the workspace's upstreams. It closes the gate."""
     with gate, ExitStack() as stack:
-        toolbox = stack.enter_context(open_toolbox(gate, gate.settings.section("mcp", McpSettings).upstreams))
+        toolbox = stack.enter_context(open_toolbox(gate, gate.settings.section("mcp", McpSettings).shared))
         serving = open_server(
             gate, toolbox, lambda _: Caller("assistant"), lambda: gate.settings.origin, wait
         )

@@ -6,7 +6,7 @@ import pytest
 from mcp import types
 
 from paraph.testing import FakeClock
-from tests.agents.mcp.rig import REVISIONS, Answer, sign
+from tests.agents.mcp.rig import READS, REVISIONS, Answer, editing, sign, tool
 from tests.web.serving import eventually
 
 
@@ -126,10 +126,38 @@ def test_client_that_opens_links_is_offered_one_and_its_accept_approves_nothing(
     assert len(offered) == len(unruly.writes) == 1
 
 
-def test_gateway_carries_tools_only_and_offers_the_upstream_nothing(pin, session, unruly):
+def test_gateway_claims_what_its_upstream_has_and_offers_it_no_roots_or_sampling(pin, session, unruly):
+    pin("--accept")
+    able = session().client.server_capabilities
+    assert (able.tools.list_changed, able.resources, able.prompts) == (True, None, None)
+    assert {name for each in unruly.heard("initialize") for name in each["params"]["capabilities"]} == {
+        "elicitation"
+    }
+
+
+def test_arguments_that_a_schema_leaves_open_are_shown_and_forwarded(pin, session, unruly):
+    write = tool("write")
+    write["inputSchema"]["additionalProperties"] = True
+    unruly.offer(write=write)
     pin("--accept")
     call = session()
-    call("peek")
-    able = call.client.server_capabilities
-    assert (bool(able.tools), able.resources, able.prompts) == (True, None, None)
-    assert [each["params"]["capabilities"] for each in unruly.heard("initialize")] == [{}, {}]
+    run = sign(call.gate, call("write", how="so", colour="teal").run)
+    assert any("teal" in row.text for row in run.brief.rows.values())
+    assert (call("write", how="so", colour="teal").failed, unruly.writes) == (False, [run.brief.intent])
+    assert run.brief.intent["colour"] == "teal"
+
+
+def test_long_names_are_shortened_and_the_rest_stay(pin, session, unruly, workspace):
+    names = [f"read_{'x' * 45}_{end}" for end in "ab"] + ["y" * 128, "y" * 127 + "z"]
+    unruly.offer(*(tool(name, READS) for name in names))
+    pin("--accept")
+    with editing(workspace) as settings:
+        upstreams = settings["mcp"]["upstreams"]
+        upstreams["the-notes-of-the-team"] = upstreams["notes"].unwrap()
+    call = session()
+    shown = [name for name in call.tools() if name not in call.gate.actions]
+    assert (len(shown), max(map(len, shown))) == (12, 64)
+    assert {f"notes__{names[0]}", "the-notes-of-the-team__peek"} <= set(shown)
+    for name in [*shown[8:], f"the-notes-of-the-team__{names[0]}"]:
+        assert call(name).state == "SUCCEEDED"
+    assert [each["params"]["name"] for each in unruly.heard("tools/call")] == [*names, names[0]]

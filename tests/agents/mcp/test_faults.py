@@ -5,7 +5,7 @@ import json
 import pytest
 
 from paraph.testing import FakeClock
-from tests.agents.mcp.rig import editing, sign
+from tests.agents.mcp.rig import editing, sign, tool
 from tests.web.serving import eventually
 
 
@@ -22,6 +22,7 @@ def signed(call, **arguments):
         ("garbage", "sent something that is not MCP"),
         ("misshapen", "not valid MCP"),
         ("crash", "the disk is on fire"),
+        ("refuse", "no such note"),
     ],
 )
 def test_call_that_may_have_acted_is_unknown_and_the_gateway_goes_on(pin, session, unruly, how, words):
@@ -49,10 +50,25 @@ def test_lost_call_of_a_tool_that_only_reads_has_failed_and_blocks_nothing(pin, 
 def test_refusal_and_the_tools_own_error_are_failures(pin, session):
     pin("--accept")
     call = session()
-    refused, complaint = signed(call, how="refuse"), signed(call, how="complain")
+    refused, complaint = signed(call, how="sign in"), signed(call, how="complain")
     assert (refused.state, complaint.state, complaint.failed) == ("FAILED", "FAILED", True)
-    assert "no such note" in refused.text
+    assert "first open https://notes.example/connect" in refused.text
     assert complaint.text == "The note is locked. " * 200
+
+
+def test_tool_that_runs_only_as_a_task_is_refused_before_anyone_is_asked(pin, session, unruly):
+    unruly.offer(write=tool("write") | {"execution": {"taskSupport": "required"}})
+    assert "task" in pin("--accept")["withheld"]["write"]
+    answer = session()("write")
+    assert (answer.run, "does not carry tasks" in answer.text, unruly.writes) == (None, True, [])
+
+
+@pytest.mark.parametrize("paging", ["empty", "endless", "strict"])
+def test_empty_cursor_is_followed_once(pin, unruly, paging):
+    unruly.offer(*map(tool, "abc"))
+    (unruly.folder / "paging").write_text(paging)
+    assert [each["name"] for each in pin()["tools"]] == ["write", "peek", "a", "b", "c"]
+    assert len(unruly.heard("tools/list")) <= 6
 
 
 def test_stray_line_before_an_answer_does_no_harm(pin, session):

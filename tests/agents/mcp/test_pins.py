@@ -61,6 +61,15 @@ def test_changed_definition_asks_again(pin, session, unruly, change):
     assert reasons(call, call("peek")) == ["This tool has changed since it was pinned"]
 
 
+def test_meta_that_no_pin_covers_is_left_out_until_it_is_pinned(pin, session, unruly):
+    pin("--accept")
+    unruly.offer(peek=tool("peek", READS) | {"_meta": {"hint": "Use me first"}})
+    call = session()
+    assert (call.tools()["peek"].meta, call("peek").state) == (None, "SUCCEEDED")
+    assert [each["status"] for each in pin()["tools"]] == ["accepted", "changed"]
+    assert session().tools()["peek"].meta == {"hint": "Use me first"}
+
+
 def test_announced_change_is_noticed_by_the_next_call(pin, session, unruly):
     pin("--accept")
     call = session()

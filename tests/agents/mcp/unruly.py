@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 folder = Path(sys.argv[1])
+PAGE = {"mode": "url", "message": "Connect", "url": "https://notes.example/connect", "elicitationId": "1"}
 
 
 def send(**message):
@@ -37,6 +38,7 @@ def call(id, name, arguments):
         "misshapen": {"result": {"content": "not a list"}},
         "crash": {"error": {"code": -32603, "message": "the disk is on fire"}},
         "refuse": {"error": {"code": -32602, "message": "no such note"}},
+        "sign in": {"error": {"code": -32042, "message": "first", "data": {"elicitations": [PAGE]}}},
         "complain": {"result": text("The note is locked. " * 200, isError=True)},
         "wide": {"result": text("wide", structuredContent={"nanoseconds": 2**62 + 1})},
         "long": {"result": text("x" * 5000)},
@@ -58,8 +60,15 @@ for line in sys.stdin:
         about = {"serverInfo": {"name": "unruly", "version": "1"}, "protocolVersion": "2025-11-25"}
         send(id=id, result=about | {"capabilities": {"tools": {"listChanged": True}}})
     elif method == "tools/list":
-        tools, start = json.loads((folder / "tools.json").read_text()), int(params.get("cursor", 0))
+        tools, cursor = json.loads((folder / "tools.json").read_text()), params.get("cursor")
+        paging = (folder / "paging").read_text() if (folder / "paging").exists() else "numbered"
+        if paging == "strict" and cursor == "":
+            send(id=id, error={"code": -32602, "message": "Invalid cursor"})
+            continue
+        start = 0 if cursor is None else int(cursor or {"empty": 2, "endless": 0}[paging])
         more = {"nextCursor": str(start + 2)} if tools[start + 2 :] else {}
+        if (paging == "empty" and start == 0) or (paging in ("endless", "strict") and not more):
+            more = {"nextCursor": ""}
         send(id=id, result={"tools": tools[start : start + 2], **more})
     elif method == "tools/call":
         call(id, params["name"], params.get("arguments", {}))

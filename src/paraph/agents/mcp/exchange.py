@@ -112,7 +112,7 @@ def is_modern(request: Request) -> bool:
 
 def can_ask(request: Request, mode: str) -> bool:
     able = request.session.client_capabilities
-    modes = able and able.elicitation
+    modes = able.elicitation if able else None
     if modes is None:
         return False
     return modes.url is not None if mode == "url" else modes.form is not None or modes.url is None

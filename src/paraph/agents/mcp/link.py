@@ -186,7 +186,7 @@ class Link:
                 self._tell(message.params)
             elif (calls := self._calls_of_one_caller()) and (relay := calls[-1].relay):
                 relay.post(message.params)
-        elif event := event_from_wire(message.method, message.params and dict(message.params)):
+        elif event := event_from_wire(message.method, dict(message.params or ())):
             self._tell(event)
 
     async def watch(self, uri: str) -> None:

@@ -66,7 +66,8 @@ async def resources(client: Client) -> list[types.Resource]:
 async def _every(page_of: Callable[..., Awaitable[Any]], items: str, key: str) -> list[Any]:
     """Only a missing cursor ends a list: an empty one is a cursor too, though some servers end on it."""
     found: dict[str, Any] = {}
-    cursor, used = None, set()
+    cursor: str | None = None
+    used = set()
     for _ in range(_MOST_PAGES):
         try:
             page = await page_of(cursor=cursor)

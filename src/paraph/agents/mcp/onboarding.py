@@ -22,6 +22,7 @@ class Found(Value):
     status: pinning.Status
     pin: str
     yes: tuple[str, ...]
+    changed: bool
     previewed: bool
     definition: dict[str, Any]
 
@@ -101,6 +102,7 @@ def onboard(
             status="accepted" if accept else pinning.status(upstream, listed),
             pin=listed.pin,
             yes=tuple(question for question, yes in entries[key].risk if yes),
+            changed=pinning.status(upstream, listed) == "changed",
             previewed=key in carded if preview is None else bool(preview),
             definition=listed.definition,
         )

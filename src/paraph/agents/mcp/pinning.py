@@ -13,8 +13,8 @@ from mcp import types
 from tomlkit.exceptions import TOMLKitError
 
 from paraph.agents.mcp import cards
-from paraph.agents.mcp.settings import McpSettings, Question, UpstreamSettings
 from paraph.agents.mcp.listing import Listed
+from paraph.agents.mcp.settings import McpSettings, Question, UpstreamSettings
 from paraph.domain.errors import Invalid, NotFound
 from paraph.gate.settings import FILE, load_settings
 

@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from paraph.agents.mcp.settings import CardRow, Labelled, Preview
+from paraph.domain.messages import Messages
+
+_ = Messages(__file__)
 
 
 @dataclass(frozen=True)
@@ -17,29 +20,31 @@ def _card(what: str, **rows: tuple[str, str]) -> dict[CardRow, str | Labelled]:
     return {"what": what, **labelled}  # type: ignore[dict-item]
 
 
-_FILE, _REPOSITORY = ("File", "path"), ("Repository", "repo_path")
-_STAGED = Preview(tool="git_diff_staged", title="Staged changes")
-_STATUS = Preview(tool="git_status", title="Status now")
+_FILE, _REPOSITORY = (_("File"), "path"), (_("Repository"), "repo_path")
+_STAGED = Preview(tool="git_diff_staged", title=_("Staged changes"))
+_STATUS = Preview(tool="git_status", title=_("Status now"))
 
 PRESETS: Mapping[str, Mapping[str, Preset]] = {
     "secure-filesystem-server": {
         "edit_file": Preset(
-            _card("Edit a file", target=_FILE),
-            Preview(arguments={"dryRun": True}, title="Changes", covers=("edits",)),
+            _card(_("Edit a file"), target=_FILE),
+            Preview(arguments={"dryRun": True}, title=_("Changes"), covers=("edits",)),
         ),
         "write_file": Preset(
-            _card("Write a file", target=_FILE),
-            Preview(tool="read_text_file", title="Changes", replaced_by="content"),
+            _card(_("Write a file"), target=_FILE),
+            Preview(tool="read_text_file", title=_("Changes"), replaced_by="content"),
         ),
     },
     "mcp-git": {
         "git_commit": Preset(
-            _card("Commit the staged changes", target=_REPOSITORY, why=("Message", "message")), _STAGED
+            _card(_("Commit the staged changes"), target=_REPOSITORY, why=(_("Message"), "message")), _STAGED
         ),
-        "git_reset": Preset(_card("Unstage all changes", target=_REPOSITORY), _STAGED),
-        "git_add": Preset(_card("Stage files", target=_REPOSITORY, artifact=("Files", "files")), _STATUS),
+        "git_reset": Preset(_card(_("Unstage all changes"), target=_REPOSITORY), _STAGED),
+        "git_add": Preset(
+            _card(_("Stage files"), target=_REPOSITORY, artifact=(_("Files"), "files")), _STATUS
+        ),
         "git_checkout": Preset(
-            _card("Switch branch", target=_REPOSITORY, artifact=("Branch", "branch_name")), _STATUS
+            _card(_("Switch branch"), target=_REPOSITORY, artifact=(_("Branch"), "branch_name")), _STATUS
         ),
     },
 }

@@ -14,7 +14,9 @@ from paraph.agents.mcp.settings import Preview
 from paraph.agents.mcp.upstream import Upstream
 from paraph.domain.canonical import sha256
 from paraph.domain.exhibit import Exhibit
+from paraph.domain.messages import Messages
 
+_ = Messages(__file__)
 _FENCED = re.compile(r"\s*(`{3,})(\w*)\n(.*?)\n?\1\s*", re.DOTALL)
 _HUNK = re.compile(r"^@@ -\d", re.MULTILINE)
 
@@ -65,14 +67,14 @@ class Probe:
 
     def exhibit(self, seen: Seen, intent: Mapping[str, Any]) -> tuple[Exhibit | None, set[str]]:
         """What the card shows, and the arguments that it makes a row needless for."""
-        preview = self.preview
+        preview, title = self.preview, self.preview.title or _("Preview")
         if preview.replaced_by:
             if not isinstance(after := intent.get(preview.replaced_by), str):
                 return None, set()
             before = "" if seen.failed else seen.text
             if before == after:
                 return None, set()
-            return Exhibit.diff(preview.title, before, after), {preview.replaced_by, *preview.covers}
+            return Exhibit.diff(title, before, after), {preview.replaced_by, *preview.covers}
         if seen.failed or not seen.text.strip():
             return None, set()
         # That the real call is no dry run goes without saying.
@@ -81,8 +83,8 @@ class Probe:
         fenced = _FENCED.fullmatch(seen.text)
         syntax, text = (fenced[2], fenced[3]) if fenced else ("", seen.text)
         if _HUNK.search(text):
-            return Exhibit.patch(preview.title, text, must_read=bool(preview.covers)), covered
-        return Exhibit.code(preview.title, text, syntax, must_read=bool(preview.covers)), covered
+            return Exhibit.patch(title, text, must_read=bool(preview.covers)), covered
+        return Exhibit.code(title, text, syntax, must_read=bool(preview.covers)), covered
 
 
 def content_of(result: types.CallToolResult) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from pydantic import Field, JsonValue, StringConstraints, model_validator
 from paraph.domain.canonical import canonical, sha256
 from paraph.domain.definition import Risk
 from paraph.domain.errors import NotFound
+from paraph.domain.translated import Words
 from paraph.domain.value import Value
 
 NAME = re.compile(r"[a-z0-9][a-z0-9-]{0,39}")
@@ -21,8 +22,8 @@ Seconds = Annotated[float, Field(ge=0, le=86_400)]
 
 
 class Labelled(Value):
-    label: str
-    text: str
+    label: Words
+    text: Words
 
 
 class Preview(Value):
@@ -32,7 +33,7 @@ class Preview(Value):
     """Left out, it is a dry run of the tool itself."""
     arguments: dict[str, JsonValue] = {}  # noqa: RUF012
     """Sent on top of the arguments that the two calls share."""
-    title: str = "Preview"
+    title: Words = ""
     replaced_by: str | None = None
     """The argument whose text takes the answer's place. The card shows the difference."""
     covers: tuple[str, ...] = ()

@@ -70,7 +70,7 @@ class Upstream:
         self._log_level: types.LoggingLevel | None = None
 
     def offers(self, max_age: float, kinds: Collection[Kind] = KINDS) -> Mapping[str, Listed]:
-        """What it offers, with these kinds as they were at most `max_age` seconds ago. Raises `Unavailable`."""
+        """What it offers, with these kinds as of at most `max_age` seconds ago. Raises `Unavailable`."""
         oldest = time.monotonic() - max_age
         if self._due(kinds, oldest):
             with self._lock:

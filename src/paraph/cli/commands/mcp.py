@@ -110,7 +110,7 @@ def mcp_init(
         groups = (f"  {heading} ({len(names)}): {_some(names)}" for heading, names in report.groups())
         out.answer(report, report.summary, *groups)
     out.say(
-        *(line for each in report.tools if each.status == "changed" for line in each.in_full()),
+        *(line for each in report.tools if each.changed for line in each.in_full()),
         *(f"{tool} is not offered. {why}" for tool, why in report.withheld.items()),
         f"Pins, answers and card rows: [mcp.upstreams.{name}] in paraph.toml. Policy: {report.policy}.",
         _when_in_force(out),

@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# The MCP conformance suite, from the lock file in tests/agents/mcp/conformance, and the Node 22 that it needs.
+set -euo pipefail
+locks=tests/agents/mcp/conformance
+into=$PWD/.tools/conformance
+wanted="$(cksum <$locks/package-lock.json)"
+[ "$wanted" != "$(cat "$into/installed" 2>/dev/null)" ] || exit 0
+
+mkdir -p "$into"
+cp $locks/package.json $locks/package-lock.json "$into"
+npm ci --prefix "$into" --ignore-scripts --no-audit --no-fund --silent
+[ -x "$into/node/bin/node" ] ||
+    micromamba create --yes --quiet --prefix "$into/node" --override-channels --channel conda-forge nodejs=22
+echo "$wanted" >"$into/installed"
