@@ -8,7 +8,7 @@ wanted="$(cksum <$locks/package-lock.json)"
 
 mkdir -p "$into"
 cp $locks/package.json $locks/package-lock.json "$into"
-npm ci --prefix "$into" --ignore-scripts --no-audit --no-fund --silent
+(cd "$into" && npm ci --ignore-scripts --no-audit --no-fund --silent)
 [ -x "$into/node/bin/node" ] ||
     micromamba create --yes --quiet --prefix "$into/node" --override-channels --channel conda-forge nodejs=22
 echo "$wanted" >"$into/installed"

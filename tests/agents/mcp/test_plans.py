@@ -22,7 +22,7 @@ def test_one_signature_runs_the_steps_in_order_and_once(pin, session, unruly):
 
 def test_plan_that_stops_says_what_was_done_before(pin, session):
     pin("--accept")
-    call, steps = session(), plan({"note": "a"}, {"how": "refuse"}, {"note": "c"})
+    call, steps = session(), plan({"note": "a"}, {"how": "complain"}, {"note": "c"})
     sign(call.gate, call("plan", **steps).run)
     stopped = call("plan", **steps)
     assert stopped.failed

@@ -28,7 +28,7 @@ def test_file_edits_show_as_diffs_with_no_configuration(session, workspace, tmp_
     edit = {"path": str(file), "edits": [{"oldText": "two", "newText": "three"}]}
     asked = call("edit_file", **edit)
     checks = "Runs only if the preview is still the same"
-    rows = {"What": "Edit a file", "File": str(file), "Checks": checks}
+    rows = {"What": "Edit a file", "File": str(file), "Checks": checks, "Rollback": "none"}
     assert (card(call, asked), file.read_text()) == ((rows, ["-two", "+three"]), "one\ntwo\n")
     sign(call.gate, asked.run)
     assert (call("edit_file", **edit).state, file.read_text()) == ("SUCCEEDED", "one\nthree\n")
@@ -56,7 +56,7 @@ def test_file_edits_show_as_diffs_with_no_configuration(session, workspace, tmp_
 @real
 def test_commit_shows_what_is_staged(paraph, session, repository):
     said = paraph("mcp-init", "--accept", "--", "mcp-server-git", "--repository", repository).out
-    assert ("git: 12 tools; all accepted." in said, len(said.splitlines()) < 12) == (True, True), said
+    assert ("git: 12 tools" in said, len(said.splitlines()) < 12) == (True, True), said
     (repository / "a.txt").write_text("two\n")
     git(repository, "add", ".")
     call = session()

@@ -1,5 +1,6 @@
 """Calls that only read, made before a card is drawn and again before its run executes."""
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from paraph.agents.mcp.failures import NoAnswer
 from paraph.agents.mcp.listing import Listed
 from paraph.agents.mcp.settings import Preview
 from paraph.agents.mcp.upstream import Upstream
-from paraph.domain.canonical import sha256
+from paraph.domain.canonical import canonical, sha256
 from paraph.domain.exhibit import Exhibit
 from paraph.domain.messages import Messages
 
@@ -55,7 +56,10 @@ class Probe:
 
     def arguments(self, intent: Mapping[str, Any]) -> dict[str, Any]:
         known = self.listed.tool.input_schema.get("properties", {}) if self.preview.tool else intent
-        return {name: intent[name] for name in known if name in intent} | self.preview.arguments
+        shared = {name: intent[name] for name in known if name in intent}
+        # In the order of the signed bytes, so that a server that echoes them answers the same both times.
+        ordered: dict[str, Any] = json.loads(canonical(shared | self.preview.arguments))
+        return ordered
 
     def look(self, intent: Mapping[str, Any]) -> Seen:
         try:

@@ -62,7 +62,7 @@ def wrap(
         command = (given.command, *given.args) if given.command else ()
         address: dict[str, Any] = {"command": command, "cwd": str(folder)}
         if not command:
-            address = {"url": given.url, "header_env": {h: v for v, h in variables.items()}}
+            address = {"url": given.url or None, "header_env": {h: v for v, h in variables.items()}}
         new = UpstreamSettings(**address, shared=False)
     except ValidationError as error:
         raise Invalid("invalid_server", f"The entry {name} is not valid: {describe(error)}.") from None
