@@ -2,10 +2,15 @@
 
 import asyncio
 import json
+from types import SimpleNamespace
 
 import pytest
 
 from paraph import Invalid, State
+from paraph.agents.calls import Call
+from paraph.agents.client import Client
+from paraph.agents.delegate import Delegate
+from tests.web.serving import server  # noqa: F401
 
 POLICY = """
 @id("anything") @unattended permit (principal, action, resource);
@@ -100,6 +105,70 @@ def test_langgraphs_own_tool_node_takes_the_middlewares_wrapper(box):
         assert graph.invoke(None, config)["messages"][-1].content == "sent to staging"
     assert call("crash")["messages"][-1].status == "error"
     assert last_run(box).state is State.UNKNOWN
+
+
+def test_langgraph_keeps_a_commands_update_when_the_node_runs_again(box):
+    from datetime import date
+
+    from langchain.tools import ToolRuntime
+    from langchain_core.messages import AIMessage, ToolMessage
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import START, MessagesState, StateGraph
+    from langgraph.prebuilt import ToolNode
+    from langgraph.types import Command
+
+    from paraph.agents.langchain import ParaphMiddleware
+
+    class Diary(MessagesState):
+        due: date
+
+    noted = []
+
+    def note(runtime: ToolRuntime) -> Command:
+        """Note."""
+        noted.append(ToolMessage("noted", tool_call_id=runtime.tool_call_id))
+        return Command(update={"due": date(2027, 1, 4), "messages": noted[-1:]})
+
+    node = ToolNode([note, send], wrap_tool_call=ParaphMiddleware(box.gate, agent="assistant").wrap_tool_call)
+    graph = StateGraph(Diary).add_node("tools", node).add_edge(START, "tools").compile(InMemorySaver())
+    calls = [{"name": "note", "args": {}, "id": "1"}, {"name": "send", "args": {"to": "bob"}, "id": "2"}]
+    config = {"configurable": {"thread_id": "1"}}
+    [paused] = graph.invoke({"messages": [AIMessage("", tool_calls=calls)]}, config)["__interrupt__"]
+    box.approve(box.gate.get(paused.value["run"]), "alice")
+    state = graph.invoke(None, config)
+    assert (state["due"], len(noted)) == (date(2027, 1, 4), 1)
+    assert {each.content for each in state["messages"][1:]} == {"noted", "sent to bob"}
+
+
+@pytest.mark.parametrize("context", [{"user": "alice"}, SimpleNamespace(user="alice")])
+def test_openai_finds_the_requester_in_a_paused_runs_context(box, context):
+    from agents import Agent, RunConfig, Runner, function_tool
+    from agents.testing import ScriptedModel, function_call
+
+    from paraph.agents.openai_agents import gated, refresh
+
+    def requester(wrapper):
+        assert wrapper.context == context
+        return "alice"
+
+    tools = gated([function_tool(send)], box.gate, agent="assistant", requester=requester)
+    model = ScriptedModel([[function_call("send", {"to": "bob"}, call_id="call_1")]])
+
+    async def converse(config):
+        agent = Agent("scripted", model=model, tools=tools)
+        return await refresh((await Runner.run(agent, "Go", context=context, run_config=config)).to_state())
+
+    assert [each["run"] for each in asyncio.run(converse(RunConfig(tracing_disabled=True)))] == [
+        last_run(box).id
+    ]
+
+
+def test_model_is_told_of_a_tool_that_the_server_does_not_know(server, caplog):  # noqa: F811
+    with Client(server.url, server.token("assistant")) as client:
+        call = Call(tool="send", arguments={}, identity=("1",), requester=None)
+        answer = Delegate(client, "assistant", None, 0).begin(call)
+    assert (answer.ok, "There is no action 'send'" in answer.text) == (False, True)
+    assert "no action" in caplog.text
 
 
 def test_openai_keeps_a_tools_own_approval_and_refuses_a_reused_call_id(box):

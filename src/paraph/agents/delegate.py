@@ -34,7 +34,6 @@ _BUSY_SECONDS = 30.0
 _REPORT_PAUSES = (0.2, 1.0, 3.0, 0.0)
 # A model can do nothing about these, so they are raised to its host. A paused call stays resumable.
 _FAULTS_OF_THE_HOST = {
-    "unknown_action",
     "invalid_policy",
     "unstable_contract",
     "unknown_principal",
@@ -61,6 +60,8 @@ class Answer:
 
     value: Any
     ok: bool
+    reported: bool = False
+    """The result is what an adapter kept of the tool's own, and not that of a tool that the gate holds."""
 
     @property
     def text(self) -> str:
@@ -73,6 +74,10 @@ class Delegate:
         self._agent = agent
         self._requester = requester
         self._wait = wait
+
+    @property
+    def needs_context(self) -> bool:
+        return callable(self._requester)
 
     def requester(self, context: Any) -> str | None:
         return self._requester(context) if callable(self._requester) else self._requester
@@ -123,7 +128,7 @@ class Delegate:
         if run.state is State.READY and delegated:
             return run
         if run.state is State.SUCCEEDED and run.reason is None:
-            return Answer(run.result, ok=True)
+            return Answer(run.result, ok=True, reported=delegated)
         if run.state.finished or run.state is State.UNKNOWN:
             return Answer(self.explain(run), ok=run.state is State.SUCCEEDED)
         return self._waiting(run, self.explain(run))
@@ -142,6 +147,9 @@ class Delegate:
 def _refusal(error: ParaphError) -> Answer:
     if isinstance(error, Unavailable) or error.code in _FAULTS_OF_THE_HOST or "token" in error.code:
         raise error
+    if error.code == "unknown_action":
+        logger.warning("A tool was called that the gate has no action for. %s", error)
+        return Answer(f"Not executed. {error.message} Tell the user that this tool is not set up.", ok=False)
     if error.code == "key_conflict":
         return Answer(
             "Not executed: its arguments were changed after it was proposed. Make a new call.", False

@@ -1,6 +1,7 @@
 """The gate as LangChain middleware. A call that needs a person becomes a LangGraph interrupt."""
 
 import asyncio
+import base64
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import asdict
 from typing import Any, NoReturn
@@ -8,6 +9,7 @@ from typing import Any, NoReturn
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import BaseTool, ToolException
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 
@@ -19,6 +21,9 @@ from paraph.facade import Gate
 __all__ = ["ParaphMiddleware"]
 
 Reply = ToolMessage | Command[Any]
+_WHOLE = "langgraph_reply"
+# Only LangGraph's list of safe types is rebuilt, so stored bytes can run no code.
+_SERIALIZER = JsonPlusSerializer(allowed_msgpack_modules=None)
 
 
 class ParaphMiddleware(AgentMiddleware[Any, Any]):
@@ -114,9 +119,16 @@ def _signed(request: ToolCallRequest, intent: Arguments) -> ToolCallRequest:
 
 
 def _kept(reply: Reply) -> Any:
-    if not isinstance(reply, ToolMessage):
-        return "It ran, and updated the graph's state."
-    return ToolException() if reply.status == "error" else reply.content
+    """LangGraph runs a node again when another of its calls resumes. This then stands for the reply."""
+    if isinstance(reply, ToolMessage) and reply.status == "error":
+        return ToolException()
+    if isinstance(reply, ToolMessage) and reply.artifact is None:
+        return reply.content
+    said = reply.content if isinstance(reply, ToolMessage) else "It ran, and updated the graph's state."
+    try:
+        return {"content": said, _WHOLE: base64.b64encode(_SERIALIZER.dumps_typed(reply)[1]).decode()}
+    except TypeError:  # No checkpoint could hold it either.
+        return said
 
 
 def _reply(request: ToolCallRequest, step: Reply | Waiting | Answer) -> Reply:
@@ -124,6 +136,9 @@ def _reply(request: ToolCallRequest, step: Reply | Waiting | Answer) -> Reply:
         _pause(step)
     if not isinstance(step, Answer):
         return step
+    if step.reported and isinstance(step.value, dict) and _WHOLE in step.value:
+        whole: Reply = _SERIALIZER.loads_typed(("msgpack", base64.b64decode(step.value[_WHOLE])))
+        return whole
     call = request.tool_call
     status = "success" if step.ok else "error"
     return ToolMessage(step.text, name=call["name"], tool_call_id=call["id"], status=status)

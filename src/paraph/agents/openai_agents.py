@@ -54,19 +54,32 @@ async def refresh(state: RunState[Any, Any]) -> list[dict[str, str]]:
 
     Each has its `run`, `state`, `link` and `message`. Interruptions of other kinds are left as they are.
     """
-    waiting, context = [], state._context
+    waiting = []
     for item in state.get_interruptions():
         tools = [each for each in item.agent.tools if isinstance(each, FunctionTool)]
         tool = next((each for each in tools if each.qualified_name == item.qualified_name), None)
         owner = getattr(tool and tool.needs_approval, "__self__", None)
-        if not isinstance(owner, _Gated) or context is None or item.call_id is None:
+        if not isinstance(owner, _Gated) or item.call_id is None:
             continue
+        context = RunContextWrapper(_context_of(state) if owner.needs_context else None)
         pause = await owner.pause(context, _parsed(item.arguments), item.call_id, patient=False)
         if isinstance(pause, Waiting):
             waiting.append(asdict(pause))
         elif not pause:
             state.approve(item)
     return waiting
+
+
+def _context_of(state: RunState[Any, Any]) -> Any:
+    """A state shows its context only when it is serialized: a mapping as it is, others to a callback."""
+    seen = []
+
+    def keep(context: Any) -> dict[str, Any]:
+        seen.append(context)
+        return {}
+
+    stored = state.to_json(context_serializer=keep)["context"]["context"]
+    return seen[0] if seen else stored
 
 
 class _Gated:
@@ -76,6 +89,7 @@ class _Gated:
         # The SDK turns a tool's exception into a string, which would pass for success.
         self._bare = handle_with(copy.copy(original), None)
         self._validate = _validator(original)
+        self.needs_context = delegate.needs_context or callable(original.needs_approval)
         self.tool = copy.copy(original)
         self.tool.needs_approval = self._needs_approval
         self.tool.on_invoke_tool = self._invoke

@@ -4,6 +4,7 @@ from paraph.domain.run import Run
 from paraph.domain.states import ASKING, State
 
 _ASK_FIRST = "Do not repeat it or work around it. Tell the user."
+_PARTLY_DONE = ("partly_done", "step_failed")
 _WORDS = {
     State.READY: ("Not executed yet. It is allowed and has not started.", "It will not run twice."),
     State.EXECUTING: ("It was started already, and its outcome is not in yet.", "Do not start it again."),
@@ -26,6 +27,8 @@ def explain(run: Run, link: str) -> str:
         )
         return " ".join(["Not executed: it waits for a person.", *(f"{each}." for each in reasons), link])
     what, then = _WORDS[run.state]
+    if run.state is State.FAILED and run.reason and run.reason.code in _PARTLY_DONE:
+        what, then = "It failed, and part of it may have taken effect.", "Tell the user before you try again."
     reason = run.reason.message if run.reason else ""
     reason += "." * (reason[-1:].isalnum())
     return " ".join(filter(None, (what, reason, then.format(link))))

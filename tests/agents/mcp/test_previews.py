@@ -37,7 +37,8 @@ def test_file_edits_show_as_diffs_with_no_configuration(session, workspace, tmp_
     assert ("Could not find" in rows["Checks"], "five" in str(rows), lines) == (True, True, [])
 
     write = {"path": str(file), "content": "one\n"}
-    assert card(call, asked := call("write_file", **write))[1] == ["-three"]
+    asked = call("write_file", **write)
+    assert card(call, asked)[1] == ["-three"]
     sign(call.gate, asked.run)
     file.write_text("someone else's work\n")
     assert (call("write_file", **write).state, file.read_text()) == ("STALE", "someone else's work\n")

@@ -15,7 +15,8 @@ BOTH_SIDES = pytest.mark.parametrize(
     ("mode", "modern"), [(mode, modern) for mode in REVISIONS.values() for modern in (True, False)]
 )
 NO_SECRETS = """@id("no-secrets") @because("Secrets are off limits")
-forbid (principal, action == Action::"all.resource:read", resource) when { context.intent.uri like "*secret*" };
+forbid (principal, action == Action::"all.resource:read", resource)
+when { context.intent.uri like "*secret*" };
 """
 
 

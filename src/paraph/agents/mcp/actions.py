@@ -23,7 +23,7 @@ from paraph.agents.mcp.upstream import Upstream
 from paraph.agents.schema import SchemaContract
 from paraph.domain.brief import Row
 from paraph.domain.canonical import plain
-from paraph.domain.card import excerpt
+from paraph.domain.card import UNCHECKED, excerpt
 from paraph.domain.definition import Risk
 from paraph.domain.errors import Conflict, Failed, Invalid, Unavailable
 from paraph.domain.facts import Attachment, Facts
@@ -198,7 +198,7 @@ class UpstreamTool:
         if previewed:
             return Row(text=_("Runs only if the preview is still the same"), label=label)
         if self._risk.needs_consistency:
-            return Row(text=_("Live state is not checked again before it runs"), label=label, warning=True)
+            return Row(text=UNCHECKED, label=label, warning=True)
         return None
 
     def _observe_again(self, intent: Arguments, facts: object, context: Context) -> dict[str, Any]:
