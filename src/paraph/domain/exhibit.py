@@ -32,9 +32,9 @@ class Exhibit(Value):
     syntax: str = ""
     columns: tuple[Words, ...] = ()
     rows: tuple[tuple[Words, ...], ...] = ()
-    dangerous: int = Field(0, ge=0)
+    dangerous: int = Field(default=0, ge=0)
     """How many of the first rows are marked."""
-    omitted: int = Field(0, ge=0)
+    omitted: int = Field(default=0, ge=0)
     """How many more lines or rows there are than the brief holds."""
 
     @model_validator(mode="after")

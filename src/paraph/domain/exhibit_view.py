@@ -66,7 +66,7 @@ def size(exhibit: Exhibit) -> int:
 
 def previews(brief: Brief, language: str, room: int = LEAD_LINES) -> list[View]:
     """What the card shows. A small screen gives less `room` to those that need not be read."""
-    views = []
+    views: list[View] = []
     for name, exhibit in named(brief).items():
         limit = OTHER_LINES if views else LEAD_LINES
         limit = limit if exhibit.must_read else min(limit, room)
@@ -129,9 +129,9 @@ def _cell(text: str) -> str:
 
 def _text_preview(name: str, exhibit: Exhibit, language: str, limit: int) -> View:
     """A long line uses the room of as many lines as it wraps to."""
-    given, texts = exhibit.text.split("\n", limit), []
+    texts: list[str] = []
     left, shown, partial = limit, 0, False
-    for line in given[:limit]:
+    for line in exhibit.text.split("\n", limit)[:limit]:
         room = left * _LINE_COLUMNS
         text = visible(line[: room + 1], "\t")
         width = columns(text.expandtabs(4))

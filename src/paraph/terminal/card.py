@@ -75,7 +75,9 @@ def draw(
     )
     foot = [words(line) for line in _foot(brief, decisions, parent)]
     foot += [Text(_signature(each, language)) for each in decisions if signatures]
-    above: list[RenderableType] = [rule, *alerts, head, *([rule, rows] if rest else [])]
+    above: list[RenderableType] = [rule, *alerts, head]
+    if rest:
+        above += [rule, rows]
     below: list[RenderableType] = [*([rule, *foot] if foot else []), rule]
     if brief.exhibits:
         used = sum(len(console.render_lines(part)) for part in (*above, *below))

@@ -19,7 +19,7 @@ def show(out: Terminal, verified: Verified) -> None:
     if verified.brief:
         card.open_cut_values(out, verified.brief)
         counted = (verified.parent or verified).decisions
-        status = wording.state(verified.state, verified.outcome and verified.outcome.reason)
+        status = wording.state(verified.state, verified.outcome.reason if verified.outcome else None)
         card.draw(out, verified.brief, verified.brief_digest, status, counted, signatures=False)
     else:
         out.say(f"{verified.action}, proposed by {verified.proposer} for {verified.requester}")

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -61,7 +62,12 @@ class Firefox:
         return self.send("/execute/sync", script=f"return {source}", args=[])
 
     def sees(self, words):
-        eventually(lambda: words in (self.script("document.body?.innerText") or ""), 30)
+        def text():
+            return self.script("document.body?.innerText") or ""  # None while a page gives way to the next.
+
+        with suppress(AssertionError):
+            eventually(lambda: words in text(), 30)
+        assert words in text()
 
 
 @pytest.fixture
@@ -84,7 +90,9 @@ def test_enrol_log_in_open_a_cut_exhibit_sign_reject_and_lose_the_login(desk, fi
     statement = Exhibit.code("Statement", "UPDATE orders\n" * 20 + "OR total > 0", "sql")
     facts = Facts(what="Refund it", exhibits=[statement])
     server = desk(gather=lambda *_: facts, facts=None, decisive="amount")
-    firefox.send("/url", url=invitations.invite(server.gate, "carol", origin=server.url).url)
+    # Bob has no other passkey: Firefox's virtual authenticator refuses a list of two or more.
+    server.gate.people.grant("bob", "manager")
+    firefox.send("/url", url=invitations.invite(server.gate, "bob", origin=server.url).url)
     firefox.press("Create passkey")
     firefox.sees("Nothing waits for you")
 
