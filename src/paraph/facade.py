@@ -17,14 +17,17 @@ from paraph.builtins.change_action import change_action
 from paraph.builtins.plans import plan_action
 from paraph.builtins.standing import Standing
 from paraph.builtins.standing_action import standing_action
+from paraph.core.record import Record
+from paraph.core.requests import Submit
 from paraph.domain.authority import PLAN
-from paraph.domain.errors import Conflict, NotFound, ParaphError
+from paraph.domain.errors import Conflict, NotFound
 from paraph.domain.people import ADMIN, Signature
 from paraph.domain.run import Event, Run
 from paraph.domain.statement import Attention, Choice, Statement
 from paraph.domain.states import State
-from paraph.gate import decide, execute, moves, repeats, workspace
+from paraph.gate import decisions, execute, expiry, workspace
 from paraph.gate.action import Action
+from paraph.gate.advance import advance
 from paraph.gate.base import BaseGate, authenticated
 from paraph.gate.delegated import Delegated
 from paraph.gate.packs import load_pack
@@ -34,10 +37,9 @@ from paraph.identity import invitations, tokens  # noqa: F401
 from paraph.identity.directory import Directory
 from paraph.identity.locking import Lock
 from paraph.signing.signers import Signer
-from paraph.store import inbox_index, log, runs
+from paraph.store import inbox_index, log, people, runs
 from paraph.store.database import Clock, Database
 from paraph.store.migrate import migrate
-from paraph.store.record import Record
 from paraph.store.transaction import Transaction
 
 StrPath = str | os.PathLike[str]
@@ -134,7 +136,7 @@ class Gate(BaseGate):
 
         Overdue runs expire first, so that no hold outlives its run. Transactions do not nest.
         """
-        moves.catch_up(self)
+        expiry.catch_up(self)
         return self.database.write() if write else self.database.read()
 
     def propose(
@@ -171,7 +173,7 @@ class Gate(BaseGate):
         self, run: str, person: str, decision: Choice, *, comment: str = "", language: str | None = None
     ) -> Statement:
         """The statement whose `to_bytes()` a person signs, for `submit`. Nothing is stored."""
-        return decide.prepare(self, run, person, decision, comment, language)
+        return decisions.prepare(self, run, person, decision, comment, language)
 
     def submit(
         self,
@@ -182,7 +184,9 @@ class Gate(BaseGate):
         attention: Attention | None = None,
     ) -> Run:
         """Accept a decision. `typed` is the decisive value, as the approver typed it."""
-        return self._go_on(decide.submit(self, statement, signature, typed, attention))
+        return self._go_on(
+            decisions.submit(self, Submit(statement.run, statement, signature, typed, attention))
+        )
 
     def decide(
         self,
@@ -208,39 +212,17 @@ class Gate(BaseGate):
         return self.decide(run, person, "reject", signer, comment=reason)
 
     def cancel(self, run: str, actor: str) -> Run:
-        return decide.cancel(self, run, actor).view()
+        return decisions.cancel(self, run, actor).view()
 
     def execute(self, run: str) -> Run:
         """Do what this process can for a run: execute it if it is READY, reconcile it if it is UNKNOWN."""
-        return self._advance(moves.current(self, run)).view()
+        return expiry.view(self, advance(self, expiry.current(self, run)))
 
     def _go_on(self, run: Record) -> Run:
-        return (self._advance(run) if self._inline and run.state is State.READY else run).view()
-
-    def _advance(self, run: Record) -> Record:
-        run = self._advance_one(run)
-        while run.action == PLAN and run.state is State.EXECUTING:
-            with self.database.read() as tx:
-                turn = [runs.load(tx, id) for id in runs.children(tx, run.id, State.READY)]
-            stuck = not turn or not self._advance_one(turn[0]).state.finished
-            run = moves.current(self, run.id)
-            if stuck:
-                break
-        return run
-
-    def _advance_one(self, run: Record) -> Record:
-        action = self.actions.get(run.action) if self.database.queues.serves(run.action) else None
-        if action and run.state is State.UNKNOWN:
-            return execute.reconcile(self, run, action)
-        if action is None or action.kind == "delegated" or run.state is not State.READY:
-            return run
-        try:
-            return execute.execute(self, run, action)
-        except ParaphError as error:
-            return execute.held_up(self, run.id, error)
+        return expiry.view(self, advance(self, run) if self._inline and run.state is State.READY else run)
 
     def get(self, run: str) -> Run:
-        return moves.current(self, run).view()
+        return expiry.view(self, expiry.current(self, run))
 
     def wait(self, run: str, timeout: float) -> Run:
         """The run once it is finished, UNKNOWN, or READY for its caller to claim; or as it is at `timeout`.
@@ -249,21 +231,20 @@ class Gate(BaseGate):
         """
         until, pause = time.monotonic() + timeout, 0.01
         while True:
-            found = moves.current(self, run)
+            found = expiry.current(self, run)
             if self._inline and (found.state is State.READY or found.action == PLAN):
-                found = self._advance(found)
+                found = advance(self, found)
             if found.at_rest or (left := until - time.monotonic()) <= 0:
-                return repeats.collected(self, found).view()
+                return expiry.view(self, decisions.collected(self, found))
             time.sleep(min(pause, left))
             pause = min(pause * 2, 0.25)
 
     def inbox(self, person: str, limit: int = 100) -> list[Run]:
         """The runs that wait for this person, by risk and then deadline."""
-        moves.catch_up(self)
+        expiry.catch_up(self)
         with self.database.read() as tx:
             reader = authenticated(tx, person)
-            places = inbox_index.inbox(tx, reader, limit) if reader.is_person else []
-            return [runs.load(tx, id).view() for _, _, id in places]
+            return [run.view(people.roster(tx), tx.now) for _, run in inbox_index.inbox(tx, reader, limit)]
 
     def events(
         self,
@@ -274,7 +255,7 @@ class Gate(BaseGate):
         last: int | None = None,
     ) -> list[Event]:
         """The log, or its `last` matching events, oldest first."""
-        moves.catch_up(self)
+        expiry.catch_up(self)
         with self.database.read() as tx:
             return list(
                 log.read_events(tx.db, last=last, run=run and runs.load(tx, run).id, type=type, actor=actor)

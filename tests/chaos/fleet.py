@@ -10,7 +10,9 @@ import time
 from dataclasses import replace
 
 from paraph import State, cli
-from paraph.gate import moves, quorum
+from paraph.core import decide
+from paraph.core.requests import Expire
+from paraph.core.tally import Tally
 from paraph.store import runs
 from paraph.store.postgres import PostgresDatabase
 
@@ -21,7 +23,6 @@ _FORKS.set_forkserver_preload(
         *(
             "paraph.web.server",
             "paraph.web.pages",
-            "paraph.ops.jobs",
             "sqlalchemy.dialects.postgresql",
         ),
         *("paraph.packs.booking.pack", "paraph.packs.deploy.pack"),
@@ -31,21 +32,19 @@ _FORKS.set_forkserver_preload(
 
 def _without_once():
     """A lapsed lease makes the run READY again, as a job queue by itself would."""
-    lapse = moves.lapse
+    expire = decide._HANDLERS[Expire]
 
-    def retry(core, tx, run):
-        if run.state is State.EXECUTING and run.due and run.due <= tx.now:
-            run = replace(run, state=State.READY, due=run.brief.deadline)
-            runs.update(tx, run, expected=State.EXECUTING)
-        return lapse(core, tx, run)
+    def retry(change, run, request):
+        if run.state is State.EXECUTING and run.overdue(change.now):
+            run = change.save(replace(run, state=State.READY, due=run.brief.deadline))
+        return expire(change, run, request)
 
-    moves.lapse = retry
+    decide._HANDLERS[Expire] = retry
 
 
 def _without_quorum():
     """One signature counts for all."""
-    counted = quorum.counted
-    quorum.counted = lambda *arguments: 99 * counted(*arguments)
+    Tally.needed = lambda tally, rule: int(not tally.counted(rule))
 
 
 def _without_keys():
@@ -58,7 +57,7 @@ def _without_commit():
     commit = PostgresDatabase._commit
 
     def forget(database, tx):
-        if all(event["type"] != "run.signed" for event in tx.events):
+        if all(event.type != "run.signed" for event in tx.events):
             commit(database, tx)
 
     PostgresDatabase._commit = forget

@@ -1,9 +1,10 @@
 import pytest
 
 from paraph import State
+from paraph.core.change import Blob
 from paraph.domain.canonical import sha256
 from paraph.signing.signers import SoftwareSigner
-from paraph.store import tables
+from paraph.store import runs, tables
 from tests.gate.refunds import POLICY, ask
 from tests.refusal import refused
 
@@ -60,7 +61,7 @@ def test_brief_swapped_with_its_digest_does_not_run(paused, shop):
     run = paused.approve(ask(paused, 100), "carol")
     edited = run.brief.to_bytes().replace(b'"amount":100', b'"amount":999')
     with paused.gate.transaction(write=True) as tx:
-        tx.put(run.id, "brief", edited, salted=False)
+        runs.keep_blob(tx, Blob(run.id, "brief", edited))
         tx.db.execute(tables.runs.update().values(brief_digest=sha256(edited)))
     assert (paused.gate.execute(run.id).reason.code, shop.paid) == ("tampered", [])
 

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from paraph.gate import leases
 from paraph import Action, Attachment, Failed, RolledBack, State
 from paraph.gate import execute
 from paraph.ops.runner import Runner
@@ -113,8 +114,8 @@ def test_tool_that_takes_ten_minutes_keeps_its_lease_and_its_target(paused, shop
 
 
 def test_lease_is_renewed_while_a_silent_tool_works(office, shop, monkeypatch):
-    box, renewed, renew = office(settings="lease_seconds = 0.03"), threading.Semaphore(0), execute.renew
-    monkeypatch.setattr(execute, "renew", lambda *arguments: (renew(*arguments), renewed.release()))
+    box, renewed, renew = office(settings="lease_seconds = 0.03"), threading.Semaphore(0), leases.renew
+    monkeypatch.setattr(leases, "renew", lambda *arguments: (renew(*arguments), renewed.release()))
 
     def work(grant):
         for _ in range(3):

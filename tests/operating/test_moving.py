@@ -18,7 +18,7 @@ pytestmark = pytest.mark.databases("sqlite")
 def rows(gate):
     found = MetaData()
     with gate.transaction() as tx:
-        found.reflect(tx.db, only=lambda name, _: not name.startswith(("procrastinate_", "schema_jobs")))
+        found.reflect(tx.db)
         return {name: sorted(map(repr, tx.db.execute(select(table)))) for name, table in found.tables.items()}
 
 

@@ -1,4 +1,4 @@
-"""Real workers, which on PostgreSQL are procrastinate's."""
+"""Real workers."""
 
 import signal
 import subprocess
@@ -6,32 +6,13 @@ import subprocess
 import pytest
 from sqlalchemy import text
 
-from paraph.ops.duties import pause
+from paraph.ops.runner import pause
 from tests.fixtures import finish
 from tests.operating.payments import pay, reaches
 from tests.web.serving import eventually
 
 on_both = pytest.mark.databases("sqlite", "postgres")
 on_postgres = pytest.mark.databases("postgres")
-
-
-def jobs(gate):
-    query = text("SELECT args->>'run', status::text, attempts FROM procrastinate_jobs WHERE args ? 'run'")
-    with gate.database.read() as tx:
-        return tx.db.execute(query).all()
-
-
-@on_postgres
-def test_job_commits_with_the_state_change_and_goes_when_the_run_moves_on(payments):
-    gate = payments.open()
-    run = pay(gate, 100)
-    signing = payments.paraph.signing("approve", run.model_dump(), "carol")
-    assert payments.paraph.process(*signing, PARAPH_CRASH_AT="before_decision_commit").status == -9
-    assert jobs(gate) == []
-    payments.approve(gate, run)
-    assert jobs(gate) == [(run.id, "todo", 0)]
-    gate.cancel(run.id, "alice")
-    assert jobs(gate) == []
 
 
 @on_both
@@ -86,20 +67,6 @@ def test_pauses_double_up_to_a_bound():
 
 
 @on_postgres
-def test_job_of_a_worker_that_died_before_its_claim_is_taken_over(payments):
-    payments.configure("lease_seconds = 1")
-    gate = payments.open()
-    run = pay(gate)
-    with gate.transaction(write=True) as tx:
-        dead = tx.db.scalar(text("SELECT worker_id FROM procrastinate_register_worker_v1()"))
-        tx.db.execute(text("SELECT procrastinate_fetch_job_v2(NULL, :dead)"), {"dead": dead})
-    assert jobs(gate) == [(run.id, "doing", 0)]
-    payments.runner(gate)
-    reaches(gate, run, "SUCCEEDED")
-    eventually(lambda: jobs(gate) == [])
-
-
-@on_postgres
 def test_effect_of_a_worker_that_died_is_reconciled_and_not_repeated(payments):
     payments.configure("lease_seconds = 1")
     gate = payments.open()
@@ -107,7 +74,6 @@ def test_effect_of_a_worker_that_died_is_reconciled_and_not_repeated(payments):
     assert finish(payments.process("worker", PARAPH_CRASH_AT="after_effect")).status == -9
     payments.runner(gate)
     assert (reaches(gate, run, "SUCCEEDED").result, payments.ledger()) == ({"found": True}, [run.id])
-    eventually(lambda: jobs(gate) == [])
 
 
 @on_postgres
@@ -121,8 +87,6 @@ def test_worker_that_was_presumed_dead_cannot_overwrite_the_outcome_and_works_on
     worker.send_signal(signal.SIGSTOP)
     reaches(gate, run, "UNKNOWN")
     gate.decide(run.id, "erin", "settle_failed", payments.signer("erin"), comment="Reversed by the bank")
-    with gate.transaction(write=True) as tx:
-        tx.db.execute(text("DELETE FROM procrastinate_workers"))
     (payments.folder / "slow").unlink()
     worker.send_signal(signal.SIGCONT)
     eventually(lambda: gate.events(run=run.id, type="run.late_report"))

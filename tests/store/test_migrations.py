@@ -17,7 +17,7 @@ def test_migrated_tables_match_the_declared_ones(gate):
     declared = [module.metadata for module in (store.tables, *packs)]
 
     def ours(name, kind, _):
-        return kind != "table" or not name.startswith(("schema_", "procrastinate_"))
+        return kind != "table" or not name.startswith("schema_")
 
     with gate.transaction() as tx:
         assert (

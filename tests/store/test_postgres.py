@@ -8,7 +8,6 @@ from pathlib import Path
 
 import psycopg
 import pytest
-from procrastinate.schema import SchemaManager
 from sqlalchemy import text
 from sqlalchemy.exc import IntegrityError
 
@@ -145,42 +144,20 @@ def test_text_that_postgres_cannot_hold_is_invalid_input(gate):
         texts.set_value(tx.db, "nul", "a\0b")
 
 
-def test_listeners_hear_every_machine_once_and_catch_up_after_a_restart(gate, workspace, postgres):
+def test_listeners_are_woken_by_other_machines_also_after_a_restart(gate, workspace, postgres):
     heard = []
-    gate.database.listeners.append(lambda rows: heard.extend(row["subject"] for row in rows))
+    gate.database.listeners.append(heard.append)
     with Gate.open(workspace) as other:
-        other.people.add_person("first")
-        eventually(lambda: "first" in heard)
-        other.people.add_person("second")
-        eventually(lambda: "second" in heard)
-        assert heard == ["first", "second"]
-        postgres.crash()
-        with refused("database_unavailable"):
-            other.people.add_person("never")
-        postgres.start()
-        other.people.add_person("third")
-        eventually(lambda: "third" in heard)
-
-
-def test_job_tables_from_a_newer_version_are_refused(gate, workspace):
-    with gate.transaction(write=True) as tx:
-        tx.db.execute(text("UPDATE schema_jobs SET version_num = '99.00.00_01_pre_new.sql'"))
-    with refused("database_too_new"):
-        Gate.open(workspace)
-
-
-def test_job_tables_follow_an_upgrade_of_procrastinate(new_database):
-    url, files = new_database(), sorted(Path(SchemaManager.get_migrations_path()).glob("*.sql"))
-    older = [file for file in files if file.name < "03.03"]
-    with psycopg.connect(url, autocommit=True) as old:
-        for file in older:
-            old.execute(file.read_text())
-        old.execute(f"CREATE TABLE schema_jobs AS SELECT '{older[-1].name}' AS version_num")
-    with closing(location.connect(url, FakeClock())) as database:
-        database.prepare()
-        with database.read() as tx:
-            assert tx.db.scalar(text("SELECT to_regproc('procrastinate_retry_job_v2')"))
-            assert tx.db.scalar(text("SELECT version_num FROM schema_jobs")) == files[-1].name
+        for name in ("first", "second"):
+            eventually(lambda: heard)  # It has begun to listen.
+            heard.clear()
+            other.people.add_person(name)
+            eventually(lambda: heard == [[]])
+            heard.clear()
+            postgres.crash()
+            with refused("database_unavailable"):
+                other.people.add_person("never")
+            postgres.start()
 
 
 def test_database_of_something_else_is_left_alone(workspace, new_database):

@@ -11,7 +11,7 @@ from paraph.domain.run import Event, Run
 from paraph.domain.statement import Choice
 from paraph.domain.text import visible
 from paraph.domain.value import Value
-from paraph.gate import moves
+from paraph.gate import expiry
 from paraph.gate.base import BaseGate
 from paraph.identity import edits
 from paraph.proof import release
@@ -69,7 +69,7 @@ class Question:
 
 def who(gate: BaseGate, question: Question, limit: int) -> list[Answer]:
     """The latest matching runs, newest first."""
-    moves.catch_up(gate)
+    expiry.catch_up(gate)
     with gate.database.read() as tx:
         if question.person is not None:
             # A mistyped id must not read as "they decided nothing".
@@ -98,7 +98,7 @@ def _deciders(tx: Transaction, run: str) -> list[Decider]:
 
 def events_in(gate: BaseGate, period: Period, last: int | None, **equal: str | None) -> list[Event]:
     """A period's events, or its `last` ones, oldest first, narrowed by `run`, `type` or `actor`."""
-    moves.catch_up(gate)
+    expiry.catch_up(gate)
     wanted = [events.c[name] == visible(value) for name, value in equal.items() if value is not None]
     query = select(events.c.id, events.c.body).where(*wanted, *during(events.c.at, period))
     with gate.database.read() as tx:

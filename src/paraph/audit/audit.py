@@ -10,10 +10,10 @@ from paraph.audit.inspection import Progress, inspect
 from paraph.audit.inspection.findings import Report
 from paraph.audit.sealing import Sealer, damaged
 from paraph.domain.errors import Conflict, Invalid, ParaphError
-from paraph.gate import moves
+from paraph.domain.people import OPERATOR
+from paraph.gate import expiry
 from paraph.gate.base import BaseGate, logger
 from paraph.identity.directory import Directory
-from paraph.identity.edits import OPERATOR
 from paraph.proof.checkpoint import Checkpoint
 from paraph.proof.period import Period
 from paraph.proof.trust import Trust
@@ -62,7 +62,7 @@ class Audit:
 
     def receipt(self, run: str) -> bytes:
         """The receipt of a run that no longer waits for people. Making one takes the gate's key."""
-        moves.current(self._gate, run)
+        expiry.current(self._gate, run)
         for _ in range(_TRIES):
             self._sealer.seal()
             with self._gate.database.read() as tx, suppress(receipts.Unsealed):
@@ -92,12 +92,12 @@ class Audit:
         """Write a ZIP of the events from `start` until `end`, with their checkpoints, receipts and policy."""
         if any(each and not each.tzinfo for each in (start, end)):
             raise Invalid("invalid_period", "A time of the period has no zone.", "Give aware datetimes.")
-        moves.catch_up(self._gate)
+        expiry.catch_up(self._gate)
         write_bundle(self._gate, self._sealer, file, Period(start=start, end=end), self.receipt)
 
     def erase(self, run: str, *, by: str | None = None) -> int:
         """Erase a finished run's blobs for good, and say how many. It can then have no new receipt."""
-        moves.current(self._gate, run)
+        expiry.current(self._gate, run)
         with Directory(self._gate).change(by, at_once=True) as tx:
             count = erasure.erase(tx, by or OPERATOR, run)
         erasure.scrub(self._gate.database)

@@ -2,13 +2,12 @@
 
 from sqlalchemy import func, select
 
+from paraph.core.events import ERASED
+from paraph.core.record import Record
 from paraph.domain.errors import Conflict
-from paraph.gate import moves
 from paraph.gate.base import logger
-from paraph.proof.history import ERASED
 from paraph.store import runs, tables
 from paraph.store.database import Database
-from paraph.store.record import Record
 from paraph.store.tables import blobs
 from paraph.store.transaction import Transaction
 
@@ -16,7 +15,7 @@ from paraph.store.transaction import Transaction
 def _erasable(tx: Transaction, id: str) -> tuple[Record, int]:
     """The run, and how many blobs it still has."""
     run = runs.load(tx, id)
-    if not run.state.finished or moves.awaited(tx, run):
+    if not run.state.finished or run.review_open:
         waits = "still needs a countersignature" if run.state.finished else f"is {run.state}"
         raise Conflict("not_finished", f"Run {run.id} {waits}.", "Erase it once it is finished.")
     kept = select(func.count()).where(blobs.c.run == run.id, blobs.c.data.is_not(None))

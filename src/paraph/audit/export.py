@@ -14,6 +14,7 @@ from sqlalchemy import ColumnElement, Connection, Row, Select, func, select
 
 from paraph.audit import receipts
 from paraph.audit.sealing import Sealer, damaged, frontier_at, span_hashes
+from paraph.core.events import ERASED
 from paraph.domain.canonical import iso, sha256
 from paraph.domain.errors import Conflict
 from paraph.domain.run import Event
@@ -23,7 +24,7 @@ from paraph.gate.base import BaseGate
 from paraph.proof import envelope, merkle
 from paraph.proof.bundle import CHECKPOINTS, EVENTS, MANIFEST, Due, Erasure, Extent, Manifest, Note
 from paraph.proof.checkpoint import Checkpoint
-from paraph.proof.history import ERASED, parse_event
+from paraph.proof.history import parse_event
 from paraph.proof.keys import encode
 from paraph.proof.period import Period
 from paraph.proof.receipt import Subject

@@ -6,18 +6,19 @@ from typing import Any
 from sqlalchemy import Connection, Row, Select, bindparam, select
 
 from paraph.audit.sealing import damaged, logged_keys, span_hashes
+from paraph.core.events import ERASED, REVOKED
+from paraph.core.record import Record
 from paraph.domain.errors import Conflict, Refused
 from paraph.domain.people import PublicKey
 from paraph.domain.states import State
 from paraph.proof import envelope, merkle, verifier
 from paraph.proof.checkpoint import Checkpoint
-from paraph.proof.history import ERASED, REVOKED, UNDECIDED
+from paraph.proof.history import UNDECIDED
 from paraph.proof.keys import GateSigner, encode
 from paraph.proof.receipt import Entry, Evidence, Predicate, Receipt, Said, Salted, subject_of
 from paraph.proof.trust import Pin, Trust
 from paraph.store import people, runs
 from paraph.store.log import intact
-from paraph.store.record import Record
 from paraph.store.tables import blobs, decisions, events
 from paraph.store.transaction import Transaction
 

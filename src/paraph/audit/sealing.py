@@ -22,7 +22,7 @@ from paraph.proof.merkle import HASH_BYTES, Frontier, Span
 from paraph.signing.signers import SoftwareSigner
 from paraph.store import tree
 from paraph.store.tables import events
-from paraph.store.transaction import Transaction
+from paraph.store.transaction import Locks, Transaction
 
 KEY_EVENTS = ("gate.created", "gate.key_rotated")
 _NEXT_KEY = f"{KEY}.next"
@@ -99,7 +99,7 @@ class Sealer:
                 return 0
         sealed, batch = 0, tree.BATCH
         while batch == tree.BATCH:
-            with self._gate.database.write() as tx:
+            with self._gate.database.write(Locks(duty="seal")) as tx:
                 note, last = tree.latest(tx.db), self._last
                 if last and last[0] == note:
                     frontier, signer = Frontier(last[1].size, last[1].hashes), last[2]

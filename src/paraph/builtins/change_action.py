@@ -8,27 +8,25 @@ from pydantic import ValidationError
 
 from paraph.builtins import operations
 from paraph.builtins.policy_replay import replay
+from paraph.core.record import Record
 from paraph.domain.authority import CHANGE
 from paraph.domain.brief import Row
 from paraph.domain.contract import Intent
 from paraph.domain.definition import Risk
-from paraph.domain.errors import Conflict, Invalid, Refused
+from paraph.domain.errors import Conflict, Invalid
 from paraph.domain.facts import Attachment, Facts
-from paraph.domain.people import ADMIN, Principal
 from paraph.domain.run import Outcome
 from paraph.domain.states import State
-from paraph.domain.verdict import Verdict
-from paraph.gate import moves, signed_files
+from paraph.gate import signed_files
 from paraph.gate.action import Context
 from paraph.gate.base import BaseGate
 from paraph.gate.builtin import BuiltIn
+from paraph.gate.outcomes import Ending, because
 from paraph.gate.packs import load_pack
 from paraph.gate.settings import FILE, parse_settings
 from paraph.gate.signed_files import SignedFiles
-from paraph.identity.locking import SECOND_ADMIN, put_in_force
 from paraph.policy.policy import Policy
 from paraph.store import texts
-from paraph.store.record import Record
 from paraph.store.transaction import Transaction
 
 # The card is drawn under the write lock, so its replay is bounded.
@@ -46,9 +44,9 @@ def change_action(gate: BaseGate) -> BuiltIn:
         signed = signed_files.in_force(tx.db)
         if signed is None:
             raise Conflict("not_locked", "This workspace is not locked.", "Make the change directly.")
-        function, words = operations.find(intent.operation)
+        _, words = operations.find(intent.operation)
         events = _rehearse(tx, intent, context.proposer.id)
-        if function is put_in_force:
+        if intent.operation == operations.PUT_IN_FORCE:
             edited = SignedFiles(**intent.arguments)
             for name in parse_settings(edited.settings).packs:
                 load_pack(name, gate.workspace)
@@ -61,21 +59,19 @@ def change_action(gate: BaseGate) -> BuiltIn:
             rollback=Row(label="Undo", text="revoking and disabling take effect at once"),
         )
 
-    def carry_out(tx: Transaction, run: Record) -> Record:
-        intent = Change(**moves.brief_of(run).intent)
+    def carry_out(tx: Transaction, run: Record) -> Ending:
+        intent = Change(**run.card.intent)
         try:
             _rehearse(tx, intent, run.proposer)
         except (Invalid, Conflict) as error:
-            return moves.end(gate, tx, run, State.FAILED, None, error.code, error.message)
+            return State.FAILED, because(error.code, error.message)
         operations.find(intent.operation)[0](tx, run.proposer, **intent.arguments)
-        return moves.move(gate, tx, run, State.SUCCEEDED, None, outcome=Outcome())
+        return State.SUCCEEDED, Outcome()
 
     return BuiltIn(
         CHANGE,
         Change,
         tool=carry_out,
-        judge=lambda *_: Verdict(requirements=(SECOND_ADMIN,)),
-        requester_of=_an_admin,
         gather=gather,
         observe=lambda _intent, _facts, context: {"signed files": signed_files.digest(context.db)},
         kind="transactional",
@@ -83,12 +79,6 @@ def change_action(gate: BaseGate) -> BuiltIn:
         pack="paraph",
         description="Change a locked workspace. Paraph's own commands and pages propose it.",
     )
-
-
-def _an_admin(_: Transaction, proposer: Principal, __: dict[str, Any]) -> str:
-    if not proposer.is_person or ADMIN not in proposer.roles:
-        raise Refused("admin_needed", f"{proposer.id} is not an admin.", "Ask one to make this change.")
-    return proposer.id
 
 
 def _rehearse(tx: Transaction, intent: Change, by: str) -> list[str]:
@@ -102,7 +92,7 @@ def _rehearse(tx: Transaction, intent: Change, by: str) -> list[str]:
                 "invalid_intent", "The arguments do not fit that change.", "See docs/oversight.md."
             ) from error
         savepoint.rollback()
-    return [event["type"] for event in rehearsal.events]
+    return [event.type for event in rehearsal.events]
 
 
 def _texts(files: SignedFiles) -> dict[str, str]:

@@ -8,6 +8,7 @@ from paraph.domain.errors import Invalid
 Operation = Callable[..., Any]
 OperationT = TypeVar("OperationT", bound=Operation)
 
+PUT_IN_FORCE = "locking.put_in_force"
 _BY_NAME: dict[str, tuple[Operation, str]] = {}
 
 

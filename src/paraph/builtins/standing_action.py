@@ -2,34 +2,23 @@
 
 import json
 from collections.abc import Iterator
-from datetime import timedelta
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, Field
 
-from paraph.domain.authority import FACTS, STANDING, Terms, as_standing, number, value_of
+from paraph.core.parents import number, value_of
+from paraph.core.verdicts import example
+from paraph.domain.authority import FACTS, STANDING, Terms
 from paraph.domain.brief import Brief, Row
 from paraph.domain.contract import Intent, Problem, invalid_intent
 from paraph.domain.definition import Risk
-from paraph.domain.errors import Conflict, Refused
 from paraph.domain.facts import Facts
-from paraph.domain.people import Principal
-from paraph.domain.run import Outcome
-from paraph.domain.states import State
-from paraph.domain.text import span
-from paraph.domain.verdict import Reason, Verdict
-from paraph.gate import moves
 from paraph.gate.action import Action, Context
-from paraph.gate.base import BaseGate, identify
+from paraph.gate.base import BaseGate
 from paraph.gate.builtin import BuiltIn
-from paraph.identity.visibility import may_see
-from paraph.policy.policy import Policy
-from paraph.policy.request import Request
-from paraph.policy.rules import APPROVAL_SECONDS
 from paraph.policy.shapes import Shape, shape_of
-from paraph.store import runs, standing
-from paraph.store.record import Record
+from paraph.store import runs
 from paraph.store.transaction import Transaction
 
 Bounds = dict[str, Annotated[Decimal, Field(gt=0, max_digits=19, decimal_places=4)]]
@@ -46,23 +35,15 @@ class StandingApproval(Intent):
 
 def standing_action(gate: BaseGate) -> BuiltIn:
     def gather(intent: StandingApproval, context: Context) -> Facts:
-        like = _example(Transaction(context.db, context.now), intent.like)
+        like = example(runs.load(Transaction(context.db, context.now), intent.like))
         action = gate.catalog.action(like.action)
         if problems := list(_problems(intent, action, context)):
             raise invalid_intent(problems)
         return _card(_terms(intent, like, action), action)
 
-    def put_in_force(tx: Transaction, run: Record) -> Record:
-        terms = Terms(**moves.brief_of(run).facts)
-        standing.add(tx, run.id, terms.proposer, terms.action, terms.until)
-        return moves.move(gate, tx, run, State.SUCCEEDED, None, outcome=Outcome())
-
     return BuiltIn(
         STANDING,
         StandingApproval,
-        tool=put_in_force,
-        judge=_judge,
-        requester_of=_requester,
         gather=gather,
         facts=Terms,
         kind="transactional",
@@ -70,23 +51,6 @@ def standing_action(gate: BaseGate) -> BuiltIn:
         pack="paraph",
         description="Ask the approvers of a run to allow more calls like it, within bounds.",
     )
-
-
-def _example(tx: Transaction, id: str) -> Brief:
-    run = runs.load(tx, id)
-    if run.state in (State.DENIED, State.REJECTED):
-        raise Conflict("wrong_state", f"{run.id} is {run.state}.", "Start from a run that was not refused.")
-    return moves.brief_of(run)
-
-
-def _requester(tx: Transaction, proposer: Principal, intent: dict[str, Any]) -> str:
-    """It is for the example's requester, whether they, their agent or one of its approvers propose it."""
-    run = runs.load(tx, intent["like"])
-    requirements = run.brief.requirements if run.brief and proposer.is_person else ()
-    asked = any(each.asks(proposer.id, proposer.roles, run.requester) for each in requirements)
-    if not (asked and may_see(tx, run, proposer)) and proposer.id not in (run.proposer, run.requester):
-        raise Refused("not_yours", f"{proposer.id} has no say in {run.id}.", "Start from a card of your own.")
-    return run.requester
 
 
 def variable_fields(action: Action[Any]) -> dict[str, Literal["number", "other"]]:
@@ -174,30 +138,3 @@ def _card(terms: Terms, action: Action[Any]) -> Facts:
         values=terms,
         deadline=terms.until,
     )
-
-
-def _judge(tx: Transaction, policy: Policy, request: Request) -> Verdict:
-    """It needs whom the example needs today, where each of their rules allows one for this long."""
-    like, terms = _example(tx, request.intent["like"]), Terms.model_validate(request.facts)
-    if like.risk.hard_to_undo or like.action not in policy.actions:
-        return _never(
-            f"{like.action} is hard to undo or cannot be repeated, so each call needs its own decision."
-        )
-    verdict = policy.decide(Request.of(like, *identify(tx, like.proposer, like.requester), tx.now))
-    if verdict.denial:
-        return verdict
-    if not verdict.requirements:
-        return _never("That call runs unasked already.")
-    for each in verdict.requirements:
-        longest = timedelta(seconds=each.standing_seconds)
-        if terms.until > tx.now + longest:
-            allows = f"one for at most {span(longest)}" if longest else "no standing approval"
-            return _never(f"The rule {each.rule} allows {allows}.", each.rule)
-    to_sign = {"expires_seconds": APPROVAL_SECONDS}
-    return Verdict(
-        requirements=tuple(each.model_copy(update=to_sign) for each in as_standing(verdict.requirements))
-    )
-
-
-def _never(message: str, *rules: str) -> Verdict:
-    return Verdict(denial=Reason(code="no_standing_approval", message=message, rules=rules))

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable
 from decimal import Decimal
+from functools import cached_property
 from typing import Any, Literal, Self, get_args
 
 from pydantic import AwareDatetime, Field
 
+from paraph.domain.authority import Steps
 from paraph.domain.definition import Risk, ToolKind
 from paraph.domain.exhibit import Exhibit
 from paraph.domain.formats import ascii_digits
@@ -105,3 +107,8 @@ class Brief(Translated):
         """The last step in making a brief, which also settles its format."""
         brief = super().translated(languages)
         return brief.model_copy(update={"format": 2 if brief.exhibits or brief.translations else 1})
+
+    @cached_property
+    def plan(self) -> Steps:
+        """The facts of a plan, read once however many steps it has."""
+        return Steps.model_validate(self.facts)

@@ -43,4 +43,6 @@ class Facts:
     artifact_digest: str | None = None
     deadline: datetime | None = None
     """A moment after which the request is pointless, whatever policy allows."""
+    hard_to_undo: bool | None = None
+    """This run's own answer, where the facts settle what the action's `Risk` can only assume."""
     attachments: Sequence[Attachment] = ()

@@ -9,6 +9,8 @@ from paraph.domain.value import Value
 Assurance = Literal["software", "device"]
 ADMIN = "admin"
 AUDITOR = "auditor"
+OPERATOR = "(operator)"
+"""The actor of what is done at the workspace's own command line, in nobody's name."""
 
 
 class Principal(Value):

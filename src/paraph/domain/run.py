@@ -8,7 +8,7 @@ from paraph.domain.brief import Brief, Cited
 from paraph.domain.statement import Decision
 from paraph.domain.states import State
 from paraph.domain.value import Value
-from paraph.domain.verdict import Reason
+from paraph.domain.verdict import Count, Reason
 
 Authority = Literal["policy", "statements", "parent"]
 
@@ -36,6 +36,8 @@ class Run(Value):
     brief: Brief | None
     """None once erased, and for a denied run: a denied proposer gets reasons, never facts."""
     decisions: tuple[Decision, ...]
+    signatures: tuple[Count, ...] = ()
+    """While it waits for people and somebody has decided: who counts for each requirement."""
     authority: Authority | None
     parent: str | None
     supersedes: str | None

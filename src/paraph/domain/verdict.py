@@ -1,7 +1,6 @@
-"""Policy's answer, and whether given signatures meet it."""
+"""Policy's answer."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Literal
 
 from paraph.domain.people import Assurance
@@ -10,15 +9,6 @@ from paraph.domain.value import Value
 
 REQUESTER = "requester"
 """Stands among a rule's approvers for the run's own requester. No role may have this name."""
-
-
-@dataclass(frozen=True)
-class Voice:
-    """A person as a requirement sees them: their roles, and the assurance of the key in question."""
-
-    person: str
-    roles: tuple[str, ...]
-    assurance: Assurance = "software"
 
 
 class Requirement(Value):
@@ -42,16 +32,6 @@ class Requirement(Value):
             role in self.approvers for role in roles
         )
 
-    def admits(self, voice: Voice, requester: str) -> bool:
-        return self.asks(voice.person, voice.roles, requester) and self.assurance in (
-            "software",
-            voice.assurance,
-        )
-
-    def count(self, voices: Iterable[Voice], requester: str) -> int:
-        """A quorum counts people, not keys."""
-        return len({voice.person for voice in voices if self.admits(voice, requester)})
-
 
 class Reason(Translated):
     """Why a run ended as it did."""
@@ -70,3 +50,17 @@ class Verdict(Value):
 
 def of_kind(requirements: Iterable[Requirement], kind: str) -> list[Requirement]:
     return [requirement for requirement in requirements if requirement.kind == kind]
+
+
+Void = Literal[
+    "disabled", "key_revoked", "not_asked", "already_approved", "key_too_new", "device_key_needed", "expired"
+]
+
+
+class Count(Value):
+    """How one requirement stands today."""
+
+    requirement: Requirement
+    counted: tuple[str, ...]
+    void: dict[str, Void]
+    """Those who signed and do not count, each with the reason."""

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime, timedelta
@@ -95,6 +95,11 @@ class Action(Generic[IntentT]):
     """Reserves something, in the transaction that stores the run."""
     release: Callable[[str, Connection], Any] | None = None
     """Frees a run's hold, in the transaction that ends it in any way but success."""
+    locks: Callable[[IntentT, str], Iterable[str]] | None = None
+    """Given the intent and the requester, names what its code reads and writes in the gate's database.
+
+    On PostgreSQL, runs with no name in common then write at the same time. Without it, one writes at a time.
+    """
     always_ask: str | None = None
     """A reason to have the requester sign every call, on top of what policy asks."""
     pack: str = ""

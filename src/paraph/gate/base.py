@@ -16,7 +16,7 @@ from paraph.gate.catalog import Catalog
 from paraph.gate.settings import Settings
 from paraph.store import people
 from paraph.store.database import Database
-from paraph.store.transaction import Transaction
+from paraph.store.transaction import Locks, Transaction
 
 logger = logging.getLogger("paraph")
 
@@ -51,7 +51,7 @@ class BaseGate:
         try:
             yield
         except (Refused, Conflict) as error:
-            with self.database.write() as tx:
+            with self.database.write(Locks()) as tx:
                 type = "security.denied" if isinstance(error, Refused) else f"{what}.refused"
                 tx.log(type, actor and visible(actor[:64]), run=run, attempted=what, code=error.code, **data)
             raise
@@ -59,32 +59,8 @@ class BaseGate:
 
 def authenticated(tx: Transaction, id: str) -> Principal:
     """The active person or agent with this id."""
-    found = people.principal(tx, id) if id.isprintable() else None
-    if found is None or not found.active:
-        raise Refused(
-            "unknown_principal",
-            f"There is no active person or agent {id[:64]!r}.",
-            "See `paraph people list` and `paraph agents list`.",
-        )
-    return found
+    return people.roster(tx).active(id)
 
 
-def identify(tx: Transaction, proposer_id: str, requester_id: str | None) -> tuple[Principal, Principal]:
-    """The proposer, and the person whom the run is for."""
-    proposer = authenticated(tx, proposer_id)
-    return proposer, acted_for(tx, proposer, requester_id)
-
-
-def acted_for(tx: Transaction, proposer: Principal, requester_id: str | None) -> Principal:
-    allowed = [proposer.id] if proposer.is_person else people.acts_for(tx, proposer.id)
-    if requester_id is None and len(allowed) == 1:
-        [requester_id] = allowed
-    if requester_id is None and allowed:
-        raise Refused("requester_needed", f"{proposer.id} acts for several people.", "Name the requester.")
-    if requester_id is None or requester_id not in allowed:
-        raise Refused(
-            "not_delegated",
-            f"{proposer.id} may not act for {visible((requester_id or 'anyone')[:64])}.",
-            "An admin links an agent to a person with `paraph agents link`.",
-        )
-    return proposer if proposer.is_person else authenticated(tx, requester_id)
+def identify(tx: Transaction, proposer: str, requester: str | None) -> tuple[Principal, Principal]:
+    return people.roster(tx).identify(proposer, requester)

@@ -1,27 +1,29 @@
-"""Actions that work on the gate itself. Policy has no rules for them: they derive their verdict."""
+"""Actions that work on the gate itself. Policy has no rules for them: the core derives their verdict."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from paraph.domain.people import Principal
-from paraph.domain.verdict import Verdict
+from paraph.core.record import Record
+from paraph.domain.brief import Brief, Decisive
+from paraph.domain.definition import Risk
+from paraph.domain.facts import Facts
+from paraph.domain.run import Outcome
+from paraph.domain.states import State
 from paraph.gate.action import Action
-from paraph.policy.policy import Policy
-from paraph.policy.request import Request
-from paraph.store.record import Record
 from paraph.store.transaction import Transaction
+
+
+def done_by_the_claim(tx: Transaction, run: Record) -> None:
+    """A plan begins, and a standing approval comes into force, in the core."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BuiltIn(Action[Any]):
-    """Its tool is given the claim's transaction and the claimed run, and returns the run as it left it."""
+    """Its tool is given the claim's transaction and the claimed run."""
 
-    tool: Callable[[Transaction, Record], Record]  # type: ignore[assignment]
-    judge: Callable[[Transaction, Policy, Request], Verdict]
-    requester_of: Callable[[Transaction, Principal, dict[str, Any]], str] | None = None
-    """Whom a proposal is for, where that follows from its intent."""
-
-
-def verdict_on(action: Action[Any], tx: Transaction, policy: Policy, request: Request) -> Verdict:
-    return action.judge(tx, policy, request) if isinstance(action, BuiltIn) else policy.decide(request)
+    tool: Callable[[Transaction, Record], tuple[State, Outcome] | None] = done_by_the_claim  # type: ignore[assignment]
+    card_of_steps: Callable[[dict[str, Any], Sequence[Brief]], tuple[Facts, Risk, Decisive | None]] | None = (
+        None
+    )
+    """For a plan: its card, from its intent and the briefs of its steps."""

@@ -21,6 +21,10 @@ from paraph.store.transaction import Transaction
 POLICIES = "policies"
 
 
+class PolicyChanged(Exception):
+    """A write that shares the database with others found a policy that is not yet in force."""
+
+
 class Catalog:
     def __init__(self, database: Database, workspace: Path, zone: str) -> None:
         self.actions: dict[str, Action[Any]] = {}
@@ -73,7 +77,7 @@ class Catalog:
 
     def policy(self) -> Policy:
         """`in_force`, for a caller that holds no write. It takes the write lock only after a change."""
-        with self._database.read() as tx:
+        with self._database.read(quick=True) as tx:
             policy = self._load(tx)
             if texts.values(tx).get("policy") == policy.digest:
                 return policy
@@ -84,14 +88,17 @@ class Catalog:
         """Today's policy. A change is logged in the first write that it decides."""
         policy = self._load(tx)
         if (previous := texts.values(tx).get("policy")) != policy.digest:
+            if not tx.alone:
+                raise PolicyChanged
             texts.set_value(tx.db, "policy", texts.keep(tx.db, canonical(policy.files)))
             tx.log("policy.changed", None, subject=policy.digest, previous=previous)
         return policy
 
     def _load(self, tx: Transaction) -> Policy:
         """From the files as they are now or, once the workspace is locked, as they were signed."""
+        locked = texts.values(tx).get(signed_files.LOCKED)
         with self._loading:
-            stamp = texts.values(tx).get(signed_files.LOCKED) or _stamp(self._folder)
+            stamp = locked or _stamp(self._folder)
             if self._loaded is None or self._loaded[0] != stamp:
                 signed, definitions = signed_files.in_force(tx.db), self._definitions(tx)
                 files = signed.policies if signed else read_policy_files(self._folder)

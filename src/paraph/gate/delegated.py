@@ -5,16 +5,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from paraph.core.requests import Report
+from paraph.core import admission
+from paraph.core.record import Record
 from paraph.domain.errors import Invalid, Refused
 from paraph.domain.run import Outcome, Run
 from paraph.domain.states import State
 from paraph.domain.text import visible
 from paraph.domain.value import Value
 from paraph.domain.verdict import Reason
-from paraph.gate import claim, drafting, execute, judging, moves
+from paraph.gate import drafting, execute, expiry, leases, load, outcomes
+from paraph.gate.apply import commit
 from paraph.gate.base import BaseGate, crash_point
-from paraph.gate.proposal import Proposal, understand, within_limits
-from paraph.store.record import Record
+from paraph.gate.proposal import Proposal, parse
 
 
 class Claim(Value):
@@ -33,17 +36,19 @@ class Delegated:
     def has_a_say(self, action: str, fields: Mapping[str, Any], proposer: str) -> bool:
         """Whether policy would deny this proposal or ask someone. It stores and grants nothing."""
         gate = self._gate
-        held, policy = gate.catalog.action(action), gate.catalog.policy()
-        sent = Proposal(action=action, fields=fields, proposer=proposer)
-        with gate.refusals(proposer, "proposal", action=action), gate.database.read() as tx:
-            asked = understand(gate, tx, sent, held, within_limits(gate.settings.limits, sent, held))
-            verdict = policy.decide(judging.request(tx, asked, drafting.gather(gate, tx, asked)))
+        policy, now = gate.catalog.policy(), gate.database.clock()
+        with gate.refusals(proposer, "proposal", action=action):
+            with gate.database.read(quick=True) as tx:
+                snapshot = load.snapshot(gate, tx, policy=policy)
+            people = snapshot.roster.identify(proposer, None)
+            parsed = parse(gate, Proposal(action=action, fields=fields, proposer=proposer), now)
+            verdict = admission.judge(snapshot, drafting.gathered(gate, None, parsed, people, now), now)
         return bool(verdict.denial or verdict.requirements)
 
     def claim(self, run: str, caller: str, *, observed: Mapping[str, Any] | None = None) -> Claim:
         """Spend a READY run's grant. `observed` is the precondition as the caller sees it now."""
         gate = self._gate
-        found = moves.current(gate, run)
+        found = expiry.current(gate, run)
         with gate.refusals(caller, "claim", run):
             action = gate.catalog.action(found.action)
             if caller != found.proposer or action.kind != "delegated":
@@ -52,18 +57,16 @@ class Delegated:
                     f"{found.id} is not a delegated run that {visible(caller[:64])} proposed.",
                     "Only its proposer can claim a delegated run.",
                 )
-            found, won = claim.claim(gate, found, action, caller, observed)
+            found, won = execute.claim(gate, found, action, caller, observed)
             if not won or found.attempt is None:
-                raise moves.not_now(found, "be claimed")
+                raise found.cannot("be claimed")
         crash_point("after_claim")
-        seconds = claim.lease(gate, action).total_seconds()
-        return Claim(
-            run=run, attempt=found.attempt, intent=moves.brief_of(found).intent, lease_seconds=seconds
-        )
+        seconds = leases.length(gate, action).total_seconds()
+        return Claim(run=run, attempt=found.attempt, intent=found.card.intent, lease_seconds=seconds)
 
     def renew(self, run: str, attempt: str, progress: str | None = None) -> bool:
         """Extend the lease. False means that the run is no longer EXECUTING."""
-        return execute.renew(self._gate, self._claimed(run, attempt), progress)
+        return leases.renew(self._gate, self._claimed(run, attempt), progress)
 
     def report(
         self,
@@ -84,15 +87,12 @@ class Delegated:
         reason = Reason(
             code="reported", message=visible(message[:2000], keep="\n") or "The caller gave no reason."
         )
-        ending = (
-            execute.succeeded(result)
-            if state == "SUCCEEDED"
-            else (State(state), Outcome(result=execute.succeeded(result)[1].result, reason=reason))
-        )
-        return execute.finish(self._gate, found, ending, [], found.proposer).view()
+        _, kept = outcomes.succeeded(result)
+        outcome = kept if state == "SUCCEEDED" else Outcome(result=kept.result, reason=reason)
+        return commit(self._gate, Report(found.id, State(state), outcome, actor=found.proposer)).view()
 
     def _claimed(self, run: str, attempt: str) -> Record:
-        found = moves.current(self._gate, run)
+        found = expiry.current(self._gate, run)
         with self._gate.refusals(found.proposer, "report", run):
             if not (found.attempt and attempt.isascii() and hmac.compare_digest(found.attempt, attempt)):
                 raise Refused("wrong_attempt", f"That is not the claim on {found.id}.", "Claim it first.")

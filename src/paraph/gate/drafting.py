@@ -1,145 +1,144 @@
-"""Gathering facts, and freezing them with the intent and the verdict into a brief."""
+"""Gathering facts, and drawing up the brief on which the core will pass its verdict."""
 
 import json
 import secrets
-from collections.abc import Iterable
-from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
-from sqlalchemy import select
-
-from paraph.domain.authority import STANDING
-from paraph.domain.brief import ROWS, Brief, Cited, Decisive, Previous, Row, RowName
-from paraph.domain.canonical import canonical, plain, too_large
+from paraph.core.requests import Draft
+from paraph.domain.brief import ROWS, Brief, Cited, Decisive, Row, RowName
+from paraph.domain.canonical import canonical, plain, sha256, too_large
 from paraph.domain.contract import dump
-from paraph.domain.definition import Risk
-from paraph.domain.facts import Attachment, Facts
-from paraph.domain.states import State
+from paraph.domain.errors import ParaphError, Unavailable
+from paraph.domain.facts import Facts
+from paraph.domain.people import Principal
 from paraph.domain.text import visible
-from paraph.domain.verdict import Requirement, of_kind
-from paraph.gate.action import Context, resolve
+from paraph.gate import calls
 from paraph.gate.base import BaseGate
-from paraph.gate.guard import guarded
-from paraph.gate.proposal import Understood
-from paraph.store.record import Record
-from paraph.store.tables import principals
+from paraph.gate.proposal import Parsed
 from paraph.store.transaction import Transaction
 
-_UNASKED_START_WITHIN = timedelta(minutes=15)
+People = tuple[Principal, Principal]
+"""The proposer and the requester."""
+_NEVER = datetime.max.replace(tzinfo=UTC)
 
 
-@dataclass(frozen=True)
-class Gathered:
-    facts: Facts
-    values: dict[str, Any]
-    precondition: dict[str, Any] | None
-
-    @property
-    def target(self) -> str | None:
-        return self.facts.target_id and visible(self.facts.target_id)
-
-    def same_as(self, brief: Brief) -> bool:
-        # A standing approval with another end is still the same request.
-        ignored = {"until": None} if brief.action == STANDING else {}
-        return (brief.facts | ignored, brief.precondition) == (self.values | ignored, self.precondition)
+def take(
+    gate: BaseGate, tx: Transaction, early: Mapping[str, Draft], parsed: Parsed, people: People
+) -> Draft:
+    """The draft that was made before this transaction, or else a new one."""
+    draft = early.get(parsed.run)
+    return (
+        draft
+        if draft and draft.brief.requester == people[1].id
+        else gathered(gate, tx, parsed, people, tx.now)
+    )
 
 
-NOTHING = Gathered(Facts(), {}, None)
+def hold(gate: BaseGate, tx: Transaction, parsed: Parsed, draft: Draft, people: People) -> None:
+    if (action := parsed.action).hold:
+        reserve = partial(action.hold, *action.values(parsed.intent, draft.brief.facts))
+        calls.in_context(
+            gate, tx, action, "hold", reserve, parsed.run, tx.now, people, parsed.sent.raw_request
+        )
 
 
-def context(tx: Transaction, asked: Understood) -> Context:
-    return Context(asked.run, tx.now, asked.proposer, asked.requester, tx.db, asked.raw_request)
+def without_facts(gate: BaseGate, parsed: Parsed, people: People, now: datetime) -> Draft:
+    """For a proposal that policy denies whatever its facts."""
+    changed = Unavailable("policy_changed", "The policy or a role changed meanwhile.", "Try again.")
+    return draft(gate, parsed, people, now, Facts(), changed)
 
 
-def gather(gate: BaseGate, tx: Transaction, asked: Understood) -> Gathered:
-    action = asked.action
-    intent = action.parser.restore(asked.intent)
+def gathered(gate: BaseGate, tx: Transaction | None, parsed: Parsed, people: People, now: datetime) -> Draft:
+    """The draft with the action's facts, or with its refusal to give any."""
+    try:
+        return draft(gate, parsed, people, now, _gather(gate, tx, parsed, people, now))
+    except ParaphError as refusal:
+        return draft(gate, parsed, people, now, Facts(), refusal)
+
+
+def _gather(gate: BaseGate, tx: Transaction | None, parsed: Parsed, people: People, now: datetime) -> Facts:
+    action = parsed.action
     if action.gather is None:
-        return NOTHING
-    with guarded(action, "gatherer"):
-        facts = resolve(action.gather(intent, context(tx, asked)))
+        return Facts()
+    gather = partial(action.gather, action.parser.restore(parsed.intent))
+    raw = parsed.sent.raw_request
+    facts: Facts = calls.in_context(gate, tx, action, "gatherer", gather, parsed.run, now, people, raw)
+    with calls.guarded(action, "gatherer"):
         if not isinstance(facts.values, action.facts or type(None)):
             raise TypeError("Facts.values must be an instance of the action's `facts` model")
-        values = dump(facts.values) if facts.values else {}
     limit = gate.settings.limits.attachment_bytes
     for attachment in facts.attachments:
         if len(attachment.data) > limit:
             raise too_large(f"The attachment {attachment.name}", limit, "attachment_bytes")
-    return Gathered(facts, values, None if facts.precondition is None else plain(dict(facts.precondition)))
+    return facts
 
 
 def draft(
     gate: BaseGate,
-    tx: Transaction,
-    asked: Understood,
-    gathered: Gathered,
-    requirements: tuple[Requirement, ...],
-    previous: Record | None,
-    until: datetime | None = None,
-    risk: Risk | None = None,
-) -> Brief:
-    """A plan gives its steps its own deadline as `until`, and takes its `risk` from them."""
-    action, facts = asked.action, gathered.facts
-    rows = _rows(asked, facts)
-    until = until or deadline(tx.now, requirements)
-    return Brief(
+    parsed: Parsed,
+    people: People,
+    now: datetime,
+    facts: Facts,
+    refusal: ParaphError | None = None,
+) -> Draft:
+    action, (proposer, requester) = parsed.action, people
+    with calls.guarded(action, "gatherer"):
+        values = dump(facts.values) if facts.values else {}
+    risk = action.risk
+    if facts.hard_to_undo not in (None, risk.hard_to_undo):
+        risk = risk.model_copy(update={"hard_to_undo": facts.hard_to_undo})
+    salted = tuple((secrets.token_bytes(16), each.data) for each in facts.attachments)
+    brief = Brief(
         salt=secrets.token_hex(16),
         gate=gate.id,
-        run=asked.run,
+        run=parsed.run,
         action=action.name,
         definition=action.definition.digest,
         kind=action.kind,
-        risk=risk or action.risk,
-        proposer=asked.proposer.id,
-        requester=asked.requester.id,
-        typed=asked.typed,
-        flagged=asked.flagged,
-        intent=asked.intent,
-        facts=gathered.values,
-        rows=rows,
+        risk=risk,
+        proposer=proposer.id,
+        requester=requester.id,
+        typed=proposer.is_person and parsed.sent.raw_request is None,
+        flagged=parsed.flagged,
+        intent=parsed.intent,
+        facts=values,
+        rows=_rows(parsed, facts),
         exhibits=tuple(facts.exhibits),
-        attachments=cite(tx, asked.run, facts.attachments),
-        decisive=_decisive(asked, gathered),
-        target=gathered.target,
+        attachments=tuple(
+            Cited(name=each.name, media_type=each.media_type, size=len(data), digest=sha256(salt + data))
+            for each, (salt, data) in zip(facts.attachments, salted, strict=True)
+        ),
+        decisive=_decisive(parsed, values) if risk.hard_to_undo else None,
+        target=facts.target_id and visible(facts.target_id),
         artifact=facts.artifact_digest,
-        precondition=gathered.precondition,
-        requirements=requirements,
-        supersedes=_changes(previous, rows, asked.intent) if previous else None,
-        proposed_at=tx.now,
-        deadline=min(until, facts.deadline or until).astimezone(UTC),
-    ).translated(tx.db.scalars(select(principals.c.language).distinct()))
-
-
-def deadline(now: datetime, requirements: tuple[Requirement, ...]) -> datetime:
-    waits = of_kind(requirements, "approve") or of_kind(requirements, "confirm")
-    return now + min(
-        (timedelta(seconds=each.expires_seconds) for each in waits), default=_UNASKED_START_WITHIN
+        precondition=None if facts.precondition is None else plain(dict(facts.precondition)),
+        proposed_at=now,
+        deadline=facts.deadline or _NEVER,
+    )
+    return Draft(
+        brief=brief,
+        intent=parsed.encoded,
+        fingerprint=parsed.fingerprint(requester.id),
+        raw_request=parsed.sent.raw_request,
+        attachments=salted,
+        refusal=refusal,
+        holds=action.release is not None,
     )
 
 
-def cite(tx: Transaction, run: str, attachments: Iterable[Attachment]) -> tuple[Cited, ...]:
-    return tuple(
-        Cited(
-            name=each.name,
-            media_type=each.media_type,
-            size=len(each.data),
-            digest=tx.put(run, "attachment", each.data),
-        )
-        for each in attachments
-    )
-
-
-def _rows(asked: Understood, facts: Facts) -> dict[RowName, Row]:
+def _rows(parsed: Parsed, facts: Facts) -> dict[RowName, Row]:
     fallbacks: dict[RowName, Row] = {}
     if facts.what is None:
         fields = " ".join(
-            f"{name}={_json(value)}" for name, value in asked.intent.items() if value is not None
+            f"{name}={_json(value)}" for name, value in parsed.intent.items() if value is not None
         )
-        fallbacks["what"] = Row.claimed(f"{asked.action.name} {fields}".strip())
-    if asked.raw_request:
-        fallbacks["why"] = Row.claimed(asked.raw_request, label="Request")
-    if asked.action.risk.needs_recovery:
+        fallbacks["what"] = Row.claimed(f"{parsed.action.name} {fields}".strip())
+    if parsed.sent.raw_request:
+        fallbacks["why"] = Row.claimed(parsed.sent.raw_request, label="Request")
+    if parsed.action.risk.needs_recovery:
         fallbacks["rollback"] = Row(text="none", warning=True)
     rows = {}
     for name in ROWS:
@@ -147,8 +146,8 @@ def _rows(asked: Understood, facts: Facts) -> dict[RowName, Row]:
         if row := Row(text=given) if isinstance(given, str) else given or fallbacks.get(name):
             text = row.text if row.text and not row.text.isspace() else None
             rows[name] = row.model_copy(update={"label": row.label or name.title(), "text": text})
-    if asked.reader and "why" in rows:
-        rows["why"] = rows["why"].model_copy(update={"source": f"read by {asked.reader}"})
+    if parsed.sent.reader and "why" in rows:
+        rows["why"] = rows["why"].model_copy(update={"source": f"read by {parsed.sent.reader}"})
     return rows
 
 
@@ -156,25 +155,10 @@ def _json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
-def _decisive(asked: Understood, gathered: Gathered) -> Decisive | None:
-    field = asked.action.decisive
-    value = (gathered.values | asked.intent).get(field) if field and asked.action.risk.hard_to_undo else None
+def _decisive(parsed: Parsed, values: dict[str, Any]) -> Decisive | None:
+    field = parsed.action.decisive
+    value = (values | parsed.intent).get(field) if field else None
     if field is None or value is None:
         return None
     text = value if isinstance(value, str) else canonical(value).decode()
     return Decisive(label=field.replace("_", " "), value=text, number=type(value) in (int, float))
-
-
-def _changes(previous: Record, rows: dict[RowName, Row], intent: dict[str, Any]) -> Previous:
-    reason = previous.outcome and previous.outcome.reason
-    # A denied run's facts were never shown, and must not come out this way.
-    old = None if previous.state is State.DENIED else previous.brief
-    before = {name: row.text for name, row in (old.rows if old else rows).items()}
-    after = {name: row.text for name, row in rows.items()}
-    fields = old.intent if old else intent
-    return Previous(
-        run=previous.id,
-        reason=reason.message if reason else previous.state.value,
-        rows={name: before.get(name) for name in ROWS if before.get(name) != after.get(name)},
-        fields=tuple(sorted(name for name in fields | intent if fields.get(name) != intent.get(name))),
-    )

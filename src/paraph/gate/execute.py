@@ -1,107 +1,173 @@
-"""Running a tool once, and recording what came of it."""
+"""Claiming a run, running its tool once, and recording what came of it."""
 
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection
-from sqlalchemy.exc import OperationalError
 
+from paraph.core import requests
+from paraph.core.claim import check_free
+from paraph.core.record import Record
+from paraph.core.snapshot import Snapshot
 from paraph.domain.canonical import plain
 from paraph.domain.card import excerpt
-from paraph.domain.errors import Conflict, Failed, Invalid, ParaphError, Refused, RolledBack, Unavailable
+from paraph.domain.errors import Conflict, Invalid, ParaphError, Refused, Unavailable
 from paraph.domain.facts import Attachment
 from paraph.domain.run import Outcome
 from paraph.domain.states import State
-from paraph.domain.text import visible
-from paraph.domain.verdict import Reason
-from paraph.gate import claim, drafting, moves
-from paraph.gate.action import Action, Grant, resolve
+from paraph.gate import calls, holds, leases, load, outcomes
+from paraph.gate.action import Action, Context, Grant, resolve
+from paraph.gate.apply import carry_out, commit, write
 from paraph.gate.base import BaseGate, crash_point
 from paraph.gate.builtin import BuiltIn
-from paraph.gate.guard import crashed
-from paraph.store import runs
-from paraph.store.record import Record
-from paraph.store.transaction import Transaction
+from paraph.gate.outcomes import Ending
+from paraph.store.transaction import Locks, Transaction
 
-Ending = tuple[State, Outcome]
+Observed = Mapping[str, Any] | ParaphError | None
 
 
 def execute(gate: BaseGate, run: Record, action: Action[Any]) -> Record:
     """Execute a READY run. In any other state, or if another process wins the claim, nothing happens."""
-    run = (_transactional if action.kind == "transactional" else _external)(gate, run, action)
+    if action.kind == "transactional":
+        run = _transactional(gate, run, action)
+    else:
+        # The claim commits first, so that no crash can lead to a second attempt.
+        run, won = claim(gate, run, action, None)
+        run = perform(gate, run, action) if won else run
     crash_point("after_outcome")
     return run
 
 
 def held_up(gate: BaseGate, id: str, error: ParaphError) -> Record:
     """Show on a READY run why it could not start. It is tried again until its deadline."""
-    note = excerpt(f"Not started: {error.message}", 300)
-    with gate.database.write() as tx:
-        run = runs.load(tx, id)
-        if run.state is State.READY and run.progress != note:
-            run = replace(run, progress=note, updated_at=tx.now)
-            runs.update(tx, run, expected=State.READY)
-        return run
+    return commit(gate, requests.Note(id, State.READY, excerpt(f"Not started: {error.message}", 300)))
 
 
-def _transactional(gate: BaseGate, run: Record, action: Action[Any]) -> Record:
+def claim_request(gate: BaseGate, action: Action[Any]) -> Callable[..., requests.Claim]:
+    return partial(requests.Claim, definition=action.definition.digest, lease=leases.length(gate, action))
+
+
+def claim(
+    gate: BaseGate, run: Record, action: Action[Any], actor: str | None, observed: Observed = None
+) -> tuple[Record, bool]:
+    """Commit the claim for a tool that acts outside the database. Says whether this call won it."""
+    claims_seen = None
+    if run.state is State.READY and run.brief and run.brief.precondition is not None:
+        # Looking at the world takes time and so holds no lock. The claim notices another one made meanwhile.
+        with gate.database.read(quick=True) as tx:
+            snapshot = load.for_claim(gate, tx, run, policy=False)
+        run, claims_seen = snapshot.runs[run.id], snapshot.target.claims
+        observed = _observe(gate, None, snapshot, run, action, observed)
+    if run.state is not State.READY:
+        return run, False
+    request = claim_request(gate, action)(run.id, actor=actor, observed=observed, target_claims=claims_seen)
+
+    def attempt(tx: Transaction) -> tuple[Record, bool]:
+        snapshot = load.for_claim(gate, tx, run)
+        if (
+            before := snapshot.runs[run.id]
+        ).state is not State.READY or before.brief_digest != run.brief_digest:
+            return before, False
+        after = carry_out(gate, tx, request, snapshot)
+        return after, after.state is State.EXECUTING
+
+    return write(gate, Locks(proposer=run.proposer, target=run.target), attempt)
+
+
+def _observe(
+    gate: BaseGate,
+    tx: Transaction | None,
+    snapshot: Snapshot,
+    run: Record,
+    action: Action[Any],
+    given: Observed = None,
+) -> Observed:
+    """The precondition as it is now, or the action's refusal. If looking fails, the run waits."""
+    brief, now = run.brief, tx.now if tx else gate.database.clock()
+    if run.state is not State.READY or brief is None or brief.precondition is None or run.overdue(now):
+        return None
+    check_free(snapshot, run)
+    if brief.definition != action.definition.digest:
+        return None
+
+    def look(context: Context) -> Mapping[str, Any]:
+        intent, facts = action.values(brief.intent, brief.facts)
+        if action.observe:
+            return dict(resolve(action.observe(intent, facts, context)))
+        return (action.gather and resolve(action.gather(intent, context)).precondition) or {}
+
+    try:
+        if given is None:
+            people = snapshot.roster.active(run.proposer), snapshot.roster.active(run.requester)
+            given = calls.in_context(gate, tx, action, "precondition", look, run.id, now, people)
+        live: Observed = given if isinstance(given, ParaphError) else plain(dict(given))
+    except (Invalid, Conflict, Refused) as refusal:
+        return refusal
+    return live
+
+
+def _transactional(gate: BaseGate, seen: Record, action: Action[Any]) -> Record:
     """The claim, the effect and the outcome are one commit."""
-    with gate.database.write() as tx:
-        run = moves.lapse(gate, tx, runs.load(tx, run.id))
-        if run.state is not State.READY:
+    locks = None
+    if not isinstance(action, BuiltIn):
+        locks = Locks(proposer=seen.proposer, target=seen.target, tools=holds.tool_locks(action, seen))
+
+    def attempt(tx: Transaction) -> Record:
+        snapshot = load.for_claim(gate, tx, seen)
+        if (run := snapshot.runs[seen.id]).state is not State.READY:
             return run
-        claim.check_free(tx, run)
-        policy = gate.catalog.in_force(tx)
-        run = claim.start(gate, tx, policy, run, action, None, claim.world_changed(tx, run, action))
+        observed = _observe(gate, tx, snapshot, run, action)
+        run = carry_out(gate, tx, claim_request(gate, action)(run.id, observed=observed), snapshot)
         if run.state is not State.EXECUTING:
             return run
         crash_point("after_claim")
+        attachments: list[Attachment] = []
         if isinstance(action, BuiltIn):
-            return action.tool(tx, run)
-        grant = _grant(gate, run, action, tx.db)
-        tx.db.exec_driver_sql("SAVEPOINT tool")
-        state, outcome = _call(action, grant)
-        if state is not State.SUCCEEDED:
-            tx.db.exec_driver_sql("ROLLBACK TO SAVEPOINT tool")
+            ending = action.tool(tx, run)
+        else:
+            tx.send(outcomes.SAVEPOINT, {})
+            grant = _grant(gate, run, action, tx.db)
+            ending, attachments = outcomes.of_tool(action, grant), grant.attachments
+            if ending[0] is not State.SUCCEEDED:
+                tx.db.exec_driver_sql("ROLLBACK TO SAVEPOINT tool")
         crash_point("after_effect")
-        return _record(gate, tx, run, (state, outcome), grant.attachments, None)
+        if ending is None:
+            return run
+        report = _report(gate, run.id, ending, attachments)
+        return carry_out(gate, tx, report, replace(snapshot, runs={run.id: run}))
 
-
-def _external(gate: BaseGate, run: Record, action: Action[Any]) -> Record:
-    """The claim commits first, so that no crash can lead to a second attempt."""
-    run, won = claim.claim(gate, run, action, None)
-    return perform(gate, run, action) if won else run
+    return write(gate, locks, attempt)
 
 
 def perform(gate: BaseGate, run: Record, action: Action[Any]) -> Record:
     """Call the external tool of a run whose claim this process has committed."""
     crash_point("after_claim")
     grant = _grant(gate, run, action)
-    with _renewing(gate, run):
-        ending = _call(action, grant)
+    with leases.renewing(gate, run):
+        ending = outcomes.of_tool(action, grant)
     crash_point("after_effect")
-    run = _finish_patiently(gate, run, ending, grant.attachments)
+    run = _report_patiently(gate, _report(gate, run.id, ending, grant.attachments))
     return reconcile(gate, run, action) if run.state is State.UNKNOWN else run
 
 
 def _grant(gate: BaseGate, run: Record, action: Action[Any], db: Connection | None = None) -> Grant[Any]:
-    brief = moves.brief_of(run)
-    intent, facts = action.values(brief.intent, brief.facts)
+    intent, facts = action.values(run.card.intent, run.card.facts)
 
     def progress(text: str) -> None:
         if db is None:
             with suppress(Unavailable):
-                renew(gate, run, text)
+                leases.renew(gate, run, text)
 
     return Grant(
         run=run.id,
         intent=intent,
         facts=facts,
-        precondition=brief.precondition,
+        precondition=run.card.precondition,
         proposer=run.proposer,
         requester=run.requester,
         now=gate.database.clock(),
@@ -110,111 +176,24 @@ def _grant(gate: BaseGate, run: Record, action: Action[Any], db: Connection | No
     )
 
 
-def _call(action: Action[Any], grant: Grant[Any]) -> Ending:
-    grant._good_for.append(action)
-    try:
-        return _ending(lambda: action(grant))
-    except Exception as error:
-        if action.kind != "transactional":
-            if isinstance(error, ParaphError):
-                return State.UNKNOWN, _because(error.code, str(error))
-            why = f"{crashed(action, 'tool', error)} It may or may not have acted."
-            return State.UNKNOWN, _because("tool_error", why)
-        if isinstance(error, OperationalError):
-            raise  # The database failed, not the tool. All of it is undone, and the run stays READY.
-        known = isinstance(error, Invalid | Conflict | Refused)
-        return State.FAILED, _because("tool_error", str(error) if known else crashed(action, "tool", error))
+def _report(
+    gate: BaseGate, run: str, ending: Ending, attachments: list[Attachment]
+) -> requests.Report:
+    # The effect has happened, so output past the limit is cut to its end and not refused.
+    limit = gate.settings.limits.attachment_bytes
+    return requests.Report(
+        run, *ending, tuple(replace(each, data=each.data[-limit:]) for each in attachments)
+    )
 
 
-def _ending(act: Callable[[], Any]) -> Ending:
-    try:
-        return succeeded(act())
-    except Failed as failure:
-        return State.FAILED, _because("tool_failed", str(failure))
-    except RolledBack as undone:
-        return State.ROLLED_BACK, _because("rolled_back", str(undone))
-
-
-def succeeded(result: Any) -> Ending:
-    try:
-        return State.SUCCEEDED, Outcome(result=plain(result))
-    except Invalid as error:
-        return State.SUCCEEDED, _because(
-            "result_not_kept", f"It ran, but its result was not kept. {error.message}"
-        )
-
-
-def _because(code: str, message: str) -> Outcome:
-    return Outcome(reason=Reason(code=code, message=visible(message[:2000], keep="\n")))
-
-
-def finish(
-    gate: BaseGate, run: Record, ending: Ending, attachments: list[Attachment], actor: str | None
-) -> Record:
-    with gate.database.write() as tx:
-        return _record(gate, tx, runs.load(tx, run.id), ending, attachments, actor)
-
-
-def _finish_patiently(gate: BaseGate, run: Record, ending: Ending, attachments: list[Attachment]) -> Record:
+def _report_patiently(gate: BaseGate, report: requests.Report) -> Record:
     """Only this process knows the outcome, so it waits for a restarting database for one lease."""
     until = time.monotonic() + gate.settings.lease_seconds
     while time.monotonic() < until:
         with suppress(Unavailable):
-            return finish(gate, run, ending, attachments, None)
+            return commit(gate, report)
         time.sleep(0.5)
-    return finish(gate, run, ending, attachments, None)
-
-
-def _record(
-    gate: BaseGate,
-    tx: Transaction,
-    run: Record,
-    ending: Ending,
-    attachments: list[Attachment],
-    actor: str | None,
-) -> Record:
-    state, outcome = ending
-    limit = gate.settings.limits.attachment_bytes
-    # The effect has happened, so output past the limit is cut to its end and not refused.
-    cited = drafting.cite(tx, run.id, [replace(each, data=each.data[-limit:]) for each in attachments])
-    outcome = outcome.model_copy(
-        update={"attachments": (*(run.outcome.attachments if run.outcome else ()), *cited)}
-    )
-    if run.state.finished or run.state is state:
-        # An attempt that was given up on has woken. It is heard, and it changes nothing.
-        digest = tx.put(run.id, "outcome", outcome.to_bytes())
-        tx.log("run.late_report", actor, run=run.id, reported=state.value, outcome=digest)
-        return run
-    event = "run.reconciled" if run.state is State.UNKNOWN else None
-    return moves.move(gate, tx, run, state, actor, event=event, outcome=outcome)
-
-
-def renew(gate: BaseGate, run: Record, progress: str | None = None) -> bool:
-    """Extend a claim's lease, unless the run has meanwhile been declared UNKNOWN."""
-    with gate.database.write() as tx:
-        now = runs.load(tx, run.id)
-        if now.state is not State.EXECUTING:
-            return False
-        now = replace(now, due=tx.now + claim.lease(gate, gate.catalog.actions.get(run.action)))
-        if progress is not None:
-            now = replace(now, progress=excerpt(progress, 200), updated_at=tx.now)
-        return runs.update(tx, now, expected=State.EXECUTING)
-
-
-@contextmanager
-def _renewing(gate: BaseGate, run: Record) -> Iterator[None]:
-    done = threading.Event()
-
-    def keep() -> None:
-        while not done.wait(gate.settings.lease_seconds / 3):
-            with suppress(Unavailable):
-                renew(gate, run)
-
-    threading.Thread(target=keep, name=f"lease-{run.id}", daemon=True).start()
-    try:
-        yield
-    finally:
-        done.set()
+    return commit(gate, report)
 
 
 def reconcile(gate: BaseGate, run: Record, action: Action[Any]) -> Record:
@@ -224,12 +203,11 @@ def reconcile(gate: BaseGate, run: Record, action: Action[Any]) -> Record:
         return run
     try:
         grant = _grant(gate, run, action)
-        state, outcome = _ending(lambda: resolve(look(grant)))
+        state, outcome = outcomes.of(lambda: resolve(look(grant)))
     except Exception as error:
-        crashed(action, "reconcile", error)
+        calls.crashed(action, "reconcile", error)
         return run
-    may_still_act = action.acts_within is None or grant.now < run.claimed_at + action.acts_within
-    unsure = state is State.SUCCEEDED and outcome == Outcome()
-    if unsure or (state is State.FAILED and may_still_act):
+    may_still_act = grant.now - run.claimed_at < (action.acts_within or timedelta.max)
+    if (state is State.SUCCEEDED and outcome == Outcome()) or (state is State.FAILED and may_still_act):
         return run
-    return finish(gate, run, (state, outcome), grant.attachments, None)
+    return commit(gate, _report(gate, run.id, (state, outcome), grant.attachments))

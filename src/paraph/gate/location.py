@@ -20,9 +20,9 @@ class DatabaseSettings(Value):
     """`[database]`."""
 
     connections: PositiveInt = 10
-    """How many connections to PostgreSQL one process may read on."""
+    """How many connections to PostgreSQL one process may read on, and as many to write."""
     stall_seconds: Annotated[float, Field(ge=0.1, le=3600)] = 10
-    """How long a process may hold PostgreSQL's write lock in silence, while another waits for it."""
+    """How long a process may hold a lock in PostgreSQL in silence, while another waits."""
     queues: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
 
 
@@ -75,7 +75,7 @@ def connect(url: str, clock: Clock, tuning: DatabaseSettings | None = None) -> D
             "The database's URL is not one of PostgreSQL.",
             f"Give postgresql://USER@HOST:PORT/NAME, or env:VARIABLE. A workspace keeps it in {URL_FILE}.",
         )
-    if not (find_spec("psycopg") and find_spec("procrastinate")):
+    if not find_spec("psycopg"):
         raise Invalid(
             "missing_extra",
             "PostgreSQL needs more packages.",

@@ -1,22 +1,17 @@
-"""A proposal on its way in: the limits on it, who sent it, and its contract."""
+"""A proposal on its way in: the limits on its size, and its contract. No lock is held for any of this."""
 
 import secrets
-from dataclasses import dataclass
-from datetime import timedelta
+from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from paraph.domain.canonical import canonical, plain, sha256, too_large
-from paraph.domain.errors import Invalid, Unavailable
-from paraph.domain.people import Principal
+from paraph.domain.errors import Invalid
 from paraph.gate.action import Action
-from paraph.gate.base import BaseGate, acted_for, authenticated
-from paraph.gate.builtin import BuiltIn
-from paraph.gate.guard import guarded
+from paraph.gate.base import BaseGate
+from paraph.gate.calls import guarded
 from paraph.gate.settings import Limits
 from paraph.policy import screen
-from paraph.store import log, runs
-from paraph.store.record import Record
-from paraph.store.transaction import Transaction
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,21 +29,21 @@ class Proposal:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Understood:
-    """A proposal that passed its contract, from people whom the gate knows."""
+class Parsed:
+    """A proposal that passed its contract."""
 
-    run: str
+    sent: Proposal
     action: Action[Any]
     intent: dict[str, Any]
-    proposer: Principal
-    requester: Principal
-    fingerprint: str
-    typed: bool
+    encoded: bytes
+    """The intent in canonical form."""
     flagged: bool
-    raw_request: str | None
-    reader: str | None
-    keyed: bool
-    same_key: Record | None
+    run: str = field(default_factory=lambda: f"run_{secrets.token_hex(8)}")
+
+    def fingerprint(self, requester: str) -> str:
+        """The digest of the canonical list of proposer, requester, action and intent."""
+        head = canonical([self.sent.proposer, requester, self.action.name])
+        return sha256(b"%b,%b]" % (head[:-1], self.encoded))
 
 
 def within_limits(limits: Limits, proposal: Proposal, action: Action[Any]) -> dict[str, Any]:
@@ -70,69 +65,10 @@ def without_name(fields: dict[str, Any], action: Action[Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if name != "action"} if named else fields
 
 
-def understand(
-    gate: BaseGate,
-    tx: Transaction,
-    proposal: Proposal,
-    action: Action[Any],
-    fields: dict[str, Any],
-    first: Understood | None = None,
-) -> Understood:
-    """`first` is how the same proposal was understood before this transaction. Its intent is kept."""
-    proposer = authenticated(tx, proposal.proposer)
-    same_key = runs.by_key(tx, proposer.id, proposal.key) if proposal.key else None
+def parse(gate: BaseGate, proposal: Proposal, now: datetime) -> Parsed:
+    action, raw = gate.catalog.action(proposal.action), proposal.raw_request
+    fields = within_limits(gate.settings.limits, proposal, action)
     with guarded(action, "contract"):
-        # A retry is read as of its first try, or it would be refused once its start had passed.
-        now = same_key.proposed_at if same_key else tx.now
-        intent = first.intent if first else action.parser.parse(fields, now)
-    requester = requester_for(
-        tx, action, proposer, first.requester.id if first else proposal.requester, intent
-    )
-    raw = proposal.raw_request
-    return Understood(
-        run=first.run if first else f"run_{secrets.token_hex(8)}",
-        action=action,
-        intent=intent,
-        proposer=proposer,
-        requester=requester,
-        fingerprint=first.fingerprint if first else fingerprint(proposer, requester, action.name, intent),
-        typed=proposer.is_person and raw is None,
-        flagged=bool(raw and gate.settings.screen and screen.flags(raw)),
-        raw_request=raw,
-        reader=proposal.reader,
-        keyed=bool(proposal.key),
-        same_key=same_key,
-    )
-
-
-def requester_for(
-    tx: Transaction, action: Action[Any], proposer: Principal, named: str | None, intent: dict[str, Any]
-) -> Principal:
-    if isinstance(action, BuiltIn) and action.requester_of:
-        return authenticated(tx, action.requester_of(tx, proposer, intent))
-    return acted_for(tx, proposer, named)
-
-
-def fingerprint(proposer: Principal, requester: Principal, action: str, intent: dict[str, Any]) -> str:
-    return sha256(canonical([proposer.id, requester.id, action, intent]))
-
-
-def check_rate(limits: Limits, tx: Transaction, proposer: str, more: int = 1) -> None:
-    if (
-        log.recent_proposals(tx.db, proposer, tx.now - timedelta(minutes=1)) + more
-        > limits.proposals_per_minute
-    ):
-        raise Unavailable(
-            "rate_limited",
-            f"{proposer} has reached the limit of {limits.proposals_per_minute} proposals a minute.",
-            "Wait a minute, or raise limits.proposals_per_minute.",
-        )
-
-
-def check_waiting(limits: Limits, tx: Transaction, proposer: str) -> None:
-    if runs.count_open(tx, proposer) >= limits.waiting_runs:
-        raise Unavailable(
-            "too_many_waiting",
-            f"{proposer} has reached the limit of {limits.waiting_runs} waiting runs.",
-            "Have some decided or cancel them, or raise limits.waiting_runs.",
-        )
+        intent = action.parser.parse(fields, now)
+    flagged = bool(raw and gate.settings.screen and screen.flags(raw))
+    return Parsed(sent=proposal, action=action, intent=intent, encoded=canonical(intent), flagged=flagged)

@@ -1,113 +1,202 @@
 """From a proposal to a stored run: contract, facts, verdict, brief."""
 
-from pydantic_core import to_json
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import partial
 
-from paraph.builtins import plans, standing
+from paraph.core import admission, repeats, requests, verdicts
+from paraph.core.decide import decide
+from paraph.core.record import Record
+from paraph.core.requests import Draft
+from paraph.core.snapshot import Snapshot
 from paraph.domain.authority import PLAN
-from paraph.domain.errors import Conflict, ParaphError
+from paraph.domain.errors import Invalid
 from paraph.domain.states import State
-from paraph.gate import claim, drafting, judging, moves, repeats, storing
+from paraph.gate import calls, drafting, execute, expiry, load, plans
+from paraph.gate.apply import apply, carry_out, write
 from paraph.gate.base import BaseGate, crash_point
-from paraph.gate.drafting import Gathered
-from paraph.gate.proposal import Proposal, Understood, check_rate, understand, within_limits
-from paraph.policy.policy import Policy
-from paraph.store import runs
-from paraph.store.record import Record
-from paraph.store.transaction import Transaction
+from paraph.gate.builtin import BuiltIn
+from paraph.gate.drafting import People
+from paraph.gate.proposal import Parsed, Proposal, parse
+from paraph.store import log, people, runs, texts
+from paraph.store.transaction import Locks, Transaction
 
-# A larger proposal passes its contract before the write lock is taken.
-_SLOW_TO_PARSE = 8192
+_MINUTE = timedelta(minutes=1)
+# A larger proposal's brief is drawn before any lock is taken.
+_SLOW_TO_DRAW = 8192
 
 
 def propose(gate: BaseGate, proposal: Proposal, *, executes: bool = False) -> tuple[Record, bool]:
     """The run, and whether it is already claimed for a caller who `executes`."""
     action = gate.catalog.action(proposal.action)
-    fields = within_limits(gate.settings.limits, proposal, action)
     with gate.refusals(proposal.proposer, "proposal", action=action.name):
-        first, found = None, {}
-        # Facts about the outside world are slow to get, so they are gathered before the write lock is taken.
+        parsed, early = _parse(gate, proposal), dict[str, Draft]()
+        if action.hold or action.name == PLAN:
+            expiry.catch_up(gate)
+        # Facts about the outside world are slow to get, so no lock or connection is held meanwhile.
         # A transactional action's facts are in the database, and are read under the lock that its hold needs.
-        if action.looks_outside or action.name == PLAN or len(to_json(fields)) > _SLOW_TO_PARSE:
-            with gate.database.read() as tx:
-                first = understand(gate, tx, proposal, action, fields)
-                found = _gather_outside(gate, tx, first)
-        with gate.database.write() as tx:
-            moves.sweep(gate, tx)
-            asked = understand(gate, tx, proposal, action, fields, first)
-            policy = gate.catalog.in_force(tx)
-            run = _admit(gate, tx, policy, proposal, asked, found)
-            if claimed := executes and run.id == asked.run and _only_reads(run):
-                run = claim.start(gate, tx, policy, run, action, None, None)
-            crash_point("before_proposal_commit")
+        if (
+            action.looks_outside
+            or action.name == PLAN
+            or (len(parsed.encoded) > _SLOW_TO_DRAW and not action.gather)
+        ):
+            early = _gather_outside(gate, parsed)
+        run, claimed = write(gate, _locks(gate, parsed), partial(_store, gate, parsed, early, executes))
     crash_point("after_proposal")
+    return run, claimed
+
+
+def check_rate(gate: BaseGate, tx: Transaction, proposer: str, more: int = 1) -> None:
+    limit = gate.settings.limits.proposals_per_minute
+    admission.check_rate(proposer, _last_minute(gate, tx, proposer)() + more, limit)
+
+
+def _last_minute(gate: BaseGate, tx: Transaction, proposer: str) -> Callable[[], int]:
+    now = gate.database.clock()
+    rows = tx.query(log.PROPOSALS_BETWEEN, actor=proposer, since=now - _MINUTE, until=now + _MINUTE)
+    return lambda: int(rows()[0].recent)
+
+
+def _parse(gate: BaseGate, proposal: Proposal) -> Parsed:
+    try:
+        return parse(gate, proposal, gate.database.clock())
+    except Invalid as error:
+        with gate.database.read() as tx:
+            people.roster(tx).active(proposal.proposer)
+            retried = error.code != "invalid_key" and _same_key(tx, proposal)()
+        if not retried:
+            raise
+    # A retry is read as of its first try, or it would be refused once its start had passed.
+    return parse(gate, proposal, retried.proposed_at)
+
+
+def _same_key(tx: Transaction, proposal: Proposal) -> Callable[[], Record | None]:
+    found = (
+        runs.query(tx, runs.BY_KEY, proposer=proposal.proposer, key=proposal.key) if proposal.key else list
+    )
+    return lambda: next(iter(found()), None)
+
+
+def _locks(gate: BaseGate, parsed: Parsed) -> Locks | None:
+    action, sent = parsed.action, parsed.sent
+    if isinstance(action, BuiltIn) or sent.supersedes:
+        return None
+    if not (action.hold or (action.gather and not action.looks_outside)):
+        return Locks(proposer=sent.proposer)
+    with gate.database.read(quick=True) as tx:
+        _, requester = people.roster(tx).identify(sent.proposer, sent.requester)
+    return Locks(proposer=sent.proposer, tools=calls.locks(action, parsed.intent, requester.id))
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """What is known of a proposal before its facts are."""
+
+    parsed: Parsed
+    people: People
+    snapshot: Snapshot
+    retry_of: Record | None
+
+
+def _look(gate: BaseGate, tx: Transaction, parsed: Parsed) -> _Seen:
+    """Who sent it, and whether it is a retry. Raises if they may not, or if they propose too often."""
+    sent, name, now = parsed.sent, parsed.action.name, gate.database.clock()
+    if not sent.proposer.isprintable():
+        people.roster(tx).active(sent.proposer)
+    texts.ask_for_values(tx)
+    same_key, last_minute = _same_key(tx, sent), _last_minute(gate, tx, sent.proposer)
+    waiting = tx.query(runs.OPEN, proposer=sent.proposer, now=now)
+    people.roster(tx).active(sent.proposer)
+    if (
+        (earlier := same_key())
+        and earlier.action == name
+        and earlier.fingerprint != parsed.fingerprint(earlier.requester)
+    ):
+        parsed = replace(parse(gate, sent, earlier.proposed_at), run=parsed.run)
+    snapshot = load.snapshot(
+        gate, tx, load.examples(tx, name, parsed.intent), same_key=earlier, waiting=waiting()[0].open
+    )
+    who = verdicts.parties(snapshot, name, parsed.intent, sent.proposer, sent.requester, tx.now)
+    fingerprint = parsed.fingerprint(who[1].id)
+    if not (earlier or sent.key):
+        since = tx.now - repeats.COLLECTABLE_FOR
+        joinable = runs.query(tx, runs.JOINABLE, fingerprint=fingerprint, since=since)
+        unknown = runs.query(tx, runs.ANSWERED, fingerprint=fingerprint, since=tx.now)
+        snapshot = replace(snapshot, alike=(*unknown(), *joinable()))
+    retry_of = repeats.same_run(snapshot, fingerprint, tx.now)
+    if not retry_of:
+        count = 1 + len(parsed.intent["steps"]) if name == PLAN else 1
+        admission.check_rate(sent.proposer, last_minute() + count, gate.settings.limits.proposals_per_minute)
+    return _Seen(parsed, who, snapshot, retry_of)
+
+
+def _gather_outside(gate: BaseGate, parsed: Parsed) -> dict[str, Draft]:
+    policy = gate.catalog.policy()
+    with gate.database.read(quick=True) as tx:
+        seen, now = _look(gate, tx, parsed), tx.now
+    if seen.retry_of:
+        return {}
+    snapshot = replace(seen.snapshot, policy=policy)
+    parts = plans.steps(gate, parsed) if parsed.action.name == PLAN else [parsed]
+    outside = (each for each in parts if each.action.looks_outside or not each.action.gather)
+    return {each.run: _unless_denied(gate, snapshot, each, seen.people, now) for each in outside}
+
+
+def _unless_denied(gate: BaseGate, snapshot: Snapshot, parsed: Parsed, who: People, now: datetime) -> Draft:
+    """A gatherer may be as costly as a rehearsal, so it is not called if no facts could allow the run."""
+    if parsed.action.gather:
+        bare = drafting.without_facts(gate, parsed, who, now)
+        if verdicts.judge(snapshot, bare.brief, now, without_facts=True).denial:
+            return bare
+    return drafting.gathered(gate, None, parsed, who, now)
+
+
+def _store(
+    gate: BaseGate, parsed: Parsed, early: dict[str, Draft], executes: bool, tx: Transaction
+) -> tuple[Record, bool]:
+    sent = parsed.sent
+    overdue = tx.query(runs.OVERDUE, now=gate.database.clock())
+    seen = _look(gate, tx, parsed)
+    policy = gate.catalog.in_force(tx)
+    if ours := [row.id for row in overdue() if tx.alone or row.proposer == sent.proposer]:
+        for id in ours:
+            carry_out(gate, tx, requests.Expire(id))
+        seen = _look(gate, tx, parsed)
+    if run := seen.retry_of:
+        return carry_out(gate, tx, requests.Collect(run.id)) if repeats.uncollected(run) else run, False
+    snapshot = replace(seen.snapshot, policy=policy)
+    if sent.supersedes:
+        withdraw = requests.Withdraw(sent.supersedes, sent.proposer, seen.people[1].id, parsed.run)
+        previous = carry_out(gate, tx, withdraw)
+        waiting = tx.query(runs.OPEN, proposer=sent.proposer, now=tx.now)()[0].open
+        snapshot = replace(
+            snapshot, runs={**snapshot.runs, previous.id: runs.load(tx, previous.id)}, waiting=waiting
+        )
+    request = partial(
+        requests.Propose,
+        parsed.run,
+        key=sent.key,
+        supersedes=sent.supersedes,
+        max_waiting=gate.settings.limits.waiting_runs,
+    )
+    if parsed.action.name == PLAN:
+        run = apply(gate, tx, *plans.admit(gate, tx, snapshot, parsed, seen.people, early, request))
+    else:
+        draft = drafting.take(gate, tx, early, parsed, seen.people)
+        snapshot = load.for_draft(tx, snapshot, draft)
+        run = apply(gate, tx, *decide(snapshot, request(draft=draft), tx.now))
+        if run.id == parsed.run and run.state is not State.DENIED:
+            drafting.hold(gate, tx, parsed, draft, seen.people)
+    if claimed := executes and run.id == parsed.run and _only_reads(run):
+        claim = execute.claim_request(gate, parsed.action)
+        run = carry_out(gate, tx, claim(run.id), replace(snapshot, runs={run.id: run}))
+    crash_point("before_proposal_commit")
     return run, claimed and run.state is State.EXECUTING
 
 
 def _only_reads(run: Record) -> bool:
     """An allowed call with no risk and nothing to look at first. Claiming it at once saves a commit."""
-    brief = moves.brief_of(run)
-    riskless = brief.kind == "external" and not brief.risk.score
+    brief = run.card
+    riskless = brief.kind == "external" and not brief.risk.score and run.parent is None
     return run.state is State.READY and riskless and run.target is None and brief.precondition is None
-
-
-def _gather_outside(gate: BaseGate, tx: Transaction, asked: Understood) -> dict[str, Gathered | ParaphError]:
-    if repeats.Repeats(tx, asked).same_run():
-        return {}
-    check_rate(gate.settings.limits, tx, asked.proposer.id)
-    parts = plans.steps(gate, asked) if asked.action.name == PLAN else [asked]
-    return {each.run: judging.gather(gate, tx, each) for each in parts if each.action.looks_outside}
-
-
-def _admit(
-    gate: BaseGate,
-    tx: Transaction,
-    policy: Policy,
-    proposal: Proposal,
-    asked: Understood,
-    found: dict[str, Gathered | ParaphError],
-) -> Record:
-    seen = repeats.Repeats(tx, asked)
-    if run := seen.same_run():
-        return repeats.collect(tx, run)
-    check_rate(gate.settings.limits, tx, asked.proposer.id)
-    previous = repeats.withdraw(gate, tx, asked, proposal.supersedes) if proposal.supersedes else None
-    if asked.action.name == PLAN:
-        run = plans.admit(gate, tx, policy, asked, found, seen, previous)
-    else:
-        run = _admit_one(gate, tx, policy, asked, found.get(asked.run), seen, previous)
-    if run.id != asked.run:
-        if previous:
-            raise Conflict(
-                "already_rejected", f"That was rejected as {run.id}.", "Nothing was replaced.", run=run.id
-            )
-        tx.log("proposal.refused", asked.proposer.id, run=run.id, code="already_rejected")
-    if proposal.key:
-        runs.bind_key(tx, asked.proposer.id, proposal.key, run.id)
-    return run
-
-
-def _admit_one(
-    gate: BaseGate,
-    tx: Transaction,
-    policy: Policy,
-    asked: Understood,
-    found: Gathered | ParaphError | None,
-    seen: repeats.Repeats,
-    previous: Record | None,
-) -> Record:
-    gathered, verdict = judging.judge(gate, tx, policy, asked, found)
-    if rejected := seen.standing_rejection(gathered.same_as):
-        return rejected
-    previous = previous or repeats.revised(tx, asked, gathered.target)
-    brief = drafting.draft(gate, tx, asked, gathered, verdict.requirements, previous)
-    if not verdict.denial:
-        repeats.check_target(tx, gathered.target)
-    parent = standing.spend(tx, brief) if standing.possible(brief) and not seen.in_rejected_plan() else None
-    if parent:
-        brief = brief.model_copy(update={"deadline": min(brief.deadline, drafting.deadline(tx.now, ()))})
-    else:
-        verdict = judging.askable(gate, tx, asked, verdict)
-    run = storing.store(tx, policy, asked, brief, verdict, previous=previous, parent=parent)
-    if not verdict.denial:
-        storing.hold(tx, asked, gathered)
-    return run

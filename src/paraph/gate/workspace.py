@@ -12,13 +12,13 @@ from typing import Any
 from sqlalchemy import inspect
 
 from paraph.domain.errors import Conflict, Invalid, NotFound
+from paraph.domain.people import OPERATOR
 from paraph.gate import location, signed_files
 from paraph.gate.base import BaseGate
 from paraph.gate.catalog import POLICIES, Catalog
 from paraph.gate.location import DatabaseSettings, open_database
 from paraph.gate.packs import Pack
 from paraph.gate.settings import FILE, load_settings, parse_settings
-from paraph.identity.edits import OPERATOR
 from paraph.signing.signers import SoftwareSigner
 from paraph.store import texts
 from paraph.store.database import Clock, Database
@@ -96,7 +96,6 @@ def open_core(path: Path, clock: Clock, database: Database | None = None) -> Bas
                 "Restore it with `paraph db restore`, or make a new workspace.",
             )
         migrate(database, "gate", GATE_MIGRATIONS)
-        database.prepare()
         with database.read() as tx:
             if signed := signed_files.in_force(tx.db):
                 settings = parse_settings(signed.settings)

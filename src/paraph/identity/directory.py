@@ -13,7 +13,7 @@ from paraph.builtins.operations import name_of
 from paraph.domain.authority import CHANGE
 from paraph.domain.canonical import iso
 from paraph.domain.errors import AwaitsSignature, Conflict, NotFound, Refused
-from paraph.domain.people import ADMIN, Key, Principal
+from paraph.domain.people import ADMIN, OPERATOR, Key, Principal
 from paraph.domain.run import Run
 from paraph.domain.text import visible
 from paraph.gate import signed_files
@@ -21,7 +21,7 @@ from paraph.gate.base import BaseGate, authenticated
 from paraph.gate.proposal import Proposal
 from paraph.gate.propose import propose
 from paraph.identity import edits, signed_edits
-from paraph.identity.edits import OPERATOR, existing
+from paraph.identity.edits import existing
 from paraph.signing.sshkeys import parse_key
 from paraph.store import people, tables
 from paraph.store.transaction import Transaction

@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 
 from paraph.domain.canonical import iso
 from paraph.domain.errors import Conflict, Invalid, NotFound
-from paraph.domain.people import Key, Principal, PublicKey
+from paraph.domain.people import OPERATOR, Key, Principal, PublicKey
 from paraph.domain.statement import MEANINGS
 from paraph.domain.text import visible
 from paraph.domain.verdict import REQUESTER
@@ -18,7 +18,6 @@ from paraph.policy.rules import NAME
 from paraph.store import people, tables
 from paraph.store.transaction import Transaction
 
-OPERATOR = "(operator)"
 _EMAIL = re.compile(r"[\w.+'=-]{1,64}@[\w.-]{1,255}")
 
 

@@ -11,11 +11,10 @@ from sqlalchemy import ColumnElement
 from paraph.builtins.operations import operation
 from paraph.domain.canonical import iso, sha256
 from paraph.domain.errors import Conflict, Invalid, NotFound, Refused
-from paraph.domain.people import Key, Signature
+from paraph.domain.people import OPERATOR, Key, Signature
 from paraph.gate.base import BaseGate
 from paraph.identity import challenges, edits, logins
 from paraph.identity.directory import Directory
-from paraph.identity.edits import OPERATOR
 from paraph.signing import passkey
 from paraph.store import people
 from paraph.store.identity import invitations

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from paraph.builtins.operations import operation
+from paraph.builtins.operations import PUT_IN_FORCE, operation
+from paraph.core.tally import before_signing
+from paraph.core.verdicts import SECOND_ADMIN
 from paraph.domain.errors import Conflict, Invalid
-from paraph.domain.people import ADMIN
+from paraph.domain.people import OPERATOR
 from paraph.domain.run import Run
-from paraph.domain.verdict import Requirement
 from paraph.gate import signed_files
 from paraph.gate.base import BaseGate
 from paraph.gate.catalog import POLICIES, read_policy_files
@@ -14,21 +15,11 @@ from paraph.gate.packs import load_pack
 from paraph.gate.settings import read_settings
 from paraph.gate.signed_files import LOCKED, SignedFiles
 from paraph.identity.directory import Directory
-from paraph.identity.edits import OPERATOR
-from paraph.policy.rules import APPROVAL_SECONDS
 from paraph.store import people, texts
 from paraph.store.transaction import Transaction
 
-SECOND_ADMIN = Requirement(
-    rule="paraph:locked",
-    because="This workspace is locked",
-    kind="approve",
-    approvers=(ADMIN,),
-    expires_seconds=APPROVAL_SECONDS,
-)
 
-
-@operation("locking.put_in_force", "Put the edited policy and settings in force")
+@operation(PUT_IN_FORCE, "Put the edited policy and settings in force")
 def put_in_force(tx: Transaction, by: str | None, **files: object) -> None:
     first = signed_files.digest(tx.db) is None
     digest = texts.keep(tx.db, SignedFiles.model_validate(files).to_bytes())
@@ -44,8 +35,7 @@ def unlock(tx: Transaction, by: str | None) -> None:
 
 def _admins_with_keys(tx: Transaction) -> int:
     """Those who are away count too, or marking one away would open the way to `recover`."""
-    voices = people.signers(tx, [ADMIN], "", tx.now, None)
-    return len({voice.person for voice in voices})
+    return len(before_signing(people.roster(tx), "", tx.now).could_sign(SECOND_ADMIN))
 
 
 @dataclass(frozen=True)

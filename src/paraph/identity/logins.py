@@ -8,7 +8,6 @@ from sqlalchemy import bindparam, select
 from paraph.domain.canonical import sha256
 from paraph.domain.errors import Refused
 from paraph.domain.people import Key, Principal, Signature
-from paraph.gate import statements
 from paraph.gate.base import BaseGate
 from paraph.identity import challenges
 from paraph.signing import passkey
@@ -32,7 +31,7 @@ _HOLDER = (
 
 def begin(tx: Transaction, person: str, key: str | None = None) -> str:
     """The secret of a new login for someone whom the caller has authenticated."""
-    statements.person(tx, person)
+    people.roster(tx).person(person)
     secret = secrets.token_urlsafe(32)
     row = {"digest": sha256(secret.encode()), "person": person, "key": key, "expires_at": tx.now + LIFETIME}
     tx.db.execute(logins.delete().where(logins.c.person == person, logins.c.expires_at < tx.now))

@@ -2,17 +2,20 @@
 
 from sqlalchemy import or_, select
 
+from paraph.core.record import Record
+from paraph.core.requests import End
+from paraph.core.tally import before_signing
+from paraph.core.verdicts import unmeetable
 from paraph.domain.errors import Conflict, Invalid
+from paraph.domain.people import OPERATOR
 from paraph.domain.states import WAITING, State
 from paraph.domain.value import Value
-from paraph.domain.verdict import Requirement, of_kind
-from paraph.gate import moves, quorum
+from paraph.domain.verdict import Requirement
+from paraph.gate.apply import carry_out
 from paraph.gate.base import BaseGate
 from paraph.identity import edits, invitations, tokens
 from paraph.identity.directory import Directory
-from paraph.identity.edits import OPERATOR
-from paraph.store import identity, inbox_index, people, runs, tables
-from paraph.store.record import Record
+from paraph.store import identity, people, runs, tables
 from paraph.store.tokens import find as find_tokens
 from paraph.store.transaction import Transaction
 
@@ -79,7 +82,11 @@ def disable(gate: BaseGate, id: str, *, by: str | None = None) -> Disabled:
                 if (effect := _effect(gate, tx, run, id, by))
             ],
             rules=[
-                AffectedRule(rule=each.rule, quorum=each.quorum, able=len(quorum.able(tx, each, "", tx.now)))
+                AffectedRule(
+                    rule=each.rule,
+                    quorum=each.quorum,
+                    able=len(before_signing(people.roster(tx), "", tx.now).could_sign_in_time(each)),
+                )
                 for each in asking
             ],
             seen_tokens={
@@ -108,14 +115,12 @@ def _waiting_on(tx: Transaction, id: str, roles: tuple[str, ...]) -> list[Record
 
 def _effect(gate: BaseGate, tx: Transaction, run: Record, id: str, by: str | None) -> str | None:
     if id in (run.proposer, run.requester):
-        moves.end(gate, tx, run, State.CANCELLED, by or OPERATOR, "disabled", f"{id} was disabled.")
+        carry_out(
+            gate, tx, End(run.id, WAITING, State.CANCELLED, "disabled", f"{id} was disabled.", by or OPERATOR)
+        )
         return "cancelled"
-    approvals = of_kind(run.brief.requirements if run.brief else (), "approve")
-    if any(len(quorum.able(tx, each, run.requester, run.proposed_at)) < each.quorum for each in approvals):
+    if unmeetable(people.tally(tx, run), run.requirements):
         return "unmeetable"
     if any(each.statement.signer == id for each in run.decisions):
-        # The requirement that their signature met is open again.
-        inbox_index.clear(tx, run.id)
-        moves.ask(tx, run)
         return "signature_void"
     return None

@@ -7,12 +7,12 @@ from typing import Any
 from paraph.builtins.operations import operation
 from paraph.domain.canonical import iso
 from paraph.domain.errors import Conflict, Invalid, NotFound, Refused, Unavailable
-from paraph.domain.people import Principal
+from paraph.domain.people import OPERATOR, Principal
 from paraph.domain.text import visible
 from paraph.domain.token import SCOPES, Scope, Token, new_secret, secret_digest
 from paraph.gate.base import BaseGate
 from paraph.identity.directory import Directory
-from paraph.identity.edits import OPERATOR, existing
+from paraph.identity.edits import existing
 from paraph.store import people, tokens
 from paraph.store.transaction import Transaction
 

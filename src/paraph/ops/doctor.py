@@ -21,8 +21,8 @@ from paraph.domain.value import Value
 from paraph.facade import Gate
 from paraph.gate import location, workspace
 from paraph.gate.catalog import POLICIES
-from paraph.gate.quorum import unmeetable_rules
 from paraph.gate.settings import FILE
+from paraph.ops.rule_checks import unmeetable_rules
 from paraph.store import tables
 
 _LOW_DISK = 100 * 2**20

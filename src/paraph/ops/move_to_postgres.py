@@ -52,7 +52,6 @@ def _fenced(db: Connection) -> bool:
 def make_tables(target: Database, packs: Iterable[Pack]) -> None:
     workspace.check_empty(target)
     migrate(target, "gate", GATE_MIGRATIONS)
-    target.prepare()
     for pack in packs:
         if pack.migrations:
             migrate(target, pack.name, pack.migrations)

@@ -4,13 +4,30 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
+from sqlalchemy import select, text
+
+from paraph.domain.errors import Unavailable
+from paraph.domain.run import Event
 from paraph.domain.states import State
 from paraph.facade import Gate
-from paraph.ops.duties import Duties, logging_errors, pause
+from paraph.gate import expiry
+from paraph.gate.action import Action
+from paraph.gate.advance import advance_one
+from paraph.gate.base import logger
+from paraph.store import tables
+from paraph.store.prepared import Prepared
 
 _ROUND_SECONDS = 0.5
+_LONGEST_PAUSE = {State.READY: 8, State.UNKNOWN: 300}
+_runs = tables.runs.c
+_DUE = Prepared(
+    select(_runs.id, _runs.state, _runs.action)
+    .where(text("state IN ('READY', 'UNKNOWN')"))
+    .order_by(_runs.seq)
+)
 
 
 class _Try(NamedTuple):
@@ -22,56 +39,63 @@ class _Try(NamedTuple):
 class Runner:
     """Expires what is overdue, executes what is READY, reconciles what is UNKNOWN and seals the log.
 
-    On SQLite it looks for work in rounds. On PostgreSQL, `run` has procrastinate bring the work.
+    Any number may work on one database: all see the same runs, and the claim lets one of them act.
     """
 
     def __init__(self, gate: Gate, chores: Sequence[Callable[[], object]] = (), threads: int = 8) -> None:
-        """`chores` are called in every round, and must be quick."""
-        self._duties = Duties(gate)
-        self._database = gate.database
+        """`chores` are called in every round, and must be quick. Each action has `threads` of its own."""
+        self._gate = gate
         self._chores = chores
         self._threads = threads
-        self._pool = ThreadPoolExecutor(threads, thread_name_prefix="paraph-run")
+        self._pools: dict[tuple[str, State], ThreadPoolExecutor] = {}
         self._tried: dict[tuple[State, str], _Try] = {}
         self._wake = threading.Event()
         self._stopping = False
 
     def round(self) -> None:
-        self._duties.upkeep()
+        logging_errors(self.upkeep)
         self._start_what_is_due()
-        self._do_chores()
+        for chore in self._chores:
+            logging_errors(chore)
+
+    def upkeep(self) -> None:
+        expiry.catch_up(self._gate)
+        self._gate.audit.seal()
 
     def _start_what_is_due(self) -> None:
-        self._tried = {item: self._try(*item) for item in self._duties.due()}
+        with self._gate.database.read(quick=True) as tx:
+            due = [(State(row.state), row.id, self._gate.actions.get(row.action)) for row in tx.query(_DUE)()]
+        self._tried = {
+            (state, run): self._try(state, run, action)
+            for state, run, action in due
+            if action
+            and (action.tool if state is State.READY else action.reconcile)
+            and self._gate.database.queues.serves(action.name)
+        }
 
-    def _try(self, state: State, run: str) -> _Try:
+    def _try(self, state: State, run: str, action: Action[Any]) -> _Try:
         last = self._tried.get((state, run))
         if last and (not last.done.done() or time.monotonic() < last.again_at):
             return last
         number = last.number + 1 if last else 0
-        started = self._pool.submit(logging_errors, self._duties.advance, run, state)
+        # An action that hangs fills only its own pool, and reconciling does not fill the one for its tool.
+        if (action.name, state) not in self._pools:
+            # Transactional runs that declare no locks take turns anyway, and would each hold a connection.
+            alone = action.kind == "transactional" and action.locks is None
+            self._pools[action.name, state] = ThreadPoolExecutor(1 if alone else self._threads, "paraph-run")
+        started = self._pools[action.name, state].submit(logging_errors, self._advance, run, state)
         return _Try(started, number, time.monotonic() + pause(state, number))
 
-    def _do_chores(self) -> None:
-        for chore in self._chores:
-            logging_errors(chore)
+    def _advance(self, id: str, state: State) -> None:
+        with ExitStack() as context:
+            for observer in self._gate.database.observers:
+                context.enter_context(observer.working_on(id))
+            if (run := expiry.current(self._gate, id)).state is state:
+                advance_one(self._gate, run)
 
     def run(self) -> None:
         """Work until `stop`, then let the tools that have started finish."""
-        if self._database.engine.dialect.name == "postgresql":
-            from paraph.ops.jobs import JobWorker
-
-            with JobWorker(self._duties, self._pool, self._threads):
-                while not self._stopping:
-                    self._do_chores()
-                    self._wake.wait(_ROUND_SECONDS)
-        else:
-            self._run_rounds()
-        self._pool.shutdown(cancel_futures=True)
-        logging_errors(self._duties.upkeep)
-
-    def _run_rounds(self) -> None:
-        self._database.listeners.append(self._heard)
+        self._gate.database.listeners.append(self._heard)
         next_round = 0.0
         while not self._stopping:
             self._wake.clear()
@@ -83,17 +107,47 @@ class Runner:
                 next_round = time.monotonic() + _ROUND_SECONDS
             if not self._stopping:
                 self._wake.wait(next_round - time.monotonic())
-        self._database.listeners.remove(self._heard)
+        self._gate.database.listeners.remove(self._heard)
+        for pool in self._pools.values():
+            pool.shutdown(wait=False, cancel_futures=True)
+        self._finish()
+        logging_errors(self.upkeep)
 
     def run_once(self) -> None:
+        self.upkeep()
+        seen: set[tuple[State, str]] = set()
         self.round()
-        self._pool.shutdown()
-        self._duties.upkeep()
+        # A plan's next step becomes READY when the one before it ends.
+        while self._tried.keys() - seen:
+            seen |= self._tried.keys()
+            self._finish()
+            self._start_what_is_due()
+        self._finish()
+        self.upkeep()
+
+    def _finish(self) -> None:
+        while self._pools:
+            self._pools.popitem()[1].shutdown()
 
     def stop(self) -> None:
         self._stopping = True
         self._wake.set()
 
-    def _heard(self, events: list[dict[str, Any]]) -> None:
-        if any(b'"state":"READY"' in event["body"] for event in events):
+    def _heard(self, events: list[Event]) -> None:
+        if not events or any(event.data.get("state") == State.READY for event in events):
             self._wake.set()
+
+
+def pause(state: State, tries: int) -> float:
+    """Seconds until the next try. Only a start that did nothing, or a `reconcile`, is ever tried again."""
+    return float(min(2 ** min(tries, 16) / 2, _LONGEST_PAUSE[state]))
+
+
+def logging_errors(work: Callable[..., object], *arguments: Any) -> None:
+    try:
+        work(*arguments)
+    except Exception as error:
+        expected = isinstance(error, Unavailable)
+        logger.error(
+            "Background work failed and will be tried again: %s", error, exc_info=None if expected else error
+        )

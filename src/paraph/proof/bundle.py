@@ -11,13 +11,14 @@ from zipfile import BadZipFile, ZipFile
 
 from pydantic import AwareDatetime, NonNegativeInt, PositiveInt
 
+from paraph.core.events import ERASED
 from paraph.domain.canonical import sha256
 from paraph.domain.errors import Invalid, Refused
 from paraph.domain.run import Event
 from paraph.domain.value import Value
 from paraph.proof import envelope, merkle, verifier
 from paraph.proof.checkpoint import Checkpoint
-from paraph.proof.history import ERASED, UNDECIDED, need, parse_event, refused
+from paraph.proof.history import UNDECIDED, need, parse_event, refused
 from paraph.proof.keys import decode
 from paraph.proof.log import Log
 from paraph.proof.period import Period

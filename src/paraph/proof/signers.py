@@ -3,24 +3,27 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from paraph import signing
+from paraph.core.events import Decided, Roles
+from paraph.core.roster import Roster
+from paraph.core.tally import Tally, Vote
 from paraph.domain.brief import Brief
 from paraph.domain.canonical import sha256
 from paraph.domain.errors import ParaphError, Refused
-from paraph.domain.people import ADMIN, Signature
+from paraph.domain.people import ADMIN, Key, Principal, Signature
 from paraph.domain.statement import MEANINGS, NEEDS_KEY, Statement
 from paraph.domain.states import OUTCOMES, State
-from paraph.domain.verdict import Requirement, Voice, of_kind
-from paraph.proof.history import Decided, History, Logged, need, read, refused
+from paraph.domain.verdict import Requirement, of_kind
+from paraph.proof.history import History, need, refused
 from paraph.proof.log import Log
 from paraph.proof.receipt import Said
 from paraph.proof.trust import Trust
 from paraph.proof.verified import Accepted, Enrolment
 
 
-class _Enrolled(Logged):
+class _Enrolled(BaseModel):
     person: str
     valid_from: AwareDatetime
 
@@ -84,7 +87,10 @@ def _enrolment(
         "wrong_key",
         f"The key given for {who} is not the one that was enrolled and used.",
     )
-    enrolled = read(_Enrolled, event)
+    try:
+        enrolled = _Enrolled.model_validate(event.data)
+    except ValidationError:
+        raise refused("bad_history", f"The enrolment of the key of {who} cannot be read.") from None
     need(enrolled.person == who, "wrong_key", f"The key was enrolled for {enrolled.person}, not for {who}.")
     # Or an admin could have given themselves a key in an approver's name, for a run that was waiting.
     in_time = enrolled.valid_from <= proposed_at or statement.decision != "approve"
@@ -98,7 +104,7 @@ def _enrolment(
         )
     revoked_at = pin.revoked_at if pin else None
     need(not revoked_at or logged.at <= revoked_at, "key_revoked", f"The key of {who} was already revoked.")
-    return Enrolment(key=key, by=enrolled.actor, at=enrolled.at, pinned=bool(pin), revoked_at=revoked_at)
+    return Enrolment(key=key, by=event.actor, at=event.at, pinned=bool(pin), revoked_at=revoked_at)
 
 
 def check_quorum(brief: Brief, history: History, decisions: Sequence[Accepted]) -> tuple[Requirement, ...]:
@@ -117,39 +123,54 @@ def check_quorum(brief: Brief, history: History, decisions: Sequence[Accepted]) 
     under_parent = claimed.authority == "parent" if claimed else history.proposed.parent
     if history.ready and not under_parent and (claimed or history.state is State.READY):
         roles = claimed.roles if claimed else {}
-        check_met(brief, brief.requirements, decisions, history.ready.at, history.ready.signers or roles)
+        signers = history.ready.signers if isinstance(history.ready, Decided) else {}
+        check_met(brief, brief.requirements, decisions, history.ready.at, signers or roles)
         if claimed:
             check_met(brief, claimed.in_force(brief), decisions, claimed.at, roles)
-    approvers = {each.statement.signer for each in decisions if each.statement.decision == "approve"}
-    reviewers = [
-        _voice(each)
-        for each in decisions
-        if each.statement.decision == "countersign" and each.statement.signer not in approvers
+    if history.state not in OUTCOMES:
+        return ()
+    # A review is given once, so it counts with the roles and keys of its own time.
+    roles = {each.statement.signer: each.roles for each in decisions}
+    return tuple(_tally(brief, decisions, brief.proposed_at, roles).unmet(brief.requirements, "review"))
+
+
+def _tally(brief: Brief, decisions: Sequence[Accepted], at: datetime, roles: Roles) -> Tally:
+    """With the signers as they were `at` that time. `accept` has already checked the age of their keys."""
+    people = [
+        Principal(id=id, kind="person", name=id, roles=roles.get(id, ()))
+        for id in {each.statement.signer for each in decisions}
     ]
-    reviews = of_kind(brief.requirements, "review") if history.state in OUTCOMES else []
-    return tuple(each for each in reviews if each.count(reviewers, brief.requester) < each.quorum)
-
-
-def _voice(decision: Accepted, more_roles: tuple[str, ...] = ()) -> Voice:
-    assurance = decision.enrolment.key.assurance if decision.enrolment else "software"
-    return Voice(decision.statement.signer, decision.roles + more_roles, assurance)
+    keys = [
+        Key(
+            **dict(found.key),
+            person=each.statement.signer,
+            label="",
+            enrolled_by=found.by or "",
+            enrolled_at=found.at,
+            valid_from=brief.proposed_at,
+            revoked_at=found.revoked_at if found.revoked_at and found.revoked_at < at else None,
+        )
+        for each in decisions
+        if (found := each.enrolment)
+    ]
+    return Tally(brief.requester, brief.proposed_at, decisions, Roster(people, keys), at)
 
 
 def _check_asked(brief: Brief, decision: Accepted) -> None:
-    voice, choice, requester = _voice(decision), decision.statement.decision, brief.requester
+    who, choice, requester = decision.statement.signer, decision.statement.decision, brief.requester
     asking = of_kind(brief.requirements, "review" if choice == "countersign" else "approve")
     if choice == "confirm":
-        asked = voice.person == requester
+        asked = who == requester
     elif choice in ("reject", "request_changes"):
-        asked = voice.person == requester or any(
-            each.asks(voice.person, voice.roles, requester) for each in asking
-        )
+        asked = who == requester or any(each.asks(who, decision.roles, requester) for each in asking)
     else:
-        last_resort = choice.startswith("settle") and ADMIN in voice.roles
-        asked = last_resort or any(each.admits(voice, requester) for each in asking)
-    if not asked and voice.person == requester:
+        tally = _tally(brief, [decision], decision.accepted_at, {who: decision.roles})
+        person, [key] = tally.roster.people[who], tally.roster.keys.values()
+        last_resort = choice.startswith("settle") and ADMIN in decision.roles
+        asked = last_resort or any(not tally.why_void(Vote(each, person, key, tally.now)) for each in asking)
+    if not asked and who == requester:
         raise refused("self_approval", f"{requester} asked for the run, and no rule lets them {choice} it.")
-    need(asked, "not_asked", f"No rule lets {voice.person}, with those roles and that key, {choice} it.")
+    need(asked, "not_asked", f"No rule lets {who}, with those roles and that key, {choice} it.")
 
 
 def check_met(
@@ -157,22 +178,14 @@ def check_met(
     requirements: Sequence[Requirement],
     decisions: Sequence[Accepted],
     at: datetime,
-    roles: dict[str, tuple[str, ...]],
+    roles: Roles,
 ) -> None:
-    """`roles` are those logged at that time, which may include one gained after signing."""
-    made = {(each.statement.signer, each.statement.decision) for each in decisions}
-    confirmed = made & {(brief.requester, "confirm"), (brief.requester, "approve")}
-    unconfirmed = of_kind(requirements, "confirm") and not confirmed
-    need(not unconfirmed, "quorum_not_met", f"{brief.requester} did not confirm it.")
-    for rule in of_kind(requirements, "approve"):
-        voices = [
-            _voice(each, roles.get(each.statement.signer, ()))
-            for each in decisions
-            if each.statement.decision == "approve"
-            and (at - each.statement.at).total_seconds() < rule.expires_seconds
-            and each.enrolment
-            and at <= (each.enrolment.revoked_at or at)
-        ]
-        count = rule.count(voices, brief.requester)
-        why = f"The rule {rule.rule} needs {rule.quorum} to sign, and {count} had validly done so."
-        need(count >= rule.quorum, "quorum_not_met", why)
+    """`roles` are those that the gate logged at that time. A role held only when signing does not count."""
+    tally = _tally(brief, decisions, at, roles)
+    need(not tally.unmet(requirements, "confirm"), "quorum_not_met", f"{brief.requester} did not confirm it.")
+    for rule in tally.unmet(requirements, "approve"):
+        count = len(tally.counted(rule))
+        raise refused(
+            "quorum_not_met",
+            f"The rule {rule.rule} needs {rule.quorum} to sign, and {count} had validly done so.",
+        )

@@ -3,14 +3,16 @@
 It shows which keys signed which bytes. It cannot show what a screen displayed or what a tool really did.
 """
 
-from paraph.domain.authority import STANDING, Terms, as_standing, covers
+from paraph.core.events import REVOKED
+from paraph.core.parents import covers, under
+from paraph.domain.authority import STANDING, Terms
 from paraph.domain.brief import Brief
 from paraph.domain.canonical import sha256
 from paraph.domain.errors import Invalid
 from paraph.domain.run import Outcome
 from paraph.domain.states import State
 from paraph.proof import envelope, release, signers
-from paraph.proof.history import REVOKED, UNDECIDED, History, need, refused
+from paraph.proof.history import UNDECIDED, History, need, refused
 from paraph.proof.log import Log
 from paraph.proof.receipt import Evidence, Receipt, subject_of
 from paraph.proof.trust import Trust
@@ -147,9 +149,9 @@ def _parent(run: Evidence, brief: Brief | None, history: History, log: Log, trus
     signed = parent.brief
     if signed is None or not covers(signed, brief, history.proposed.brief):
         raise refused("not_covered", "What was signed in its parent does not cover it.")
-    wanted = claimed.in_force(brief)
     if signed.action == STANDING:
         need(claimed.at < Terms(**signed.facts).until, "too_late", "Its standing approval had ended.")
-        wanted = as_standing(wanted)
-    signers.check_met(brief, wanted, parent.decisions, claimed.at, claimed.roles)
+    signers.check_met(
+        signed, under(signed, claimed.in_force(brief)), parent.decisions, claimed.at, claimed.roles
+    )
     return parent

@@ -1,7 +1,7 @@
 """For a pack's own tables, and for an admin's changes to them."""
 
 from paraph.builtins.operations import operation
-from paraph.identity.edits import OPERATOR
+from paraph.domain.people import OPERATOR
 from paraph.store.instant import Instant
 from paraph.store.transaction import Transaction
 

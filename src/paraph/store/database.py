@@ -1,10 +1,11 @@
 """Connections and transactions.
 
-On either database there is one writer at a time. What a write has read stays true until it commits, and
-every check of the gate (keys, quorums, holds, targets, budgets, rates) rests on that and on nothing else.
+What a write has read under its locks stays true until it commits, and every check of the gate (keys, quorums,
+holds, targets, budgets, rates) rests on that. SQLite has one writer at a time, whatever locks it names.
 """
 
 import logging
+import math
 import secrets
 import sqlite3
 import threading
@@ -20,11 +21,12 @@ from sqlalchemy.exc import DBAPIError, IntegrityError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from paraph.domain.errors import ParaphError, Unavailable
+from paraph.domain.run import Event
 from paraph.store.queues import Queues
-from paraph.store.transaction import Transaction
+from paraph.store.transaction import Locks, Transaction
 
 Clock = Callable[[], datetime]
-Listener = Callable[[list[dict[str, Any]]], None]
+Listener = Callable[[list[Event]], None]
 WAIT_SECONDS = 30
 MOVED = "this workspace has moved to PostgreSQL"
 
@@ -49,9 +51,11 @@ class Database:
     def __init__(self, path: Path | None, clock: Clock) -> None:
         self.clock = clock
         self.listeners: list[Listener] = []
-        """Called with the rows of each commit's events: this process's, and on PostgreSQL everyone's."""
+        """Called with the events of each of this process's commits, and with none for another process's."""
         self.observers: list[Observer] = []
         self.queues = Queues()
+        self.stall_seconds = math.inf
+        """How long a write may be silent before another process ends it."""
         # Threads queue here, which is fairer and quicker than SQLite's sleep and retry.
         self._turn = threading.Lock()
         self._writer: Connection | None = None
@@ -59,7 +63,7 @@ class Database:
         self._open()
 
     def _open(self) -> None:
-        self.engine = self._write_engine = create_engine(
+        self.engine = create_engine(
             "sqlite://",
             creator=self._connect,
             poolclass=QueuePool,
@@ -78,44 +82,52 @@ class Database:
         return connection
 
     @contextmanager
-    def read(self) -> Iterator[Transaction]:
-        """A consistent snapshot, which holds up no writer. It is not for writing."""
-        with self.translated(), self.engine.connect() as db:
-            self._begin_read(db)
-            yield Transaction(db, self.clock())
-            self._end_read(db)
+    def read(self, *, quick: bool = False, spare: bool = False) -> Iterator[Transaction]:
+        """A consistent snapshot, which holds up no writer. It is not for writing.
+
+        In a `quick` one, each query may see later commits than the one before. A `spare` one is for an
+        action's own code, which may keep it for long, and takes no connection that the gate needs.
+        """
+        with self.translated(), self._reading(quick=quick, spare=spare) as tx:
+            yield tx
 
     @contextmanager
-    def write(self) -> Iterator[Transaction]:
-        """Commits with its events, or not at all. Writes do not nest."""
+    def write(self, locks: Locks | None = None) -> Iterator[Transaction]:
+        """Commits with its events, or not at all. With no `locks` it writes alone. Writes do not nest."""
         asked = time.monotonic()
-        with self.translated(), self._writing() as db:
-            self._begin_write(db)
-            began = time.monotonic()
-            tx = Transaction(db, self.clock())
+        with self.translated(), self._writing(locks) as tx:
             yield tx
             for observer in self.observers:
                 observer.committing(tx)
             tx.flush()
-            self._commit(tx)
-            held = time.monotonic() - began
         for observer in self.observers:
-            _harmless(observer.committed, tx, began - asked, held)
-        self.tell(tx.events)
+            _harmless(observer.committed, tx, tx.began - asked, time.monotonic() - tx.began)
+        if tx.events:
+            self.tell(tx.events)
+        for then in tx.after_commit:
+            then()
 
-    def tell(self, events: list[dict[str, Any]]) -> None:
-        for listener in tuple(self.listeners) if events else ():
+    def tell(self, events: list[Event]) -> None:
+        for listener in tuple(self.listeners):
             _harmless(listener, events)
 
     @contextmanager
-    def _writing(self) -> Iterator[Connection]:
+    def _reading(self, *, quick: bool, spare: bool) -> Iterator[Transaction]:
+        with self.engine.connect() as db:
+            _begin(db, "BEGIN")
+            yield Transaction(db, self.clock())
+
+    @contextmanager
+    def _writing(self, locks: Locks | None) -> Iterator[Transaction]:
         """Writes have a connection of their own, so slow readers cannot hold up a lease or an outcome."""
         if not self._turn.acquire(timeout=WAIT_SECONDS):
             raise self.unavailable(f"another write in this process held it for {WAIT_SECONDS} seconds")
         try:
-            db = self._writer = self._writer or self._write_engine.connect()
+            db = self._writer = self._writer or self.engine.connect()
             try:
-                yield db
+                _begin(db, "BEGIN IMMEDIATE")
+                yield Transaction(db, self.clock())
+                db.commit()
             except BaseException:
                 # The pool undoes the transaction, and discards the connection if it cannot.
                 self._writer = None
@@ -123,18 +135,6 @@ class Database:
                 raise
         finally:
             self._turn.release()
-
-    def _begin_read(self, db: Connection) -> None:
-        _begin(db, "BEGIN")
-
-    def _end_read(self, db: Connection) -> None:
-        """Leaving it to the pool rolls it back."""
-
-    def _begin_write(self, db: Connection) -> None:
-        _begin(db, "BEGIN IMMEDIATE")
-
-    def _commit(self, tx: Transaction) -> None:
-        tx.db.commit()
 
     @contextmanager
     def translated(self) -> Iterator[None]:
@@ -165,9 +165,6 @@ class Database:
             "Check its file, its permissions and the free disk space, then try again.",
         )
 
-    def prepare(self) -> None:
-        """Add what this kind of database needs beside the gate's tables."""
-
     def close(self) -> None:
         if self._turn.acquire(blocking=False):
             writer, self._writer = self._writer, None
@@ -175,7 +172,6 @@ class Database:
             if writer:
                 writer.close()
         self.engine.dispose()
-        self._write_engine.dispose()
 
 
 def _begin(db: Connection, statement: str) -> None:

@@ -2,9 +2,8 @@
 
 import json
 from collections.abc import Iterator
-from datetime import datetime
 
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection, bindparam, func, select, text
 
 from paraph.domain.canonical import sha256
 from paraph.domain.run import Event
@@ -16,16 +15,18 @@ _BLOB = Prepared(
         blobs.c.run == bindparam("run"), blobs.c.digest == bindparam("digest")
     )
 )
-_RECENT_PROPOSALS = Prepared(
+# Bounded on both sides, so that a clock which is put back does not count an hour's proposals as one minute's.
+PROPOSALS_BETWEEN = Prepared(
     select(func.count().label("recent")).where(
         events.c.actor == bindparam("actor"),
-        (events.c.type == "run.proposed") | (events.c.type == "proposal.refused"),
+        text("type IN ('run.proposed', 'proposal.refused')"),
         events.c.at > bindparam("since"),
+        events.c.at <= bindparam("until"),
     )
 )
 
 
-def intact(digest: str, salt: bytes | None, data: bytes | None) -> bytes | None:
+def intact(digest: str | None, salt: bytes | None, data: bytes | None) -> bytes | None:
     """A blob's data, unless it was erased or no longer has its digest."""
     whole = isinstance(data, bytes) and isinstance(salt, bytes) and sha256(salt + data) == digest
     return data if whole else None
@@ -34,10 +35,6 @@ def intact(digest: str, salt: bytes | None, data: bytes | None) -> bytes | None:
 def blob(db: Connection, run: str, digest: str) -> bytes | None:
     row = _BLOB.first(db, run=run, digest=digest)
     return intact(digest, row.salt, row.data) if row else None
-
-
-def recent_proposals(db: Connection, actor: str, since: datetime) -> int:
-    return int(_RECENT_PROPOSALS.first(db, actor=actor, since=since).recent)
 
 
 def read_events(

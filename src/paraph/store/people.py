@@ -1,14 +1,19 @@
 """Reading people, agents, their roles and their keys."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import groupby
 from typing import Any
 
 from sqlalchemy import Row, bindparam, select
 
+from paraph.core import waiting
+from paraph.core.record import Record
+from paraph.core.roster import Roster
+from paraph.core.tally import Tally
+from paraph.domain.awaited import Awaited
 from paraph.domain.people import Key, Principal
-from paraph.domain.verdict import Voice
+from paraph.store import texts
 from paraph.store.prepared import Prepared
 from paraph.store.tables import keys, links, principals, roles
 from paraph.store.transaction import Transaction
@@ -22,17 +27,9 @@ _KEY = Prepared(select(keys).where(keys.c.id == bindparam("id")))
 _ACTS_FOR = Prepared(
     select(links.c.person).where(links.c.agent == bindparam("agent")).order_by(links.c.person)
 )
-_SIGNERS = Prepared(
-    select(principals.c.id, principals.c.away_until, roles.c.role, keys.c.assurance)
-    .outerjoin(roles, _HELD)
-    .join(keys, keys.c.person == principals.c.id)
-    .where(
-        principals.c.active,
-        keys.c.revoked_at.is_(None),
-        keys.c.valid_from <= bindparam("proposed_at"),
-        (principals.c.id == bindparam("requester")) | (roles.c.role == bindparam("role")),
-    )
-)
+_REMEMBERED = 8
+# Each roster with the times between which it holds, by the version that triggers give it at any change.
+_rosters: dict[str, tuple[Roster, datetime, datetime]] = {}
 
 
 def _principals(rows: Iterable[Row[Any]]) -> list[Principal]:
@@ -69,14 +66,30 @@ def keys_of(tx: Transaction, person: str | None) -> list[Key]:
     return [Key(**row._asdict()) for row in rows]
 
 
-def signers(
-    tx: Transaction, among: Iterable[str], requester: str, proposed_at: datetime, by: datetime | None
-) -> list[Voice]:
-    """The requester and the holders of the roles `among` who have a key for such a run and are back `by`."""
-    asked: dict[str, Any] = {"now": tx.now, "requester": requester, "proposed_at": proposed_at}
-    return [
-        Voice(row.id, (row.role,), row.assurance)
-        for role in among
-        for row in _SIGNERS.rows(tx.db, role=role, **asked)
-        if by is None or row.away_until is None or row.away_until < by
-    ]
+def roster(tx: Transaction) -> Roster:
+    """Everyone as they are in this transaction. It is read again after a change, or when a role lapses."""
+    version, now = texts.values(tx).get("roster", ""), tx.now
+    known = _rosters.get(version)
+    if known is None or not known[1] <= now < known[2]:
+        ends = tx.db.scalars(select(roles.c.until).where(roles.c.until.is_not(None))).all()
+        linked = [(row.agent, row.person) for row in tx.db.execute(select(links).order_by(links.c.person))]
+        known = (
+            Roster(everyone(tx), keys_of(tx, None), linked),
+            max((each for each in ends if each <= now), default=datetime.min.replace(tzinfo=UTC)),
+            min((each for each in ends if each > now), default=datetime.max.replace(tzinfo=UTC)),
+        )
+        if len(_rosters) >= _REMEMBERED:
+            _rosters.clear()
+        # This transaction may itself have changed something since it read the version.
+        if version and texts.value(tx.db, "roster") == version:
+            _rosters[version] = known
+    return known[0]
+
+
+def tally(tx: Transaction, run: Record) -> Tally:
+    return run.tally(roster(tx), tx.now)
+
+
+def awaiting(tx: Transaction, run: Record) -> list[Awaited]:
+    """Who can still confirm, sign or settle the run."""
+    return waiting.awaiting(run, tally(tx, run))

@@ -1,29 +1,26 @@
-"""PostgreSQL, with one advisory lock in the place of SQLite's single writer."""
+"""PostgreSQL, where writes wait only for those that hold the same advisory locks."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.pq import TransactionStatus
 from sqlalchemy import Connection, Engine, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from paraph.domain.errors import Invalid, ParaphError, Unavailable
-from paraph.store import postgres_jobs
 from paraph.store.database import WAIT_SECONDS, Clock, Database
-from paraph.store.postgres_listen import Listeners
-from paraph.store.transaction import Transaction
+from paraph.store.postgres_listen import Listeners, is_pooled
+from paraph.store.postgres_transaction import AUTHORITY, PostgresTransaction, Queued, begin_write
+from paraph.store.transaction import Locks, Transaction
 
-_LOCK = int.from_bytes(b"para")
 _READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-# READ COMMITTED, so that what follows the lock sees all that its last holder wrote.
-_WRITE = f"""BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {{}};
-    SELECT pg_advisory_xact_lock({_LOCK}); SET LOCAL lock_timeout = '{WAIT_SECONDS}s'"""
 # A frozen process or a lost machine must not stop everyone. Ending its session undoes its transaction.
 # The server's own idle time-out would miss a client that fell silent in the middle of a statement.
 _EVICT = f"""SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
-    WHERE locktype = 'advisory' AND classid = 0 AND objid = {_LOCK} AND granted
+    WHERE locktype = 'advisory' AND classid = 0 AND objid = {AUTHORITY} AND granted
     AND datname = current_database() AND wait_event_type = 'Client'
     AND state_change < clock_timestamp() - make_interval(secs => %s)"""
 _DEFAULTS = {"application_name": "paraph", "connect_timeout": 10, "tcp_user_timeout": 1000 * WAIT_SECONDS}
@@ -41,62 +38,62 @@ class PostgresDatabase(Database):
                 "Write it as postgresql://USER@HOST:PORT/NAME, and percent-encode special characters.",
             ) from None
         self._connections = connections
-        self._stall_seconds = stall_seconds
         super().__init__(None, clock)
-        self.listeners = self._remote = Listeners(self)
+        self.stall_seconds = stall_seconds
+        self.listeners = self._remote = Listeners(self.connect, self.tell)
 
     def _open(self) -> None:
-        self.engine = self._engine(self._connections)
-        self._write_engine = self._engine(1)
+        # Apart, so that slow readers cannot hold up a lease or an outcome, nor an action's code either.
+        self.engine, self._writers = self._engine(self._connections), self._engine(self._connections)
+        self._spares = self._engine(1, overflow=-1)
 
-    def _engine(self, size: int) -> Engine:
+    def _engine(self, size: int, overflow: int = 0) -> Engine:
         return create_engine(
             "postgresql+psycopg://",
             creator=self.connect,
             isolation_level="AUTOCOMMIT",
             use_native_hstore=False,
             pool_size=size,
-            max_overflow=0,
+            max_overflow=overflow,
             pool_timeout=WAIT_SECONDS,
             pool_use_lifo=True,
             hide_parameters=True,
         )
 
     def connect(self) -> psycopg.Connection[Any]:
-        return psycopg.connect(**self.parameters, autocommit=True)
+        connection = psycopg.connect(**self.parameters, autocommit=True, prepare_threshold=None)
+        if not is_pooled(connection):
+            connection.prepare_threshold = 1
+        return connection
 
-    def _begin_read(self, db: Connection) -> None:
-        _begin(db, _READ)
+    @contextmanager
+    def _reading(self, *, quick: bool, spare: bool) -> Iterator[Transaction]:
+        with (self._spares if spare else self.engine).connect() as db:
+            tx = PostgresTransaction(db, self.clock, [] if quick else [Queued(_READ)])
+            yield tx
+            # It wrote nothing, and a rollback would make psycopg forget its prepared statements.
+            tx.commit()
 
-    def _end_read(self, db: Connection) -> None:
-        # It wrote nothing, and a rollback would make psycopg forget its prepared statements.
-        db.commit()
+    @contextmanager
+    def _writing(self, locks: Locks | None) -> Iterator[Transaction]:
+        give_up = time.monotonic() + WAIT_SECONDS + self.stall_seconds
 
-    def _begin_write(self, db: Connection) -> None:
-        give_up = time.monotonic() + WAIT_SECONDS + self._stall_seconds
-        while not self._locked(db):
+        def when_blocked(db: Connection) -> None:
             if time.monotonic() > give_up:
-                raise self.unavailable("another process has held its write lock for too long")
-            db.exec_driver_sql(_EVICT, (self._stall_seconds,))
+                raise self.unavailable("another process has held a lock for too long")
+            db.exec_driver_sql(_EVICT, (self.stall_seconds,))
 
-    def _locked(self, db: Connection) -> bool:
-        try:
-            _begin(db, _WRITE.format(max(1, round(self._stall_seconds * 250))))
-        except DBAPIError as error:
-            if not isinstance(error.orig, psycopg.errors.LockNotAvailable):
-                raise
-            db.rollback()
-            return False
-        return True
+        with self._writers.connect() as db:
+            opening = begin_write(locks, self.stall_seconds / 4)
+            tx = PostgresTransaction(db, self.clock, opening, locks, when_blocked)
+            if locks is None:
+                _ = tx.now  # The caller may count on being alone before it asks anything.
+            yield tx
+            self._commit(tx)
 
-    def _commit(self, tx: Transaction) -> None:
-        driver: Any = tx.db.connection.driver_connection
-        # After a failed statement that someone caught, COMMIT would roll back and report success.
-        if driver.pgconn.transaction_status != TransactionStatus.INTRANS:
+    def _commit(self, tx: PostgresTransaction) -> None:
+        if not tx.commit(*[Queued(self._remote.announcement)] if tx.events else []):
             raise self.unavailable("a statement failed, and its transaction was undone")
-        if tx.events:
-            tx.db.exec_driver_sql(f"{self._remote.announcement}; COMMIT")
-        tx.db.commit()
 
     def _error(self, error: DBAPIError) -> ParaphError:
         cause = str(error.orig).strip().partition("\n")[0].rstrip(".")
@@ -113,20 +110,7 @@ class PostgresDatabase(Database):
             "Check that PostgreSQL is up and that its URL is right, then try again.",
         )
 
-    def prepare(self) -> None:
-        postgres_jobs.install(self)
-
     def close(self) -> None:
         self._remote.close()
-        super().close()
-
-
-def _begin(db: Connection, statement: str) -> None:
-    try:
-        db.exec_driver_sql(statement)
-    except DBAPIError as error:
-        if not error.connection_invalidated:
-            raise
-        # The server has restarted since this connection was last used. Nothing was done yet.
-        db.rollback()
-        db.exec_driver_sql(statement)
+        for engine in (self.engine, self._writers, self._spares):
+            engine.dispose()

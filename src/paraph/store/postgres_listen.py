@@ -1,83 +1,56 @@
-"""Hearing other processes' commits through LISTEN and NOTIFY."""
+"""Waking up at other processes' commits, through LISTEN and NOTIFY.
+
+A notice says only that something changed. Those who listen also look by themselves a few times a second,
+so one that is lost delays them and no more.
+"""
 
 import secrets
 import threading
+from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import Any
 
 import psycopg
-from sqlalchemy import bindparam, func, select
 
-from paraph.domain.errors import Unavailable
 from paraph.store.database import Listener
-from paraph.store.tables import events
 
-if TYPE_CHECKING:
-    from paraph.store.postgres import PostgresDatabase
+_CHANNEL = "paraph_commits"
 
-_CHANNEL = "paraph_events"
-_LAST = select(func.coalesce(func.max(events.c.id), 0))
-_BETWEEN = (
-    select(*(events.c[name] for name in ("type", "actor", "run", "subject", "at", "body")))
-    .where(events.c.id > bindparam("after"), events.c.id <= bindparam("last"))
-    .order_by(events.c.id)
-)
+
+def is_pooled(connection: psycopg.Connection[Any]) -> bool:
+    """PgBouncer may give each transaction another session, and it reports a made-up process id."""
+    found = connection.execute("SELECT pg_backend_pid()").fetchone()
+    return found != (connection.info.backend_pid,)
 
 
 class Listeners(list[Listener]):
-    """`Database.listeners`. Listening takes a connection and a thread, so it starts with the first of them.
+    """`Database.listeners`. Listening takes a connection and a thread, so it starts with the first one."""
 
-    Writes take turns, so event ids commit in order and one number says what has been heard. After a lost
-    connection, what was missed is caught up on, and this process's own events may be heard again.
-    """
-
-    def __init__(self, database: "PostgresDatabase") -> None:
+    def __init__(self, connect: Callable[[], psycopg.Connection[Any]], tell: Listener) -> None:
         super().__init__()
-        self._database = database
+        self._connect, self._tell = connect, tell
         self._origin = secrets.token_hex(8)
-        self.announcement = f"SELECT pg_notify('{_CHANNEL}', '{self._origin} ' || currval('events_id_seq'))"
-        self._heard: int | None = None
-        self._starting = threading.Lock()
+        self.announcement = f"NOTIFY {_CHANNEL}, '{self._origin}'"
+        self._started = threading.Lock()
         self._closed = threading.Event()
 
     def append(self, listener: Listener) -> None:
-        with self._starting:
-            if self._heard is None:
-                self._heard = self._last()
-                threading.Thread(target=self._listen, name="paraph-listen", daemon=True).start()
         super().append(listener)
+        if self._started.acquire(blocking=False):
+            threading.Thread(target=self._listen, name="paraph-listen", daemon=True).start()
 
     def close(self) -> None:
         self._closed.set()
 
-    def _last(self) -> int:
-        with self._database.read() as tx:
-            last: int = tx.db.execute(_LAST).scalar_one()
-            return last
-
     def _listen(self) -> None:
         while not self._closed.is_set():
-            with suppress(psycopg.Error, Unavailable), self._database.connect() as connection:
+            with suppress(psycopg.Error), self._connect() as connection:
+                if is_pooled(connection):
+                    return
                 connection.execute(f"LISTEN {_CHANNEL}")
-                self._deliver(self._last())
+                self._tell([])
                 while not self._closed.is_set():
-                    self._receive(list(connection.notifies(timeout=0.5, stop_after=1)))
+                    notices = list(connection.notifies(timeout=0.5, stop_after=1))
+                    if any(each.payload != self._origin for each in notices):
+                        self._tell([])
             self._closed.wait(0.5)
-
-    def _receive(self, notices: list[psycopg.Notify]) -> None:
-        foreign = 0
-        for notice in notices:
-            origin, last = notice.payload.split()
-            if origin == self._origin:
-                self._deliver(foreign)
-                self._heard = max(self._heard or 0, int(last))
-            else:
-                foreign = int(last)
-        self._deliver(foreign)
-
-    def _deliver(self, last: int) -> None:
-        if last > (self._heard or 0) and not self._closed.is_set():
-            with self._database.read() as tx:
-                rows = tx.db.execute(_BETWEEN, {"after": self._heard, "last": last}).all()
-            self._heard = last
-            self._database.tell([row._asdict() for row in rows])

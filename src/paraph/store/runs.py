@@ -1,106 +1,191 @@
 """Reading and writing runs, their idempotency keys and their decisions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from itertools import groupby
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, Select, bindparam, func, select
+from sqlalchemy import ColumnElement, Select, and_, bindparam, case, func, or_, select, text
 
+from paraph.core.change import Blob, KeepDecision
+from paraph.core.record import Record
 from paraph.domain.authority import PLAN
 from paraph.domain.brief import Brief
 from paraph.domain.errors import NotFound
 from paraph.domain.people import Signature
 from paraph.domain.run import Outcome
-from paraph.domain.statement import Attention, Decision, Statement
+from paraph.domain.statement import Decision, Statement
 from paraph.domain.states import State
-from paraph.store.log import blob, intact
+from paraph.store.log import intact
 from paraph.store.prepared import Prepared
-from paraph.store.record import Record
 from paraph.store.tables import REMEMBERED, blobs, decisions, run_keys, runs
 from paraph.store.transaction import Transaction
 
+Records = Callable[[], list[Record]]
 _CHANGING = (
-    *("state", "updated_at", "due", "authority", "attempt", "claimed_at", "progress"),
-    *("outcome_digest", "collected_at", "revisable_until"),
+    *("updated_at", "due", "authority", "attempt", "claimed_at", "progress", "outcome_digest"),
+    *("collected_at", "revisable_until", "hold", "review_open"),
 )
-_COLUMNS = [column.name for column in runs.c if column.name != "seq"]
-_WITH_BRIEF = select(runs, blobs.c.data).outerjoin(
-    blobs, (blobs.c.run == runs.c.id) & (blobs.c.digest == runs.c.brief_digest)
-)
-_STATEMENTS = blobs.alias("statements")
-# One row for each decision, so that a run is one round trip to the database.
-_WHOLE = (
-    _WITH_BRIEF.add_columns(decisions.c.statement, decisions.c.signature, _STATEMENTS.c.data.label("said"))
-    .outerjoin(decisions, decisions.c.run == runs.c.id)
-    .outerjoin(
-        _STATEMENTS, (_STATEMENTS.c.run == runs.c.id) & (_STATEMENTS.c.digest == decisions.c.statement)
+_COLUMNS = runs.c.keys()
+_RUNNING_PLANS = 16
+
+
+def _whole(*conditions: Any, brief: bool = True) -> Select[Any]:
+    """Runs with their brief, outcome and statements, as one row for each decision."""
+    cards, said, outcomes = (blobs.alias(name) for name in ("cards", "said", "outcomes"))
+    return (
+        select(runs, decisions.c.statement, decisions.c.signature, said.c.data.label("said"))
+        .add_columns(outcomes.c.salt, outcomes.c.data.label("outcome"))
+        .add_columns((cards.c.data if brief else func.nullif(cards.c.salt, cards.c.salt)).label("brief"))
+        .outerjoin(cards, (cards.c.run == runs.c.id) & (cards.c.digest == runs.c.brief_digest))
+        .outerjoin(outcomes, (outcomes.c.run == runs.c.id) & (outcomes.c.digest == runs.c.outcome_digest))
+        .outerjoin(decisions, decisions.c.run == runs.c.id)
+        .outerjoin(said, (said.c.run == runs.c.id) & (said.c.digest == decisions.c.statement))
+        .where(*conditions)
+        .order_by(runs.c.seq.desc(), decisions.c.position)
     )
-    .order_by(runs.c.seq.desc(), decisions.c.position)
+
+
+def _newest(*conditions: Any) -> ColumnElement[bool]:
+    return runs.c.seq == select(func.max(runs.c.seq)).where(*conditions).correlate(None).scalar_subquery()
+
+
+_SAME_CALL = (runs.c.fingerprint == bindparam("fingerprint"), REMEMBERED)
+_SAME_ACTION = (runs.c.proposer == bindparam("proposer"), runs.c.action == bindparam("action"))
+_SINCE = runs.c.updated_at > bindparam("since")
+_NOT_STARTED = text("state IN ('NEW', 'AWAIT_CONFIRMATION', 'AWAIT_APPROVAL', 'READY')")
+_ONE = Prepared(_whole(runs.c.id == bindparam("id")))
+_WITHOUT_BRIEF = Prepared(_whole(runs.c.id == bindparam("id"), brief=False))
+_KEY = select(run_keys.c.run).where(
+    run_keys.c.proposer == bindparam("proposer"), run_keys.c.key == bindparam("key")
 )
-_ONE = Prepared(_WHOLE.where(runs.c.id == bindparam("id")))
-_BY_KEY = Prepared(
-    select(run_keys.c.run).where(
-        run_keys.c.proposer == bindparam("proposer"), run_keys.c.key == bindparam("key")
+BY_KEY = Prepared(_whole(runs.c.id == _KEY.scalar_subquery()))
+STEPS = Prepared(_whole(runs.c.parent == bindparam("parent")))
+# Runs of the same call whose outcome is unknown, or that were lately rejected or sent back.
+ANSWERED = Prepared(
+    _whole(
+        *_SAME_CALL,
+        text("state IN ('UNKNOWN', 'REJECTED', 'CANCELLED')"),
+        or_(
+            text("state = 'UNKNOWN'"),
+            and_(_SINCE, text("(state = 'REJECTED' OR revisable_until IS NOT NULL)")),
+        ),
     )
 )
-_ALIKE = Prepared(
-    select(runs.c.id, runs.c.state, runs.c.keyed, runs.c.updated_at, runs.c.collected_at)
-    .where(
-        runs.c.fingerprint == bindparam("fingerprint"),
-        REMEMBERED,
+# The newest run of the same call that a caller with no key may still be waiting for.
+JOINABLE = Prepared(
+    _whole(
+        _newest(
+            *_SAME_CALL,
+            runs.c.asked,
+            or_(
+                text("state IN ('AWAIT_CONFIRMATION', 'AWAIT_APPROVAL', 'READY', 'EXECUTING')"),
+                and_(
+                    text("state IN ('SUCCEEDED', 'FAILED', 'ROLLED_BACK') AND NOT keyed"),
+                    runs.c.collected_at.is_(None) | (runs.c.collected_at > bindparam("since")),
+                ),
+            ),
+        )
     )
-    .order_by(runs.c.seq.desc())
 )
-_REVISABLE = Prepared(
-    select(runs.c.id)
-    .where(
-        runs.c.proposer == bindparam("proposer"),
-        runs.c.revisable_until > bindparam("now"),
-        runs.c.requester == bindparam("requester"),
-        runs.c.action == bindparam("action"),
-        (runs.c.fingerprint == bindparam("fingerprint")) | (runs.c.target == bindparam("target")),
+TWINS = Prepared(_whole(*_SAME_CALL, _NOT_STARTED))
+# A built-in action's intent has parts that decide nothing, so its fingerprint does not find its like.
+REJECTED_OF_ACTION = Prepared(_whole(*_SAME_ACTION, text("state = 'REJECTED'"), _SINCE))
+OPEN_OF_ACTION = Prepared(_whole(*_SAME_ACTION, runs.c.due.is_not(None)))
+REVISABLE = Prepared(
+    _whole(
+        _newest(
+            *_SAME_ACTION,
+            runs.c.revisable_until > bindparam("now"),
+            runs.c.requester == bindparam("requester"),
+            (runs.c.fingerprint == bindparam("fingerprint")) | (runs.c.target == bindparam("target")),
+        )
     )
-    .order_by(runs.c.revisable_until.desc())
 )
+_OWN = runs.c.proposer == bindparam("proposer")
+OPEN = Prepared(select(func.count().label("open")).where(_OWN, runs.c.due > bindparam("now")))
+OVERDUE = Prepared(select(runs.c.id, runs.c.proposer).where(runs.c.due <= bindparam("now")))
+TO_RELEASE = Prepared(select(runs.c.id, runs.c.action).where(text("hold = 'release'")))
 _CHILDREN = Prepared(
     select(runs.c.id, runs.c.state).where(runs.c.parent == bindparam("parent")).order_by(runs.c.seq)
 )
-_OPEN = Prepared(
-    select(func.count().label("open")).where(
-        runs.c.proposer == bindparam("proposer"), runs.c.due > bindparam("now")
+_plans = runs.alias("plans")
+_REJECTED_PLANS = select(_plans.c.id).where(
+    text(f"plans.state = 'REJECTED' AND plans.action = '{PLAN}'"),
+    _plans.c.proposer == bindparam("proposer"),
+    _plans.c.updated_at > bindparam("since"),
+)
+IN_REJECTED_PLAN = Prepared(
+    select(runs.c.id).where(
+        runs.c.parent.in_(_REJECTED_PLANS), runs.c.fingerprint == bindparam("fingerprint")
     )
 )
-_OVERDUE = Prepared(select(runs.c.id).where(runs.c.due <= bindparam("now")))
 _INSERT = Prepared(runs.insert().inline())
 _INSERT_KEY = Prepared(run_keys.insert())
 _INSERT_DECISION = Prepared(decisions.insert())
-_UPDATE = Prepared(runs.update().where(runs.c.id == bindparam("run"), runs.c.state == bindparam("expected")))
+_INSERT_BLOB = Prepared(blobs.insert())
+# From any other state than the expected one this writes NULL, which fails the whole transaction.
+_UPDATE = Prepared(
+    runs.update()
+    .where(runs.c.id == bindparam("run"))
+    .values(state=case((runs.c.state == bindparam("expected"), bindparam("to", type_=runs.c.state.type))))
+)
+_running_plans: dict[str, Brief] = {}
+
+
+def query(tx: Transaction, statement: Prepared, **values: Any) -> Records:
+    rows = tx.query(statement, **values)
+    return lambda: _records(rows())
+
+
+def ask_for(tx: Transaction, id: str) -> Callable[[], Record]:
+    found = query(tx, _ONE, id=id) if id.isprintable() else list
+
+    def record() -> Record:
+        for each in found():
+            return each
+        raise NotFound("unknown_run", f"There is no run {id[:80]!r}.", "Check the id, and the workspace.")
+
+    return record
 
 
 def load(tx: Transaction, id: str) -> Record:
-    tx.flush()
-    rows = _ONE.rows(tx.db, id=id) if id.isprintable() else ()
-    if not rows:
-        raise NotFound("unknown_run", f"There is no run {id[:80]!r}.", "Check the id, and the workspace.")
-    return _record(tx, rows)
+    return ask_for(tx, id)()
+
+
+def load_parent(tx: Transaction, id: str) -> Record:
+    """A running plan's brief is read once, or each step would cost as much as the plan is long."""
+    for run in query(tx, _WITHOUT_BRIEF, id=id)():
+        if run.state is State.EXECUTING and (brief := _running_plans.get(run.brief_digest)):
+            return replace(run, brief=brief)
+    run = load(tx, id)
+    if run.state is State.EXECUTING and run.brief:
+        if len(_running_plans) >= _RUNNING_PLANS:
+            _running_plans.clear()
+        _running_plans[run.brief_digest] = run.brief
+    return run
 
 
 def find(tx: Transaction, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Record]:
     """Runs that meet conditions on the `runs` table, newest first."""
-    tx.flush()
     wanted = select(runs.c.seq).where(*conditions).order_by(runs.c.seq.desc()).limit(limit).correlate(None)
-    rows = tx.db.execute(_WHOLE.where(runs.c.seq.in_(wanted))).all()
-    return [_record(tx, list(group)) for _, group in groupby(rows, lambda row: row.seq)]
+    return _records(tx.db.execute(_ANY.where(runs.c.seq.in_(wanted))).all())
 
 
-def _record(tx: Transaction, rows: Sequence[Row[Any]]) -> Record:
+_ANY = _whole()
+
+
+def _records(rows: Sequence[Any]) -> list[Record]:
+    return [_record(list(group)) for _, group in groupby(rows, lambda row: row.seq)]
+
+
+def _record(rows: Sequence[Any]) -> Record:
     row, stored = rows[0], [each for each in rows if each.statement is not None]
-    fields = dict(zip(runs.c.keys(), row, strict=False))
+    fields = dict(zip(_COLUMNS, row, strict=False))
     fields["state"] = State(row.state)
-    brief = intact(row.brief_digest, b"", row.data)
-    outcome = row.outcome_digest and blob(tx.db, row.id, row.outcome_digest)
+    brief = intact(row.brief_digest, b"", row.brief)
+    outcome = intact(row.outcome_digest, row.salt, row.outcome)
     kept = tuple(
         Decision(
             digest=each.statement,
@@ -119,84 +204,39 @@ def _record(tx: Transaction, rows: Sequence[Row[Any]]) -> Record:
     )
 
 
+def children(tx: Transaction, parent: str, *states: State) -> list[str]:
+    """The ids of a plan's steps in order, or of a standing approval's uses."""
+    return [row.id for row in tx.query(_CHILDREN, parent=parent)() if not states or row.state in states]
+
+
 def insert(tx: Transaction, run: Record) -> None:
-    _INSERT.run(tx.db, {name: getattr(run, name) for name in _COLUMNS})
+    tx.send(_INSERT, {name: getattr(run, name) for name in _COLUMNS if name != "seq"})
 
 
-def update(tx: Transaction, run: Record, expected: State) -> bool:
-    """Write `run` on the condition that its stored state is still `expected`."""
+def update(tx: Transaction, run: Record, expected: State) -> None:
     values = {name: getattr(run, name) for name in _CHANGING}
-    return _UPDATE.run(tx.db, values | {"run": run.id, "expected": expected}) == 1
+    tx.send(_UPDATE, values | {"run": run.id, "expected": expected.value, "to": run.state.value})
 
 
-def add_decision(tx: Transaction, run: Record, decision: Decision, attention: Attention | None) -> Record:
+def keep_blob(tx: Transaction, blob: Blob) -> None:
+    tx.send(_INSERT_BLOB, vars(blob))
+
+
+def keep_decision(tx: Transaction, kept: KeepDecision, at: datetime) -> None:
+    decision, attention = kept.decision, kept.attention
     row = {
-        "run": run.id,
-        "position": len(run.decisions) + run.lost_decisions,
+        "run": decision.statement.run,
+        "position": kept.position,
         "person": decision.statement.signer,
         "choice": decision.statement.decision,
         "statement": decision.digest,
         "signature": decision.signature and decision.signature.to_bytes(),
-        "at": tx.now,
+        "at": at,
         "seconds_open": attention and attention.seconds,
         "opened_details": attention and attention.opened_details,
     }
-    _INSERT_DECISION.run(tx.db, row)
-    return replace(run, decisions=(*run.decisions, decision))
-
-
-def by_key(tx: Transaction, proposer: str, key: str) -> Record | None:
-    row = _BY_KEY.first(tx.db, proposer=proposer, key=key)
-    return load(tx, row.run) if row else None
+    tx.send(_INSERT_DECISION, row)
 
 
 def bind_key(tx: Transaction, proposer: str, key: str, run: str) -> None:
-    _INSERT_KEY.run(tx.db, {"proposer": proposer, "key": key, "run": run})
-
-
-def alike(tx: Transaction, fingerprint: str) -> list[Row[Any]]:
-    """The runs with this fingerprint that asked a person or are UNKNOWN, newest first."""
-    return list(_ALIKE.rows(tx.db, fingerprint=fingerprint))
-
-
-def revisable(tx: Transaction, **like: str | None) -> Record | None:
-    """The latest run of the same people and action that went stale or was sent back, and has no successor."""
-    row = _REVISABLE.first(tx.db, now=tx.now, **like)
-    return load(tx, row.id) if row else None
-
-
-def children(tx: Transaction, parent: str, state: State | None = None) -> list[str]:
-    """The ids of a plan's steps in order, or of a standing approval's uses."""
-    return [row.id for row in _CHILDREN.rows(tx.db, parent=parent) if state in (None, row.state)]
-
-
-def _rejected(proposer: str, action: str, since: datetime) -> Select[Any]:
-    return select(runs.c.id).where(
-        runs.c.state == State.REJECTED,
-        runs.c.proposer == proposer,
-        runs.c.action == action,
-        runs.c.updated_at > since,
-    )
-
-
-def rejected(tx: Transaction, proposer: str, action: str, since: datetime) -> list[str]:
-    return list(tx.db.scalars(_rejected(proposer, action, since)))
-
-
-def has_step(tx: Transaction, fingerprint: str, proposer: str, since: datetime) -> bool:
-    """Whether a plan that was rejected since then had a step with this fingerprint."""
-    plans = _rejected(proposer, PLAN, since).correlate(None)
-    return (
-        tx.db.scalar(
-            select(runs.c.id).where(runs.c.parent.in_(plans), runs.c.fingerprint == fingerprint).limit(1)
-        )
-        is not None
-    )
-
-
-def count_open(tx: Transaction, proposer: str) -> int:
-    return int(_OPEN.first(tx.db, proposer=proposer, now=tx.now).open)
-
-
-def overdue(tx: Transaction) -> list[str]:
-    return [row.id for row in _OVERDUE.rows(tx.db, now=tx.now)]
+    tx.send(_INSERT_KEY, {"proposer": proposer, "key": key, "run": run})

@@ -1,13 +1,15 @@
 """What is left of each standing approval. Its terms are in its signed brief."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from decimal import Decimal
-from typing import Any
 
-from sqlalchemy import JSON, Column, Index, Integer, Row, Table, Text, bindparam, select
+from sqlalchemy import JSON, Column, Index, Integer, Table, Text, bindparam, select
 
+from paraph.core.snapshot import Budget
+from paraph.domain.authority import Terms
 from paraph.store.instant import Instant
+from paraph.store.prepared import Prepared
 from paraph.store.tables import metadata, required
 from paraph.store.transaction import Transaction
 
@@ -29,23 +31,38 @@ _LIVE = (
     .where(standing.c.until > bindparam("now"), standing.c.revoked_at.is_(None))
     .order_by(standing.c.until, standing.c.run)
 )
+ALL = Prepared(_LIVE)
+ONE = Prepared(_LIVE.where(standing.c.run == bindparam("id")))
+FOR_CALL = Prepared(
+    _LIVE.where(standing.c.proposer == bindparam("proposer"), standing.c.action == bindparam("action"))
+)
+_THIS = standing.update().where(standing.c.run == bindparam("id"))
+_USE, _REVOKE = Prepared(_THIS), Prepared(_THIS)
 
 
-def add(tx: Transaction, run: str, proposer: str, action: str, until: datetime) -> None:
-    row = {"run": run, "proposer": proposer, "action": action, "until": until, "uses": 0, "spent": {}}
-    tx.db.execute(standing.insert(), row)
-
-
-def live(tx: Transaction, **equal: str) -> list[Row[Any]]:
+def ask_for(
+    tx: Transaction, which: Prepared, now: datetime, **values: str
+) -> Callable[[], tuple[Budget, ...]]:
     """Those neither revoked nor past their end, the soonest to end first."""
-    query = _LIVE.where(*(standing.c[name] == value for name, value in equal.items()))
-    return list(tx.db.execute(query, {"now": tx.now}))
+    rows = tx.query(which, now=now, **values)
+    return lambda: tuple(
+        Budget(row.run, row.uses, {name: Decimal(amount) for name, amount in row.spent.items()})
+        for row in rows()
+    )
 
 
-def use(tx: Transaction, run: str, spent: Mapping[str, Decimal]) -> None:
-    change = {"uses": standing.c.uses + 1, "spent": {name: str(value) for name, value in spent.items()}}
-    tx.db.execute(standing.update().where(standing.c.run == run).values(change))
+def live(tx: Transaction) -> tuple[Budget, ...]:
+    return ask_for(tx, ALL, tx.now)()
+
+
+def add(tx: Transaction, run: str, terms: Terms) -> None:
+    row = {"run": run, "proposer": terms.proposer, "action": terms.action, "until": terms.until}
+    tx.db.execute(standing.insert(), row | {"uses": 0, "spent": {}})
+
+
+def use(tx: Transaction, run: str, uses: int, spent: Mapping[str, Decimal]) -> None:
+    tx.send(_USE, {"id": run, "uses": uses, "spent": {name: str(value) for name, value in spent.items()}})
 
 
 def revoke(tx: Transaction, run: str) -> None:
-    tx.db.execute(standing.update().where(standing.c.run == run).values(revoked_at=tx.now))
+    tx.send(_REVOKE, {"id": run, "revoked_at": tx.now})

@@ -14,6 +14,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
     text,
 )
 
@@ -21,8 +22,9 @@ from paraph.store.instant import Instant
 
 metadata = MetaData()
 Serial = BigInteger().with_variant(Integer, "sqlite")
-# The runs that a later call may join or be blocked by. As literal SQL, so that the partial index applies.
-REMEMBERED = text("(asked OR state = 'UNKNOWN')")
+# The runs that a later call may join, end or be blocked by. As literal SQL, so that the index applies.
+REMEMBERED = text("(asked OR state IN ('UNKNOWN', 'NEW', 'READY'))")
+_TO_RELEASE = text("hold = 'release'")
 
 
 def required(name: str, *kind: Any) -> Column[Any]:
@@ -119,7 +121,10 @@ runs = Table(
     Column("outcome_digest", Text),
     Column("collected_at", Instant),
     Column("revisable_until", Instant),
-    Index("runs_by_fingerprint", "fingerprint", "seq", sqlite_where=REMEMBERED, postgresql_where=REMEMBERED),
+    Column("hold", Text),
+    Column("review_open", Boolean, nullable=False, server_default=false()),
+    Index("runs_by_call", "fingerprint", "state", sqlite_where=REMEMBERED, postgresql_where=REMEMBERED),
+    Index("runs_to_release", "action", sqlite_where=_TO_RELEASE, postgresql_where=_TO_RELEASE),
     Index("runs_by_requester", "requester", "seq"),
     Index("runs_by_state", "state", "seq"),
     sparse_index("runs_due", "due", "due"),
@@ -147,7 +152,7 @@ targets = Table(
     required("claims", BigInteger),
 )
 
-# Whom each run waits for, as `role:NAME` or `person:ID`, in the order of an inbox.
+# Whom each run may wait for, as `role:NAME` or `person:ID`, in the order of an inbox.
 asks = Table(
     "asks",
     metadata,

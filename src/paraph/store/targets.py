@@ -1,41 +1,51 @@
 """One run at a time on each target."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 
 from sqlalchemy import bindparam, select
 
+from paraph.core.snapshot import Target
+from paraph.domain.canonical import sha256
+from paraph.domain.states import State
+from paraph.store.prepared import Prepared
 from paraph.store.tables import runs, targets
 from paraph.store.transaction import Transaction
 
-_STATUS = (
-    select(targets.c.claims, targets.c.run, runs.c.state)
+# PostgreSQL cannot index a value of more than about 2,700 bytes.
+_LONGEST_ID = 500
+_THIS = targets.c.id == bindparam("target")
+_STATUS = Prepared(
+    select(targets.c.claims, targets.c.run, runs.c.state, runs.c.due)
     .outerjoin(runs, runs.c.id == targets.c.run)
-    .where(targets.c.id == bindparam("target"))
+    .where(_THIS)
 )
-_TAKE = targets.update().where(targets.c.id == bindparam("target"), targets.c.claims == bindparam("seen"))
-_FREE = targets.update().where(targets.c.id == bindparam("target"), targets.c.run == bindparam("holder"))
+_ADD = Prepared(targets.insert())
+_TAKE = Prepared(targets.update().where(_THIS))
+_FREE = Prepared(targets.update().where(_THIS, targets.c.run == bindparam("holder")))
 
 
-@dataclass(frozen=True)
-class Status:
-    claims: int = 0
-    run: str | None = None
-    state: str | None = None
+def row_id(target: str) -> str:
+    return target if len(target) <= _LONGEST_ID else f"sha256:{sha256(target.encode())}"
 
 
-def status(tx: Transaction, target: str | None) -> Status:
-    row = None if target is None else tx.db.execute(_STATUS, {"target": target}).first()
-    return Status(*row) if row else Status()
+def ask_for(tx: Transaction, target: str | None) -> Callable[[], Target]:
+    rows = list if target is None else tx.query(_STATUS, target=row_id(target))
+
+    def status() -> Target:
+        for row in rows():
+            lapsed = row.state == State.EXECUTING and row.due is not None and row.due <= tx.now
+            return Target(row.claims, row.run, unknown=lapsed or row.state == State.UNKNOWN)
+        return Target()
+
+    return status
 
 
-def take(tx: Transaction, target: str, run: str, seen: Status) -> bool:
-    """Hold a target that was `seen` free, unless another run has claimed it since."""
-    if not seen.claims and not status(tx, target).claims:
-        tx.db.execute(targets.insert(), {"id": target, "run": run, "claims": 1})
-        return True
-    change = {"target": target, "seen": seen.claims, "run": run, "claims": seen.claims + 1}
-    return tx.db.execute(_TAKE, change).rowcount == 1
+def take(tx: Transaction, target: str, run: str, claims: int) -> None:
+    if claims == 1:
+        tx.send(_ADD, {"id": row_id(target), "run": run, "claims": claims})
+    else:
+        tx.send(_TAKE, {"target": row_id(target), "run": run, "claims": claims})
 
 
 def free(tx: Transaction, target: str, run: str) -> None:
-    tx.db.execute(_FREE, {"target": target, "holder": run, "run": None})
+    tx.send(_FREE, {"target": row_id(target), "holder": run, "run": None})

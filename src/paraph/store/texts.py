@@ -6,7 +6,7 @@ from paraph.domain.canonical import sha256
 from paraph.domain.definition import Definition
 from paraph.store.prepared import Prepared
 from paraph.store.tables import actions, meta, texts
-from paraph.store.transaction import Transaction
+from paraph.store.transaction import Rows, Transaction
 
 _VALUE = Prepared(select(meta.c.value).where(meta.c.name == bindparam("name")))
 _VALUES = Prepared(select(meta))
@@ -17,9 +17,14 @@ def value(db: Connection, name: str) -> str | None:
     return row.value if row else None
 
 
+def ask_for_values(tx: Transaction) -> Rows:
+    """Have `values` travel with the queries around this call."""
+    return tx.recall("meta", "rows", lambda: tx.query(_VALUES))
+
+
 def values(tx: Transaction) -> dict[str, str]:
     """Every named value, read once in a transaction. Those that steer a run change only with an event."""
-    return tx.recall("meta", "", lambda: {row.name: row.value for row in _VALUES.rows(tx.db)})
+    return tx.recall("meta", "", lambda: dict(ask_for_values(tx)()))
 
 
 def set_value(db: Connection, name: str, value: str) -> None:

@@ -1,30 +1,79 @@
-"""A transaction, with the events and blobs that commit in it."""
+"""A transaction, with the events that commit in it."""
 
-import secrets
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection
 
-from paraph.domain.canonical import canonical, iso, sha256
-from paraph.store.prepared import Prepared
-from paraph.store.tables import blobs, events
+from paraph.domain.canonical import canonical, iso
+from paraph.domain.run import Event
+from paraph.store.prepared import Prepared, Values
+from paraph.store.tables import events
 
 T = TypeVar("T")
-_INSERT_BLOB = Prepared(blobs.insert())
+Rows = Callable[[], Sequence[Any]]
 _INSERT_EVENT = Prepared(events.insert().inline())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Locks:
+    """What a write may change, so that on PostgreSQL it waits only for writes that may change the same.
+
+    They are taken in the order of these fields, after a shared lock on people, keys and policy.
+    """
+
+    proposer: str | None = None
+    """All runs of this proposer, with their keys, plans, budgets and limits."""
+    run: str | None = None
+    """The same, for whoever proposed this run."""
+    target: str | None = None
+    tools: Collection[str] | None = ()
+    """Names that an action has declared for its own tables, or None for every action's tables."""
+    duty: str | None = None
+    """Work that one process does at a time, such as sealing."""
 
 
 class Transaction:
     def __init__(self, db: Connection, now: datetime) -> None:
-        self.db = db
-        self.now = now
-        """The one reading of the clock that every check in this transaction uses."""
-        self.events: list[dict[str, Any]] = []
+        self._db = db
+        self._now = now
+        self.began = time.monotonic()
+        """When it had its locks."""
+        self.events: list[Event] = []
+        """Their ids are 0: the database gives those."""
+        self.after_commit: list[Callable[[], object]] = []
         self._written = 0
         self._recalled: dict[tuple[str, str], Any] = {}
-        self._blobs: list[dict[str, Any]] = []
+
+    @property
+    def db(self) -> Connection:
+        return self._db
+
+    @property
+    def now(self) -> datetime:
+        """The one reading of the clock that every check in this transaction uses."""
+        return self._now
+
+    @property
+    def alone(self) -> bool:
+        """Whether it shuts out every other write."""
+        return True
+
+    def try_lock_tools(self, names: Collection[str] | None) -> bool:
+        """Add to its `Locks.tools`, if that takes no waiting."""
+        return True
+
+    def query(self, statement: Prepared, **values: Any) -> Rows:
+        """Call what it returns for the rows. Queries that are made before any is called travel together."""
+        rows = statement.rows(self._db, **values)
+        return lambda: rows
+
+    def send(self, statement: Prepared, *values: Values) -> None:
+        """Write once for each of `values`. An error may show only at the next read, or at the commit."""
+        statement.run(self._db, *values)
 
     def log(
         self, type: str, actor: str | None, *, run: str | None = None, subject: str | None = None, **data: Any
@@ -32,9 +81,9 @@ class Transaction:
         """Add an event. The log cannot be erased, so `data` cites people's own text only by digest."""
         if not type.startswith("run."):
             self._recalled.clear()
-        head = {"type": type, "actor": actor, "run": run, "subject": subject}
-        body = canonical({"format": 1, "at": iso(self.now), "data": data} | head)
-        self.events.append(head | {"at": self.now, "body": body})
+        self.events.append(
+            Event(id=0, format=1, type=type, at=self.now, actor=actor, run=run, subject=subject, data=data)
+        )
 
     def recall(self, kind: str, id: str, read: Callable[[], T]) -> T:
         """Read a person, a key or the named values once. A change is an event, which has it read again."""
@@ -43,18 +92,10 @@ class Transaction:
         found: T = self._recalled[kind, id]
         return found
 
-    def put(self, run: str, kind: str, data: bytes, *, salted: bool = True) -> str:
-        """Keep a blob and return its digest. Briefs and statements carry their own salt."""
-        salt = secrets.token_bytes(16) if salted else b""
-        digest = sha256(salt + data)
-        self._blobs.append({"run": run, "digest": digest, "kind": kind, "salt": salt, "data": data})
-        return digest
-
     def flush(self) -> None:
-        """Write the blobs and events so far, so that this transaction can read them."""
-        if self._blobs:
-            _INSERT_BLOB.run(self.db, *self._blobs)
-            self._blobs = []
-        if unwritten := self.events[self._written :]:
-            _INSERT_EVENT.run(self.db, *unwritten)
-            self._written = len(self.events)
+        """Write the events so far, so that this transaction can read them."""
+        for event in self.events[self._written :]:
+            head = {"type": event.type, "actor": event.actor, "run": event.run, "subject": event.subject}
+            body = canonical({"format": event.format, "at": iso(event.at), "data": event.data} | head)
+            self.send(_INSERT_EVENT, head | {"at": event.at, "body": body})
+        self._written = len(self.events)

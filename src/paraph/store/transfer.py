@@ -49,7 +49,7 @@ def _revisions(db: Connection) -> dict[str, str]:
 
 
 def _reflect(db: Connection) -> MetaData:
-    # Jobs are left behind: the target makes its own from the runs that it is given.
+    # The job tables of the first release are left behind.
     found = MetaData()
     found.reflect(db, only=lambda name, _: name != "schema_jobs" and not name.startswith("procrastinate_"))
     for column in (column for table in found.tables.values() for column in table.c):

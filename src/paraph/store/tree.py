@@ -63,6 +63,6 @@ def hashes(db: Connection, wanted: Iterable[int]) -> dict[int, bytes]:
 
 def extend(tx: Transaction, rows: list[dict[str, Any]], note: str) -> None:
     """Store rows of `leaves`, and the checkpoint that ends with the last."""
-    _PLACE.run(tx.db, *[{"event": row["event"], "place": row["leaf"]} for row in rows])
-    _INSERT_LEAF.run(tx.db, *rows)
-    _INSERT_CHECKPOINT.run(tx.db, {"size": rows[-1]["leaf"] + 1, "at": tx.now, "note": note})
+    tx.send(_PLACE, *[{"event": row["event"], "place": row["leaf"]} for row in rows])
+    tx.send(_INSERT_LEAF, *rows)
+    tx.send(_INSERT_CHECKPOINT, {"size": rows[-1]["leaf"] + 1, "at": tx.now, "note": note})

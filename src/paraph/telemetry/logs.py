@@ -5,10 +5,10 @@ import logging
 import re
 import traceback
 from datetime import UTC, datetime
-from typing import Any
 
 from paraph.domain.canonical import iso
 from paraph.domain.errors import ParaphError
+from paraph.domain.run import Event
 from paraph.store.database import Database, Observer
 from paraph.store.transaction import Transaction
 
@@ -26,19 +26,18 @@ def log_as_json(database: Database) -> None:
     database.observers.append(_LogEvents())
 
 
-def described(event: dict[str, Any]) -> dict[str, str]:
+def described(event: Event) -> dict[str, str]:
     """The few fields of an event that are safe anywhere."""
-    data = json.loads(event["body"])["data"]
-    fields = {"event": event["type"], "run": event["run"], "actor": event["actor"]}
-    fields |= {name: data.get(name) for name in ("action", "state", "code")}
+    fields = {"event": event.type, "run": event.run, "actor": event.actor}
+    fields |= {name: event.data.get(name) for name in ("action", "state", "code")}
     return {name: value for name, value in fields.items() if isinstance(value, str)}
 
 
 class _LogEvents(Observer):
     def committed(self, tx: Transaction, waited: float, held: float) -> None:
         for event in tx.events:
-            level = logging.WARNING if event["type"].startswith("security.") else logging.INFO
-            _EVENTS.log(level, "%s", event["type"], extra={"fields": described(event)})
+            level = logging.WARNING if event.type.startswith("security.") else logging.INFO
+            _EVENTS.log(level, "%s", event.type, extra={"fields": described(event)})
 
 
 class JsonLines(logging.Formatter):

@@ -1,6 +1,5 @@
 """Prometheus metrics. Gauges are read from the database at each scrape; the rest count this process."""
 
-import json
 from collections.abc import Iterator
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
@@ -46,7 +45,7 @@ class Metrics(Observer, Collector):
         self._waited.observe(waited)
         self._held.observe(held)
         for event in tx.events:
-            self._events.labels(event["type"], json.loads(event["body"])["data"].get("state", "")).inc()
+            self._events.labels(event.type, event.data.get("state", "")).inc()
 
     def collect(self) -> Iterator[Metric]:
         try:

@@ -1,19 +1,21 @@
 """OpenTelemetry spans. A run's are all in the trace that proposed it, whichever process takes it further."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import pairwise
-from typing import Any
 from weakref import WeakKeyDictionary
 
 from opentelemetry import context, trace
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 from sqlalchemy import bindparam, select
 
+from paraph.domain.run import Event
+from paraph.store import log
 from paraph.store.database import Database, Observer
-from paraph.store.tables import events, runs
+from paraph.store.tables import runs
 from paraph.store.traces import traces
 from paraph.store.transaction import Transaction
 from paraph.telemetry.logs import described
@@ -22,7 +24,6 @@ _W3C = TraceContextTextMapPropagator()
 _PARENT = select(traces.c.parent, runs.c.action).where(
     traces.c.run == bindparam("run"), runs.c.id == traces.c.run
 )
-_HISTORY = select(events).where(events.c.run == bindparam("run")).order_by(events.c.id)
 _ERRORS = ("FAILED", "ROLLED_BACK", "UNKNOWN")
 
 
@@ -38,7 +39,7 @@ class Spans(Observer):
         self._proposals: WeakKeyDictionary[Transaction, list[trace.Span]] = WeakKeyDictionary()
 
     def committing(self, tx: Transaction) -> None:
-        for event in (each for each in tx.events if each["type"] == "run.proposed"):
+        for event in (each for each in tx.events if each.type == "run.proposed"):
             span = self._tracer.start_span(
                 "paraph propose", attributes=_attributes(event), start_time=_ns(tx.now)
             )
@@ -46,31 +47,30 @@ class Spans(Observer):
             headers: dict[str, str] = {}
             _W3C.inject(headers, trace.set_span_in_context(span))
             if headers:
-                tx.db.execute(traces.insert(), {"run": event["run"], "parent": headers["traceparent"]})
+                tx.db.execute(traces.insert(), {"run": event.run, "parent": headers["traceparent"]})
 
     def committed(self, tx: Transaction, waited: float, held: float) -> None:
         for span in self._proposals.pop(tx, ()):
             span.end(_ns(self._database.clock()))
-        for run in {each["run"] for each in tx.events if each["run"] and each["type"] != "run.proposed"}:
-            self._states_left(run, {each["body"] for each in tx.events})
+        for run, moves in Counter(each.run for each in tx.events if _ends_a_state(each)).items():
+            self._states_left(run, moves, tx.now)
 
-    def _states_left(self, run: str, new: set[bytes]) -> None:
+    def _states_left(self, run: str | None, count: int, at: datetime) -> None:
+        """Make spans for the `count` moves that were just committed `at` that time."""
         with self._database.read() as tx:
             if (found := tx.db.execute(_PARENT, {"run": run}).first()) is None:
                 return
-            history = [row._asdict() for row in tx.db.execute(_HISTORY, {"run": run})]
-        moves = [each for each in history if "state" in described(each)]
-        for before, after in pairwise(moves):
-            if after["body"] in new:
-                span = self._tracer.start_span(
-                    f"paraph {described(before)['state']}",
-                    _W3C.extract({"traceparent": found.parent}),
-                    attributes=_attributes(after) | {"paraph.action": found.action},
-                    start_time=_ns(before["at"]),
-                )
-                if described(after)["state"] in _ERRORS:
-                    span.set_status(trace.StatusCode.ERROR)
-                span.end(_ns(after["at"]))
+            moves = [each for each in log.read_events(tx.db, run=run) if "state" in each.data]
+        for before, after in [pair for pair in pairwise(moves) if pair[1].at == at][-count:]:
+            span = self._tracer.start_span(
+                f"paraph {before.data['state']}",
+                _W3C.extract({"traceparent": found.parent}),
+                attributes=_attributes(after) | {"paraph.action": found.action},
+                start_time=_ns(before.at),
+            )
+            if after.data["state"] in _ERRORS:
+                span.set_status(trace.StatusCode.ERROR)
+            span.end(_ns(after.at))
 
     @contextmanager
     def working_on(self, run: str) -> Iterator[None]:
@@ -109,7 +109,11 @@ def _provider() -> trace.TracerProvider:
     return trace.get_tracer_provider()
 
 
-def _attributes(event: dict[str, Any]) -> dict[str, str]:
+def _ends_a_state(event: Event) -> bool:
+    return event.type != "run.proposed" and "state" in event.data
+
+
+def _attributes(event: Event) -> dict[str, str]:
     return {f"paraph.{name}": value for name, value in described(event).items()}
 
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from paraph.domain.awaited import at_rest
 from paraph.domain.errors import Conflict, ParaphError, Unavailable
-from paraph.domain.run import Run
+from paraph.domain.run import Event, Run
 from paraph.domain.states import ASKING, State
 from paraph.domain.text import span, visible
 from paraph.terminal.console import Terminal
@@ -54,9 +54,9 @@ def live(out: Terminal, progress: Progress | None = None) -> Iterator[None]:
     own = threading.current_thread()
     claimed: list[str] = []
 
-    def hear(events: list[dict[str, Any]]) -> None:
-        if threading.current_thread() is own:  # Other processes' commits are told on another thread.
-            claimed.extend(event["run"] for event in events if event["type"] == "run.claimed")
+    def hear(events: list[Event]) -> None:
+        if threading.current_thread() is own:
+            claimed.extend(event.run for event in events if event.run and event.type == "run.claimed")
 
     def watch() -> None:
         while not done.wait(_LOOK_SECONDS):

@@ -37,8 +37,8 @@ def _who_can(out: Terminal, run: Run) -> str:
     if out.remote:
         awaited = out.client.awaiting(run.id)
     else:
-        from paraph.identity.awaiting import awaiting
         from paraph.store import runs
+        from paraph.store.people import awaiting
 
         with out.gate.database.read() as tx:
             awaited = awaiting(tx, runs.load(tx, run.id))

@@ -19,7 +19,8 @@ from paraph.store.tables import events, runs
 _POLL_SECONDS = 0.25
 _REST_SECONDS = 0.01
 _BATCH = 500
-_LOG = select(func.max(events.c.id))
+# Ids may commit out of order, so the highest would not tell of each new event.
+_LOG = select(func.sum(select(events.c.id).order_by(events.c.id.desc()).limit(1000).subquery().c.id))
 _RUNS = select(runs.c.id, runs.c.state, runs.c.updated_at, runs.c.progress)
 _PROGRESS = _RUNS.where(runs.c.state == State.EXECUTING.value).order_by(runs.c.seq)
 

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 
+from paraph.core.record import Record
 from paraph.domain.people import Principal
 from paraph.domain.run import Run
 from paraph.domain.states import State
-from paraph.gate import moves, repeats
-from paraph.store.record import Record
+from paraph.gate import decisions, expiry
 from paraph.web.changes import Changes
 
 _QUICK_SECONDS = 2
@@ -22,7 +22,7 @@ async def until(request: Request, id: str, enough: Callable[[Record], bool], sec
     end = time.monotonic() + seconds
     with changes.watch(id) as watch:
         while True:
-            run = await run_in_threadpool(moves.current, request.app.state.gate, id)
+            run = await run_in_threadpool(expiry.current, request.app.state.gate, id)
             left = end - time.monotonic()
             if run.at_rest or enough(run) or left <= 0 or changes.closed:
                 return run
@@ -32,8 +32,12 @@ async def until(request: Request, id: str, enough: Callable[[Record], bool], sec
 async def handed_over(request: Request, run: Record, caller: Principal) -> Run:
     """An outcome counts as collected only if its proposer is still there to hear it."""
     if run.state.finished and caller.id == run.proposer and not await request.is_disconnected():
-        run = await run_in_threadpool(repeats.collected, request.app.state.gate, run)
-    return run.view()
+        run = await run_in_threadpool(decisions.collected, request.app.state.gate, run)
+    return (
+        await run_in_threadpool(expiry.view, request.app.state.gate, run)
+        if run.partly_decided
+        else run.view()
+    )
 
 
 async def with_quick_outcome(request: Request, run: Run, caller: Principal) -> Run:

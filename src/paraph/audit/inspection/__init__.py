@@ -5,8 +5,9 @@ from itertools import chain, islice
 
 from sqlalchemy import func, select
 
+from paraph.audit.inspection.claims import check_claim
 from paraph.audit.inspection.findings import Broken, Finding, Report
-from paraph.audit.inspection.roster import Roster
+from paraph.audit.inspection.replay import Replay
 from paraph.audit.inspection.runs import check_runs
 from paraph.audit.inspection.walk import Walk
 from paraph.proof.checkpoint import Checkpoint
@@ -40,13 +41,14 @@ def inspect(
         if progress:
             progress(done, event_count + run_count)
 
-    walk, roster = Walk(tx.db, gate, since, advance), Roster()
-    faults: list[Finding]
+    walk, replay = Walk(tx.db, gate, since, advance), Replay()
+    faults: list[Finding] = []
     try:
         for event in walk.events():
-            roster.apply(event)
+            replay.apply(event)
+            faults += check_claim(tx, replay, event) if len(faults) < _MOST_FAULTS else ()
         walk.check_keys(held, trust)
-        faults = list(islice(chain(roster.compare(tx.db), check_runs(tx.db, advance)), _MOST_FAULTS))
+        faults = list(islice(chain(replay.compare(tx.db), check_runs(tx.db, advance), faults), _MOST_FAULTS))
     except Broken as broken:
         # The tables are not compared with a log that cannot be believed.
         faults = [broken.finding]

@@ -11,12 +11,15 @@ from pydantic_core import from_json
 from sqlalchemy import Connection, Row, Select, Text, case, cast, exists, func, select
 
 from paraph.audit.inspection.findings import Finding, as_stored, differences
-from paraph.domain.authority import STANDING, Terms, number
+from paraph.core.events import ERASED
+from paraph.core.parents import amounts, number
+from paraph.domain.authority import STANDING, Terms
+from paraph.domain.brief import Brief
 from paraph.domain.canonical import sha256
 from paraph.domain.card import excerpt
 from paraph.domain.errors import Refused
 from paraph.domain.states import State
-from paraph.proof.history import ERASED, History, parse_event
+from paraph.proof.history import History, parse_event
 from paraph.store import log
 from paraph.store.standing import standing
 from paraph.store.tables import blobs, decisions, events, runs
@@ -120,8 +123,8 @@ def _refilled(db: Connection, id: str, terms: Terms) -> Iterator[str]:
     uses = select(runs.c.id, runs.c.brief_digest).where(runs.c.parent == id).order_by(runs.c.seq)
     for use, digest in db.execute(uses).all():
         if data := log.blob(db, use, digest):
-            for name in taken:
-                taken[name] += number(from_json(data).get("intent", {}).get(name))
+            for name, amount in (amounts(terms, Brief.from_bytes(data)) or {}).items():
+                taken[name] += amount
     spent = {}
     with suppress(ValueError, TypeError):
         spent = dict(from_json(stored))

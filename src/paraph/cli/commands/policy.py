@@ -26,7 +26,7 @@ def _draft(out: Terminal, folder: Path | None = None) -> "Policy":
 @policy.command()
 def check(context: typer.Context) -> None:
     """Check each rule against the contracts, and that enough people could meet it."""
-    from paraph.gate.quorum import unmeetable_rules
+    from paraph.ops.rule_checks import unmeetable_rules
 
     out = terminal(context)
     loaded, signed = _draft(out), out.gate.lock.signed()

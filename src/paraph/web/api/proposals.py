@@ -14,7 +14,7 @@ from paraph.domain.run import Run
 from paraph.domain.value import Value
 from paraph.facade import Gate
 from paraph.gate.location import DatabaseSettings
-from paraph.gate.proposal import check_rate
+from paraph.gate.propose import check_rate
 from paraph.store import runs
 from paraph.web import bodies
 from paraph.web.bearer import Proposer, TheGate
@@ -75,8 +75,8 @@ def _admitted(gate: Gate, caller: Principal, header: str | None) -> str | None:
     except UnicodeError:
         raise Invalid("invalid_key", "The idempotency key is not UTF-8.", "Use a UUID.") from None
     with gate.database.read() as tx:
-        if not (key and key.isprintable() and runs.by_key(tx, caller.id, key)):
-            check_rate(gate.settings.limits, tx, caller.id)
+        if not (key and key.isprintable() and tx.query(runs.BY_KEY, proposer=caller.id, key=key)()):
+            check_rate(gate, tx, caller.id)
     return key
 
 

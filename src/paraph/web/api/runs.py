@@ -15,10 +15,10 @@ from paraph.domain.run import Event, Run
 from paraph.domain.states import State
 from paraph.domain.text import visible
 from paraph.domain.value import Value
-from paraph.gate import moves
-from paraph.identity.awaiting import awaiting
+from paraph.gate import expiry
 from paraph.identity.visibility import listed_for, visible_run
-from paraph.store import inbox_index, runs, tables
+from paraph.store import inbox_index, people, runs, tables
+from paraph.store.people import awaiting
 from paraph.web import waiting
 from paraph.web.bearer import Reader, TheGate, bearer
 
@@ -67,28 +67,28 @@ def list_runs(
     wanted += [run.state == state.value] if state else []
     wanted += [run.action == visible(action)] if action else []
     wanted += [run.seq < _position(_SEQ, cursor)] if cursor else []
-    moves.catch_up(gate)
+    expiry.catch_up(gate)
     with gate.database.read() as tx:
-        found = runs.find(tx, *wanted, limit=limit + 1)
+        found, roster = runs.find(tx, *wanted, limit=limit + 1), people.roster(tx)
     after = _cursor(_SEQ, found[limit - 1].seq or 0) if found[limit:] else None
-    return Page(items=[each.view() for each in found[:limit]], next=after)
+    return Page(items=[each.view(roster, tx.now) for each in found[:limit]], next=after)
 
 
 @router.get("/inbox")
 def read_inbox(gate: TheGate, caller: Reader, limit: Limit = 50, cursor: Cursor = None) -> Page:
     """The runs that wait for the caller, by risk and then deadline. Nothing waits for an agent."""
     start = _position(_PLACE, cursor) if cursor else None
-    moves.catch_up(gate)
+    expiry.catch_up(gate)
     with gate.database.read() as tx:
-        places = inbox_index.inbox(tx, caller, limit + 1, start) if caller.is_person else []
-        items = [runs.load(tx, id).view() for _, _, id in places[:limit]]
-    return Page(items=items, next=_cursor(_PLACE, places[limit - 1]) if places[limit:] else None)
+        found = inbox_index.inbox(tx, caller, limit + 1, start)
+        items = [run.view(people.roster(tx), tx.now) for _, run in found[:limit]]
+    return Page(items=items, next=_cursor(_PLACE, found[limit - 1][0]) if found[limit:] else None)
 
 
 @router.get("/runs/{id}")
 def read_run(gate: TheGate, caller: Reader, id: str) -> Run:
     """A run as it stands. One that the caller may not see is answered like one that does not exist."""
-    return visible_run(gate, id, caller).view()
+    return expiry.view(gate, visible_run(gate, id, caller))
 
 
 @router.get("/runs/{id}/wait")

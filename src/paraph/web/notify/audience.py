@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 
+from paraph.core.record import Record
 from paraph.domain.awaited import Awaited
 from paraph.domain.people import Principal
 from paraph.domain.states import ASKING, State
 from paraph.domain.verdict import of_kind
-from paraph.identity.awaiting import awaiting
 from paraph.store import people
 from paraph.store.notices import Kind, Notice
-from paraph.store.record import Record
+from paraph.store.people import awaiting
 from paraph.store.transaction import Transaction
 from paraph.web.notify.settings import NotifySettings
 

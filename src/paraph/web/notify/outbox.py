@@ -4,24 +4,24 @@ Reading the log moves a cursor in the transaction that stores the notices, so ea
 servers run. Sending takes a lease on them first. Only a crash between sending and noting it repeats one.
 """
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 
+from paraph.core.record import Record
 from paraph.domain.errors import ParaphError
 from paraph.domain.people import Principal
 from paraph.domain.run import Event
 from paraph.domain.states import State
 from paraph.facade import Gate
 from paraph.gate.base import logger
-from paraph.identity.awaiting import awaiting
-from paraph.store import notices, runs, tables, texts
+from paraph.store import notices, runs, tables
+from paraph.store.cursor import Cursor
 from paraph.store.notices import Backlog, Notice
-from paraph.store.record import Record
-from paraph.store.transaction import Transaction
+from paraph.store.people import awaiting
+from paraph.store.transaction import Locks, Transaction
 from paraph.web.notify import wording
 from paraph.web.notify.audience import Audience
 from paraph.web.notify.senders import Senders
@@ -36,7 +36,7 @@ _AWAY_LOOK = timedelta(minutes=10)
 _TOO_OLD = timedelta(days=3)
 _LONGEST_BURST = 6  # times `burst_seconds`
 _RETRIES = [timedelta(seconds=each) for each in (5, 30, 120, 600, 1800, 7200, 18_000, 36_000, 86_400)]
-_LATEST = select(func.coalesce(func.max(tables.events.c.id), 0))
+_LOCKS = Locks(duty="notices")
 
 
 @dataclass(frozen=True)
@@ -62,14 +62,17 @@ class Outbox:
 
     def collect(self) -> bool:
         """Make the notices for some events that have none yet, and say whether there were any such."""
-        with self._database.read() as tx:
-            if texts.value(tx.db, _CURSOR) == str(tx.db.scalar(_LATEST)):
+        with self._database.read(quick=True) as tx:
+            if (cursor := Cursor.load(tx, _CURSOR)) and not cursor.is_behind(tx):
                 return False
-        with self._database.write() as tx:
-            cursor = texts.value(tx.db, _CURSOR)
+        # The first time it is the only writer, so that no earlier event is still on its way.
+        with self._database.write(_LOCKS if cursor else None) as tx:
             audience = Audience(self._settings, tx)
-            moved = _begin(tx, audience) if cursor is None else _follow(tx, audience, int(cursor))
-            texts.set_value(tx.db, _CURSOR, str(moved))
+            if cursor := Cursor.load(tx, _CURSOR):
+                _follow(tx, audience, cursor.advance(tx, _EVENTS_AT_ONCE))
+            else:
+                _begin(tx, audience)
+                Cursor.start(tx, _CURSOR)
         return True
 
     def ready(self) -> list[str]:
@@ -84,18 +87,18 @@ class Outbox:
 
     def deliver(self, destination: str) -> bool:
         """Send what is due for one destination, and say whether more may follow at once."""
-        with self._database.write() as tx:
+        with self._database.write(_LOCKS) as tx:
             leased = self._lease(tx, destination)
         unsent = leased.notices
         try:
             while unsent:
                 sent = self._send(destination, unsent, leased)
-                with self._database.write() as tx:
+                with self._database.write(_LOCKS) as tx:
                     notices.remove(tx, sent)
                 unsent = unsent[len(sent) :]
         except ParaphError as error:
             logger.warning("A notification to %s: %s", destination, error.message)
-            with self._database.write() as tx:
+            with self._database.write(_LOCKS) as tx:
                 # One webhook that is refused must not use up the attempts of those behind it.
                 tried = 1 if destination.startswith("webhook:") else len(unsent)
                 _try_later(tx, unsent[:tried])
@@ -143,25 +146,20 @@ class Outbox:
         return unsent
 
 
-def _begin(tx: Transaction, audience: Audience) -> int:
+def _begin(tx: Transaction, audience: Audience) -> None:
     """When notifications are first switched on, the past is not told: only what still waits."""
     for run in runs.find(tx, tables.runs.c.id.in_(select(tables.asks.c.run))):
         made = audience.of_arrival(run, run.state, run.updated_at, None, proposed=False)
         notices.add(tx, (each for each in made if each.kind != "outcome"))
-    return int(tx.db.execute(_LATEST).scalar_one())
 
 
-def _follow(tx: Transaction, audience: Audience, cursor: int) -> int:
-    events = tables.events.c
-    query = select(events.id, events.body).where(events.id > cursor).order_by(events.id)
-    for row in tx.db.execute(query.limit(_EVENTS_AT_ONCE)).all():
-        cursor, event = row.id, Event(id=row.id, **json.loads(row.body))
+def _follow(tx: Transaction, audience: Audience, events: list[Event]) -> None:
+    for event in events:
         if event.run and (state := _arrival(event)):
             run, proposed = runs.load(tx, event.run), event.type == "run.proposed"
             made = audience.of_arrival(run, state, event.at, event.actor, proposed)
             recent = tx.now - event.at < _TOO_OLD
             notices.add(tx, (each for each in made if recent or each.kind not in ("outcome", "emergency")))
-    return cursor
 
 
 def _arrival(event: Event) -> State | None:

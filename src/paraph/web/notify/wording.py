@@ -3,10 +3,10 @@
 import json
 from collections.abc import Mapping, Sequence
 
+from paraph.core.record import Record
 from paraph.domain.canonical import iso
 from paraph.domain.states import State
 from paraph.store.notices import Notice
-from paraph.store.record import Record
 
 _LINKS = 10
 _ASKS: dict[str, str] = {

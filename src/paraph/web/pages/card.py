@@ -7,14 +7,15 @@ from zoneinfo import ZoneInfo
 from fastapi import APIRouter, Response
 from sqlalchemy import select
 
+from paraph.core import waiting
+from paraph.core.record import Record
 from paraph.domain import card, wording
-from paraph.domain.statement import MEANINGS, Choice
-from paraph.domain.states import WAITING, State
+from paraph.domain.run import Run
+from paraph.domain.statement import MEANINGS
+from paraph.domain.states import OUTCOMES, WAITING, State
 from paraph.domain.verdict import REQUESTER, Requirement
-from paraph.gate import decide, moves, quorum
 from paraph.identity.visibility import visible_run
-from paraph.store import tables
-from paraph.store.record import Record
+from paraph.store import people, tables
 from paraph.store.transaction import Transaction
 from paraph.web.pages.login import passkeys
 from paraph.web.pages.visit import Member, Visit
@@ -40,32 +41,23 @@ class Ask:
 
 def _asks(tx: Transaction, run: Record, visit: Member) -> dict[str, list[Ask]]:
     """The brief's requirements, under their reasons."""
-    awaited, person = moves.awaited(tx, run), visit.person
+    tally, person = people.tally(tx, run), visit.person
+    awaited = {each.requirement: each.people for each in waiting.awaiting(run, tally)}
     grouped: dict[str, list[Ask]] = {}
-    for each in run.brief.requirements if run.brief and run.state is not State.DENIED else ():
-        choice: Choice = "countersign" if each.kind == "review" else "approve"
-        signed = {made.statement.signer for made in run.decisions if made.statement.decision == choice}
-        is_open = each in awaited and run.state is not State.UNKNOWN
-        able: set[str] = set()
-        if each.kind == "confirm":
-            count = int(not quorum.unmet(tx, run, [each], "confirm"))
-        elif is_open:
-            count = quorum.counted(tx, run, each, quorum.valid_voices(tx, run, choice))
-            able = quorum.able(tx, each, run.requester, run.proposed_at) - signed
-        else:
-            count = _signed_for(tx, run, each, choice)
-        yours = is_open and person.id not in signed and each.asks(person.id, person.roles, run.requester)
+    for each in run.requirements if run.state is not State.DENIED else ():
+        is_open, counted = each in awaited and run.state is not State.UNKNOWN, tally.counted(each)
+        # Once a run has started or its review has closed, the quorum is history.
+        done = (
+            run.authority == "statements"
+            if each.kind == "approve"
+            else run.state in OUTCOMES and not run.review_open
+        )
+        count, able = each.quorum if done else len(counted), awaited[each] if is_open else ()
+        yours = is_open and person.id not in counted and each.asks(person.id, person.roles, run.requester)
         names = [visit.name(run.requester) if name == REQUESTER else name for name in each.approvers]
         ask = Ask(each, names, min(count, each.quorum), is_open, yours, sorted(map(visit.name, able)))
         grouped.setdefault(card.without_full_stop(each.because), []).append(ask)
     return grouped
-
-
-def _signed_for(tx: Transaction, run: Record, requirement: Requirement, choice: Choice) -> int:
-    # Once a run has started its quorum is history, whoever has since lost a role or a key.
-    if run.authority == "statements" and choice == "approve":
-        return requirement.quorum
-    return requirement.count((voice for voice, _ in quorum.valid_voices(tx, run, choice)), run.requester)
 
 
 def successor(tx: Transaction, run: Record) -> str | None:
@@ -87,9 +79,10 @@ def denied_intent(run: Record) -> dict[str, Any] | None:
 def run_page(visit: Visit, id: str, decision: str = "") -> Response:
     """`decision` opens that choice's form, as a script would."""
     record = visible_run(visit.gate, id, visit.person)
-    run, person, zone = record.view(), visit.person, ZoneInfo(visit.zone)
+    person, zone = visit.person, ZoneInfo(visit.zone)
     with visit.gate.database.read() as tx:
-        choices, asks = decide.choices(tx, record, person), _asks(tx, record, visit)
+        choices, asks = waiting.choices(record, people.tally(tx, record), person), _asks(tx, record, visit)
+        run = record.view(people.roster(tx), tx.now)
         replaced_by = successor(tx, record)
     if person.id == run.proposer:  # They withdraw it instead.
         choices = [each for each in choices if each not in ("reject", "request_changes")]

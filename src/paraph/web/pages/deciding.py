@@ -5,15 +5,15 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Form, Response
 from pydantic import BaseModel, Field
 
+from paraph.core.decisions import check_typed
+from paraph.core.record import Record
 from paraph.domain import card
 from paraph.domain.canonical import plain
 from paraph.domain.errors import Conflict, Invalid, Refused
 from paraph.domain.people import Signature
 from paraph.domain.statement import Attention, Choice, Statement
-from paraph.gate import decide
 from paraph.identity.visibility import visible_run
 from paraph.signing import passkey
-from paraph.store.record import Record
 from paraph.web.pages.login import passkeys, request_options
 from paraph.web.pages.visit import Member, Visit
 
@@ -79,7 +79,7 @@ def decide_unsigned(visit: Visit, id: str, sent: Annotated[Deciding, Form()]) ->
 def statement_to_sign(visit: Visit, id: str, sent: Deciding) -> dict[str, Any]:
     """Refuses now what it can, so that nobody unlocks a passkey for nothing."""
     run, statement = _word(visit, id, sent)
-    decide.check_typed(run, sent.decision, sent.typed)
+    check_typed(run, sent.decision, sent.typed)
     keys = passkeys(visit, visit.person.id)
     if not keys:
         raise Conflict("passkey_needed", "You have no passkey here.", "Ask an admin for an invitation.")

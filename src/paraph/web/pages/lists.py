@@ -10,15 +10,15 @@ from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, select
 
 from paraph.audit.approval_search import Question
+from paraph.core.record import Record
+from paraph.core.waiting import choices
 from paraph.domain import card
 from paraph.domain.moments import start_of
 from paraph.domain.states import State
 from paraph.domain.text import visible
-from paraph.gate import decide
 from paraph.identity.visibility import listed_for
 from paraph.proof.period import Period
-from paraph.store import inbox_index, runs, tables
-from paraph.store.record import Record
+from paraph.store import inbox_index, people, runs, tables
 from paraph.web.pages.language import N_
 from paraph.web.pages.site import Link, Pages
 from paraph.web.pages.visit import Member, Visit
@@ -67,14 +67,13 @@ def inbox(visit: Visit, after: str = "") -> Response:
             if after
             else None
         )
-        places = inbox_index.inbox(tx, visit.person, PAGE + 1, last and (last.rank, last.deadline, last.run))
-        found = [runs.load(tx, id) for _, _, id in places[:PAGE]]
-        waiting = [(run, choices) for run in found if (choices := decide.choices(tx, run, visit.person))]
+        found = inbox_index.inbox(tx, visit.person, PAGE + 1, last and (last.rank, last.deadline, last.run))
+        waiting = [(run, choices(run, people.tally(tx, run), visit.person)) for _, run in found[:PAGE]]
     return visit.render(
         "inbox.html",
         waiting=waiting,
         title=title,
-        more=found[-1].id if places[PAGE:] else None,
+        more=waiting[-1][0].id if found[PAGE:] else None,
         first=last is None,
         now=tx.now,
     )

@@ -2,11 +2,16 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
+from paraph.core.roster import Roster
+from paraph.core.tally import Tally
 from paraph.domain.brief import Brief
+from paraph.domain.errors import Conflict
 from paraph.domain.run import Authority, Outcome, Run
 from paraph.domain.statement import Decision
-from paraph.domain.states import WAITING, State
+from paraph.domain.states import ASKING, WAITING, State
+from paraph.domain.verdict import Requirement
 
 _NO_OUTCOME = Outcome()
 
@@ -38,6 +43,9 @@ class Record:
     outcome_digest: str | None = None
     collected_at: datetime | None = None
     revisable_until: datetime | None = None
+    hold: Literal["held", "release"] | None = None
+    """Whether its action reserved something for it, and whether that is still to be given back."""
+    review_open: bool = False
     seq: int | None = None
 
     brief: Brief | None
@@ -53,8 +61,48 @@ class Record:
         claimable = self.state is State.READY and self.brief is not None and self.brief.kind == "delegated"
         return claimable or self.state.finished or self.state is State.UNKNOWN
 
-    def view(self) -> Run:
+    @property
+    def card(self) -> Brief:
+        """The brief, for what cannot go on without it."""
+        if self.brief is None:
+            raise Conflict(
+                "brief_unreadable", f"The brief of {self.id} was erased or altered.", "Propose it again."
+            )
+        return self.brief
+
+    @property
+    def requirements(self) -> tuple[Requirement, ...]:
+        return self.brief.requirements if self.brief else ()
+
+    @property
+    def code(self) -> str | None:
+        return self.outcome.reason.code if self.outcome and self.outcome.reason else None
+
+    @property
+    def partly_decided(self) -> bool:
+        return bool(self.decisions) and (self.state in ASKING or self.review_open)
+
+    def overdue(self, now: datetime) -> bool:
+        return self.due is not None and self.due <= now
+
+    def tally(self, roster: Roster, now: datetime) -> Tally:
+        return Tally(self.requester, self.proposed_at, self.decisions, roster, now)
+
+    def cannot(self, verb: str) -> Conflict:
+        reason = self.outcome and self.outcome.reason
+        return Conflict(
+            "wrong_state",
+            f"Run {self.id} is {self.state}, so it cannot {verb}." + (f" {reason.message}" if reason else ""),
+            "Propose it again with a new key."
+            if self.state.finished and self.state is not State.SUCCEEDED
+            else "Read the run again to see where it stands.",
+            state=self.state.value,
+        )
+
+    def view(self, roster: Roster | None = None, now: datetime | None = None) -> Run:
+        """With a roster, a run that waits for people says which of its signatures count."""
         outcome = self.outcome or _NO_OUTCOME
+        tally = self.tally(roster, now) if roster and now and self.partly_decided else None
         return Run(
             id=self.id,
             action=self.action,
@@ -67,6 +115,7 @@ class Record:
             brief_digest=self.brief_digest,
             brief=None if self.state is State.DENIED else self.brief,
             decisions=self.decisions,
+            signatures=tuple(map(tally.count, self.requirements)) if tally else (),
             authority=self.authority,
             parent=self.parent,
             supersedes=self.supersedes,

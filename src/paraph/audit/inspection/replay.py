@@ -1,17 +1,20 @@
 """People, roles, keys, tokens, standing approvals and texts as the log tells them, against their rows."""
 
-from collections.abc import Iterator
-from datetime import datetime
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import Connection, Table
 
 from paraph.audit.inspection.findings import Broken, Finding, as_stored, differences
+from paraph.core.events import REVOKED
+from paraph.core.roster import Roster
 from paraph.domain.authority import STANDING
 from paraph.domain.canonical import sha256
+from paraph.domain.people import Key, Principal
 from paraph.domain.run import Event
+from paraph.domain.statement import Decision
 from paraph.gate import signed_files
-from paraph.proof.history import REVOKED
 from paraph.store import texts
 from paraph.store.standing import standing
 from paraph.store.tables import actions, keys, links, principals, roles
@@ -28,6 +31,7 @@ _NOUNS = {
     standing: "standing",
     actions: "action",
 }
+_NEVER = datetime.max.replace(tzinfo=UTC)
 _KEY_FIELDS = ("person", "kind", "public", "assurance", "relying_party")
 
 
@@ -35,7 +39,7 @@ def _time(text: str | None) -> datetime | None:
     return None if text is None else datetime.fromisoformat(text)
 
 
-class Roster:
+class Replay:
     def __init__(self) -> None:
         self._tables: dict[Table, Rows] = {table: {} for table in _NOUNS}
         self._texts: set[str] = set()
@@ -109,6 +113,24 @@ class Roster:
             rows[run,] = {"uses": 0, "revoked_at": None}
         elif event.type == REVOKED:
             rows[run,]["revoked_at"] = event.at
+
+    def roster(self, decisions: Sequence[Decision], at: datetime) -> Roster:
+        """The signers of `decisions` and their keys, as the events so far leave them."""
+        tables, signers = self._tables, {each.statement.signer for each in decisions}
+        held = [
+            name
+            for name, row in tables[roles].items()
+            if name[0] in signers and at < (row["until"] or _NEVER)
+        ]
+        used = {each.signature.key for each in decisions if each.signature}
+        return Roster(
+            [
+                Principal(id=id, roles=tuple(role for who, role in held if who == id), **row)
+                for id in signers
+                if (row := tables[principals].get((id,)))
+            ],
+            [Key(id=id, label="", **row) for id in used if (row := tables[keys].get((id,)))],
+        )
 
     def compare(self, db: Connection) -> Iterator[Finding]:
         for table, logged in self._tables.items():

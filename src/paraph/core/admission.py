@@ -1,0 +1,280 @@
+"""From a draft to a stored run: the verdict, the deadline, and whether a standing approval covers it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from paraph.core import parents, repeats, verdicts
+from paraph.core.change import BindKey, Blob, Change, Charge
+from paraph.core.events import Proposed, Refusal
+from paraph.core.record import Record
+from paraph.core.requests import Draft, Propose
+from paraph.core.snapshot import Snapshot
+from paraph.core.tally import before_signing
+from paraph.core.transitions import due
+from paraph.domain.authority import BUILT_IN, PLAN, Terms
+from paraph.domain.brief import ROWS, Brief, Previous
+from paraph.domain.canonical import canonical
+from paraph.domain.card import excerpt
+from paraph.domain.errors import Conflict, Invalid, Unavailable
+from paraph.domain.run import Outcome
+from paraph.domain.states import ASKING, State
+from paraph.domain.verdict import Reason, Requirement, Verdict, of_kind
+from paraph.policy.rules import CONFIRMATION_SECONDS
+
+_UNASKED_START_WITHIN = timedelta(minutes=15)
+_WARY_FOR = timedelta(hours=24)
+_RESTORED = Requirement(
+    rule="paraph:restored",
+    because="The database was restored from a backup, so check that this has not been done already",
+    kind="confirm",
+    expires_seconds=CONFIRMATION_SECONDS,
+)
+
+
+def check_rate(proposer: str, last_minute: int, limit: int) -> None:
+    """`last_minute` includes the proposals that are being made."""
+    if last_minute > limit:
+        raise Unavailable(
+            "rate_limited",
+            f"{proposer} has reached the limit of {limit} proposals a minute.",
+            "Wait a minute, or raise limits.proposals_per_minute.",
+        )
+
+
+def propose(change: Change, request: Propose) -> Record:
+    """The new run, or the earlier one in which a person has already answered this call."""
+    snapshot, draft, now = change.snapshot, request.draft, change.now
+    brief = draft.brief
+    steps = [each.verdict for each in request.steps]
+    verdict = verdicts.union(steps) if brief.action == PLAN else judge(snapshot, draft, now)
+    run = repeats.earlier_answer(snapshot, brief, request.supersedes, now)
+    if run and request.supersedes:
+        raise Conflict(
+            "already_rejected", f"That was answered as {run.id}.", "Nothing was replaced.", run=run.id
+        )
+    if run:
+        change.log(Refusal, "proposal.refused", brief.proposer, run.id, code="already_rejected")
+    else:
+        run = _admit(change, request, verdict)
+    if request.key:
+        change.effects.append(BindKey(brief.proposer, request.key, run.id))
+    return run
+
+
+def judge(snapshot: Snapshot, draft: Draft, now: datetime) -> Verdict:
+    brief = draft.brief
+    if draft.refusal:
+        # A gatherer's refusal tells of the world ("that room is taken"), so policy speaks first if it can.
+        if (
+            brief.action in BUILT_IN
+            or not (verdict := verdicts.judge(snapshot, brief, now, without_facts=True)).denial
+        ):
+            raise draft.refusal
+        return verdict
+    verdict = verdicts.judge(snapshot, brief, now)
+    # Runs newer than a backup are gone with their idempotency keys, so a retry looks like a new proposal.
+    restored = snapshot.restored_at and now < snapshot.restored_at + _WARY_FOR
+    if restored and not verdict.denial and brief.kind != "transactional" and brief.risk.unsafe_to_repeat:
+        return Verdict(requirements=(*verdict.requirements, _RESTORED))
+    return verdict
+
+
+def judge_step(snapshot: Snapshot, step: Draft, earlier: Sequence[Draft], now: datetime) -> Draft:
+    brief, verdict = step.brief, judge(snapshot, step, now)
+    answered = repeats.earlier_answer(snapshot, brief, None, now)
+    if answered and answered.state is State.REJECTED:
+        why = answered.outcome and answered.outcome.reason
+        verdict = Verdict(denial=why or Reason(code="rejected", message="It was rejected."))
+    if verdict.denial:
+        return replace(step, verdict=verdict)
+    if of_kind(verdict.requirements, "review"):
+        raise Invalid("step_needs_review", "It needs a review of its own afterwards.", "Propose it alone.")
+    for number, other in enumerate(earlier if brief.precondition is not None else (), 1):
+        same_target = brief.target is not None and brief.target == other.brief.target
+        repeated = step.fingerprint == other.fingerprint and brief.facts == other.brief.facts
+        if other.brief.risk.score and (same_target or repeated):
+            raise Invalid(
+                "dependent_step",
+                f"Its precondition is about what step {number} changes, so no card can show it beforehand.",
+                "End the plan before this step, and propose the rest afterwards.",
+            )
+    repeats.check_known(snapshot, step.fingerprint)
+    return replace(step, verdict=verdict)
+
+
+def finish_steps(snapshot: Snapshot, steps: Sequence[Draft], now: datetime) -> tuple[Draft, ...]:
+    """The steps with their final briefs, which their plan cites. They may wait for as long as it may."""
+    until = _deadline(now, verdicts.union(each.verdict for each in steps).requirements)
+    return tuple(
+        replace(each, brief=_finished(snapshot, each.brief, each.verdict.requirements, now, until))
+        for each in steps
+    )
+
+
+def _admit(change: Change, request: Propose, verdict: Verdict) -> Record:
+    snapshot, draft, now = change.snapshot, request.draft, change.now
+    previous = snapshot.runs[request.supersedes] if request.supersedes else snapshot.revised
+    brief = _finished(
+        snapshot, draft.brief, verdict.requirements, now, _deadline(now, verdict.requirements), previous
+    )
+    if not verdict.denial:
+        repeats.check_known(snapshot, draft.fingerprint)
+    parent = None if brief.action in BUILT_IN else _charge(change, brief)
+    if parent:
+        brief = brief.model_copy(update={"deadline": min(brief.deadline, now + _UNASKED_START_WITHIN)})
+    elif verdict.requirements:
+        if snapshot.waiting >= request.max_waiting:
+            raise Unavailable(
+                "too_many_waiting",
+                f"{brief.proposer} has reached the limit of {request.max_waiting} waiting runs.",
+                "Have some decided or cancel them, or raise limits.waiting_runs.",
+            )
+        tally = before_signing(snapshot.roster, brief.requester, now)
+        if hopeless := verdicts.unmeetable(tally, verdict.requirements):
+            verdict = Verdict(denial=hopeless)
+    state = State.READY if parent else _first_state(verdict)
+    run = _store(change, replace(draft, brief=brief), verdict, state, parent, keyed=bool(request.key))
+    if not verdict.denial:
+        if previous:
+            change.save(replace(previous, revisable_until=None))
+        for step in request.steps:
+            _store(change, step, step.verdict, State.NEW, run.id, keyed=True)
+    return run
+
+
+def _first_state(verdict: Verdict) -> State:
+    if verdict.denial:
+        return State.DENIED
+    if of_kind(verdict.requirements, "confirm"):
+        return State.AWAIT_CONFIRMATION
+    return State.AWAIT_APPROVAL if verdict.requirements else State.READY
+
+
+def _deadline(now: datetime, requirements: tuple[Requirement, ...]) -> datetime:
+    waits = of_kind(requirements, "approve") or of_kind(requirements, "confirm")
+    return now + min(
+        (timedelta(seconds=each.expires_seconds) for each in waits), default=_UNASKED_START_WITHIN
+    )
+
+
+def _finished(
+    snapshot: Snapshot,
+    brief: Brief,
+    requirements: tuple[Requirement, ...],
+    now: datetime,
+    until: datetime,
+    previous: Record | None = None,
+) -> Brief:
+    return brief.model_copy(
+        update={
+            "requirements": requirements,
+            "supersedes": _differences(previous, brief) if previous else None,
+            "proposed_at": now,
+            "deadline": min(until, brief.deadline).astimezone(UTC),
+        }
+    ).translated(snapshot.roster.languages)
+
+
+def _differences(previous: Record, brief: Brief) -> Previous:
+    reason = previous.outcome and previous.outcome.reason
+    # A denied run's facts were never shown, and must not come out this way.
+    old = (previous.state is not State.DENIED and previous.brief) or brief
+    before, after = ({name: row.text for name, row in each.rows.items()} for each in (old, brief))
+    fields = (name for name in old.intent | brief.intent if old.intent.get(name) != brief.intent.get(name))
+    return Previous(
+        run=previous.id,
+        reason=reason.message if reason else previous.state.value,
+        rows={name: before.get(name) for name in ROWS if before.get(name) != after.get(name)},
+        fields=tuple(sorted(fields)),
+    )
+
+
+def _charge(change: Change, brief: Brief) -> str | None:
+    """Charge the call to a standing approval that covers it, and name that. Nothing is ever given back."""
+    snapshot, rules = change.snapshot, brief.requirements
+    # After a "no" to a plan, a person must see each of its steps.
+    if not rules or not all(each.standing_seconds for each in rules) or snapshot.in_rejected_plan:
+        return None
+    for budget in snapshot.budgets:
+        parent = snapshot.runs[budget.run]
+        if parent.brief and parents.covers(parent.brief, brief, ""):
+            terms = Terms(**parent.brief.facts)
+            amounts = parents.amounts(terms, brief) or {}
+            spent = {name: budget.spent.get(name, 0) + amount for name, amount in amounts.items()}
+            if (
+                budget.uses != terms.max_uses
+                and all(spent[name] <= limit for name, limit in terms.total.items())
+                and not parent.tally(snapshot.roster, change.now).unmet(parents.as_standing(rules), "approve")
+            ):
+                change.effects.append(Charge(parent.id, budget.uses + 1, spent))
+                return parent.id
+    return None
+
+
+def encode(draft: Draft) -> bytes:
+    """The brief's canonical bytes. The intent, which may be large, was encoded before the lock was taken."""
+    stand_in = {"": draft.brief.salt}
+    data = draft.brief.model_copy(update={"intent": stand_in}).to_bytes()
+    return data.replace(canonical(stand_in), draft.intent, 1)
+
+
+def _store(
+    change: Change, draft: Draft, verdict: Verdict, state: State, parent: str | None, *, keyed: bool
+) -> Record:
+    snapshot, denial, data = change.snapshot, verdict.denial, encode(draft)
+    assert snapshot.policy
+    # From here on, everything comes from the stored bytes.
+    brief = Brief.from_bytes(data)
+    outcome = Outcome(reason=denial.translated(snapshot.roster.languages)) if denial else None
+    change.blobs += [Blob(brief.run, "attachment", content, salt) for salt, content in draft.attachments]
+    run = Record(
+        id=brief.run,
+        action=brief.action,
+        proposer=brief.proposer,
+        requester=brief.requester,
+        state=state,
+        fingerprint=draft.fingerprint,
+        keyed=keyed,
+        asked=state in ASKING,
+        brief=brief,
+        brief_digest=change.keep(Blob(brief.run, "brief", data)),
+        policy=snapshot.policy.digest,
+        title=brief.action if denial else excerpt(brief.rows["what"].text or brief.action, 200),
+        target=brief.target,
+        artifact=brief.artifact,
+        parent=parent,
+        supersedes=brief.supersedes.run if brief.supersedes else None,
+        proposed_at=change.now,
+        updated_at=change.now,
+        outcome=outcome,
+        outcome_digest=change.keep(Blob(brief.run, "outcome", outcome.to_bytes(), change.salt()))
+        if outcome
+        else None,
+        hold="held" if draft.holds and not denial else None,
+    )
+    raw = draft.raw_request
+    more: dict[str, Any] = {"code": denial.code, "outcome": run.outcome_digest} if denial else {}
+    change.log(
+        Proposed,
+        "run.proposed",
+        run.proposer,
+        run.id,
+        state=state,
+        action=run.action,
+        requester=run.requester,
+        brief=run.brief_digest,
+        policy=run.policy,
+        request=None if raw is None else change.keep(Blob(run.id, "request", raw.encode(), change.salt())),
+        target=run.target,
+        artifact=run.artifact,
+        supersedes=run.supersedes,
+        roles={id: snapshot.roster.people[id].roles for id in (run.proposer, run.requester)},
+        rules=denial.rules if denial else sorted({each.rule for each in verdict.requirements}),
+        **more | ({"parent": parent} if parent else {}),
+    )
+    if denial and denial.code != "unmeetable_rule":
+        refused = {"attempted": "proposal", "action": run.action, "code": denial.code, "rules": denial.rules}
+        change.log(Refusal, "security.denied", run.proposer, run.id, **refused)
+    return change.save(replace(run, due=due(run, state)))

@@ -1,0 +1,232 @@
+"""The one way to an effect. Everything that allowed the run is checked again, as it is today."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from paraph import signing
+from paraph.core import parents, plans, repeats, requests, verdicts
+from paraph.core.change import Change, HoldTarget, OpenBudget
+from paraph.core.events import Claimed, RunEvent
+from paraph.core.record import Record
+from paraph.core.snapshot import Snapshot
+from paraph.core.transitions import end, expire, move
+from paraph.domain.authority import PLAN, STANDING, Terms
+from paraph.domain.errors import Conflict, ParaphError, Refused
+from paraph.domain.run import Outcome
+from paraph.domain.statement import Decision
+from paraph.domain.states import State
+from paraph.domain.verdict import Requirement, Verdict, of_kind
+
+
+class Stale(Exception):
+    """Its arguments are a code and a message."""
+
+
+@dataclass
+class Case:
+    snapshot: Snapshot
+    run: Record
+    request: requests.Claim
+    now: datetime
+
+    @property
+    def signed(self) -> Record:
+        """The run whose signatures count: this one, its plan, or its standing approval."""
+        return self.snapshot.runs[self.run.parent] if self.run.parent else self.run
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        try:
+            return verdicts.judge(self.snapshot, self.run.card, self.now)
+        except (Refused, Conflict) as refusal:
+            raise Stale("authority_lost", refusal.message) from None
+
+    @cached_property
+    def required(self) -> tuple[Requirement, ...]:
+        today = self.verdict.requirements
+        return parents.under(self.signed.card, today) if self.run.parent else today
+
+
+def unaltered(case: Case) -> None:
+    """1. The brief and every statement are byte for byte what was proposed and signed."""
+    _check_stored(case.snapshot, case.run)
+
+
+def same_action(case: Case) -> None:
+    """2. The action is the one that the card described."""
+    if case.run.card.definition != case.request.definition:
+        raise Stale("action_changed", f"The definition of {case.run.action} has changed.")
+
+
+def standing_in_force(case: Case) -> None:
+    """3. A standing approval that it runs under is neither revoked nor over."""
+    parent = case.signed
+    if case.run.parent and parent.action == STANDING:
+        live = any(each.run == parent.id for each in case.snapshot.budgets)
+        if not (live and parent.brief and case.now < Terms(**parent.brief.facts).until):
+            raise Stale("standing_ended", f"The standing approval {parent.id} has ended.")
+
+
+def parent_covers(case: Case) -> None:
+    """4. Its parent is unaltered too, and what was signed there includes this run."""
+    if case.run.parent:
+        _check_stored(case.snapshot, case.signed)
+        if not parents.covers(case.signed.card, case.run.card, case.run.brief_digest):
+            raise Stale("tampered", f"{case.signed.id} does not authorise this run.")
+
+
+def in_turn(case: Case) -> None:
+    """5. A step's plan is running, and the step before it has succeeded."""
+    plan = case.signed
+    if case.run.parent and plan.action == PLAN:
+        before = plan.card.plan.before(case.run.id)
+        if plan.state is not State.EXECUTING or (
+            before and case.snapshot.runs[before].state is not State.SUCCEEDED
+        ):
+            raise Stale("tampered", f"{plan.id} does not authorise this run.")
+
+
+def still_allowed(case: Case) -> None:
+    """6. The proposer may still act for the requester, and today's policy does not deny it."""
+    if case.verdict.denial:
+        raise Stale("now_denied", f"Policy now denies it. {case.verdict.denial.message}")
+
+
+def enough_signatures(case: Case) -> None:
+    """7. The signatures that count today meet today's requirements."""
+    unmet = case.signed.tally(case.snapshot.roster, case.now).unmet(case.required, "confirm", "approve")
+    # A review that the card did not announce would never be asked for.
+    if not of_kind(case.run.requirements, "review"):
+        unmet += of_kind(case.required, "review")
+    if unmet:
+        rules = ", ".join(sorted({each.rule for each in unmet}))
+        raise Stale(
+            "signatures_short", f"The signatures that are still valid do not meet today's rule {rules}."
+        )
+
+
+def not_rejected(case: Case) -> None:
+    """8. Nobody has rejected the same call since this one was proposed."""
+    if rejected := repeats.rejection(case.snapshot, case.run.card, case.run.proposed_at):
+        raise Stale("same_call_rejected", f"The same call was rejected, as {rejected.id}.")
+
+
+def world_unchanged(case: Case) -> None:
+    """9. The precondition is as the card found it."""
+    expected, live = case.run.card.precondition, case.request.observed
+    if expected is None:
+        return
+    if live is None:
+        raise Conflict("not_observed", f"The precondition of {case.run.id} was not read.", "Try again.")
+    if isinstance(live, ParaphError):
+        raise Stale("precondition_failed", live.message)
+    if names := sorted(name for name in {*expected, *live} if expected.get(name) != live.get(name)):
+        raise Stale("precondition_failed", f"Since the card was drawn, this has changed: {', '.join(names)}.")
+
+
+CHECKS: tuple[Callable[[Case], None], ...] = (
+    unaltered,
+    same_action,
+    standing_in_force,
+    parent_covers,
+    in_turn,
+    still_allowed,
+    enough_signatures,
+    not_rejected,
+    world_unchanged,
+)
+
+
+def check_free(snapshot: Snapshot, run: Record, claims_seen: int | None = None) -> None:
+    """The run waits while the same call has an unknown outcome, or another run has its target."""
+    target = snapshot.target
+    repeats.check_known(snapshot, run.fingerprint)
+    # A run that came and went since the world was observed may have changed it.
+    if target.holder or claims_seen not in (None, target.claims):
+        raise Conflict("target_busy", f"Another run is acting on {run.target}.", "This one waits its turn.")
+
+
+def claim(change: Change, run: Record, request: requests.Claim) -> Record:
+    """Take a READY run to EXECUTING, or to STALE with the reason."""
+    run = expire(change, run)
+    if run.state is not State.READY:
+        return run
+    check_free(change.snapshot, run, request.target_claims)
+    case = Case(change.snapshot, run, request, change.now)
+    try:
+        for check in CHECKS:
+            check(case)
+    except Stale as stale:
+        code, why = stale.args
+        if code == "tampered":
+            change.log(_Tampered, "security.tampered", request.actor, run.id, brief=run.brief_digest)
+        return end(change, run, State.STALE, request.actor, code, why)
+    run = _start(change, case)
+    if run.action == PLAN:
+        return plans.begin(change, run)
+    if run.action == STANDING:
+        change.effects.append(OpenBudget(run.id, Terms(**run.card.facts)))
+        return move(change, run, State.SUCCEEDED, None, Outcome())
+    return run
+
+
+class _Tampered(RunEvent):
+    brief: str
+
+
+def _start(change: Change, case: Case) -> Record:
+    run, brief, snapshot = case.run, case.run.card, case.snapshot
+    assert snapshot.policy
+    run = replace(
+        run,
+        attempt=change.token("attempt"),
+        claimed_at=change.now,
+        due=change.now + case.request.lease,
+        authority="parent" if run.parent else "statements" if run.decisions else "policy",
+        progress=None,
+    )
+    # A transactional tool has ended by the time that another run can look at the target.
+    if run.target is not None and brief.kind != "transactional":
+        change.effects.append(HoldTarget(run.target, run.id, snapshot.target.claims + 1))
+    fields: dict[str, Any] = {
+        "authority": run.authority,
+        "kind": brief.kind,
+        "policy": snapshot.policy.digest,
+    }
+    if run.parent:
+        fields |= {"parent": case.signed.id, "parent_brief": case.signed.brief_digest}
+    if roles := case.signed.tally(snapshot.roster, change.now).roles(case.required):
+        fields["roles"] = roles
+    if case.verdict.requirements != brief.requirements:
+        fields["requirements"] = case.verdict.requirements
+    return move(change, run, State.EXECUTING, case.request.actor, None, (Claimed, "run.claimed"), **fields)
+
+
+def _check_stored(snapshot: Snapshot, run: Record) -> None:
+    brief = run.brief
+    if (
+        brief is None
+        or run.lost_decisions
+        or (brief.gate, brief.run, brief.action, brief.proposer, brief.requester, brief.target)
+        != (snapshot.gate, run.id, run.action, run.proposer, run.requester, run.target)
+        or (run.state is State.READY and run.due != brief.deadline)
+        or not all(_genuine(snapshot, run, decision) for decision in run.decisions)
+    ):
+        raise Stale("tampered", "What is stored is no longer what was proposed and signed.")
+
+
+def _genuine(snapshot: Snapshot, run: Record, decision: Decision) -> bool:
+    statement, signature = decision.statement, decision.signature
+    # The brief's digest covers the gate and the run, so a statement cannot be moved from another.
+    if statement.brief != run.brief_digest or statement.decision not in ("confirm", "approve"):
+        return False
+    if signature is None:
+        return statement.decision == "confirm"
+    try:
+        signing.verify(snapshot.roster.keys[signature.key], statement.to_bytes(), signature)
+    except (KeyError, ParaphError):
+        return False
+    return True

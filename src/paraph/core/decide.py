@@ -1,0 +1,34 @@
+"""The core's one entry: a snapshot, a request and the time give a change, or raise a refusal."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+from paraph.core import admission, claim, decisions, plans, repeats, requests, transitions
+from paraph.core.change import Change
+from paraph.core.record import Record
+from paraph.core.snapshot import Snapshot
+
+_HANDLERS: dict[type[requests.Request], Callable[[Change, Record, Any], Record]] = {
+    requests.Withdraw: repeats.withdraw,
+    requests.Submit: decisions.submit,
+    requests.Cancel: decisions.cancel,
+    requests.Revoke: decisions.revoke,
+    requests.Claim: claim.claim,
+    requests.Report: transitions.report,
+    requests.Note: transitions.note,
+    requests.Expire: transitions.expire,
+    requests.Collect: repeats.collect,
+    requests.End: transitions.stop,
+    requests.NextStep: plans.next_step,
+    requests.TakeTurn: plans.take_turn,
+    requests.EndPlan: plans.end_plan,
+}
+
+
+def decide(snapshot: Snapshot, request: requests.Request, now: datetime) -> tuple[Record, Change]:
+    """The run that answers the request, and all that must be written."""
+    change = Change(snapshot, now)
+    if isinstance(request, requests.Propose):
+        return admission.propose(change, request), change
+    return _HANDLERS[type(request)](change, snapshot.runs[request.run], request), change

@@ -1,0 +1,60 @@
+"""Moving a plan from step to step. Each move commits with the end of the step before."""
+
+from dataclasses import replace
+
+from paraph.core import requests
+from paraph.core.change import Change, Then
+from paraph.core.record import Record
+from paraph.core.transitions import drop_steps, move
+from paraph.domain.authority import PLAN
+from paraph.domain.run import Outcome
+from paraph.domain.states import State
+from paraph.domain.verdict import Reason
+
+
+def begin(change: Change, plan: Record) -> Record:
+    return _give_turn(change, plan, 0)
+
+
+def next_step(change: Change, plan: Record, request: requests.NextStep) -> Record:
+    if plan.action != PLAN or plan.state is not State.EXECUTING:
+        return plan
+    if plan.brief and request.succeeded:
+        following = plan.brief.plan.places[request.ended] + 1
+        if following < len(plan.brief.plan.steps):
+            return _give_turn(change, plan, following)
+    drop_steps(change, plan.id)
+    change.effects.append(Then(requests.EndPlan(plan.id)))
+    return plan
+
+
+def _give_turn(change: Change, plan: Record, place: int) -> Record:
+    steps = plan.card.plan.steps
+    change.effects.append(Then(requests.TakeTurn(steps[place].run)))
+    # No process attends to the plan itself, so it has no lease.
+    progress = f"Step {place + 1} of {len(steps)}"
+    return change.save(replace(plan, due=None, updated_at=change.now, progress=progress))
+
+
+def take_turn(change: Change, step: Record, _: requests.TakeTurn) -> Record:
+    if step.state is State.NEW:
+        return move(change, step, State.READY, None)
+    # It was cancelled while it waited.
+    change.effects.append(Then(requests.NextStep(step.parent or "", step.id, succeeded=False)))
+    return step
+
+
+def end_plan(change: Change, plan: Record, _: requests.EndPlan) -> Record:
+    steps = [each.view() for each in change.snapshot.runs.values() if each.parent == plan.id]
+    shown = [step.model_dump(mode="json", include={"id", "action", "state", "result"}) for step in steps]
+    done = sum(step.state is State.SUCCEEDED for step in steps)
+    if done == len(steps):
+        return move(change, plan, State.SUCCEEDED, None, Outcome(result={"steps": shown}))
+    failed = steps[done]
+    reason = Reason(
+        code="step_failed",
+        message=f"Step {done + 1} of {len(steps)} is {failed.state}: "
+        f"{failed.reason.message if failed.reason else ''} "
+        f"Done before it: {done}. Not started after it: {len(steps) - done - 1}.",
+    )
+    return move(change, plan, State.FAILED, None, Outcome(result={"steps": shown}, reason=reason))

@@ -1,0 +1,119 @@
+"""A call that the gate has seen before: a retry, or one that a person has already answered."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from paraph.core import requests
+from paraph.core.change import Change, Then
+from paraph.core.record import Record
+from paraph.core.snapshot import Snapshot
+from paraph.core.transitions import end
+from paraph.domain.authority import PLAN, STANDING
+from paraph.domain.brief import Brief
+from paraph.domain.errors import Conflict, Refused
+from paraph.domain.states import OUTCOMES, WAITING, State
+
+COLLECTABLE_FOR = timedelta(minutes=1)
+ANSWER_STANDS_FOR = timedelta(hours=24)
+NOT_STARTED = WAITING | {State.NEW}
+
+
+def same_run(snapshot: Snapshot, fingerprint: str, now: datetime) -> Record | None:
+    """The run that a proposal is a retry of: by its key or, if it has none, among the runs alike."""
+    if earlier := snapshot.same_key:
+        if earlier.fingerprint != fingerprint:
+            raise Conflict(
+                "key_conflict",
+                f"This idempotency key already belongs to {earlier.id}, which has another intent.",
+                "Use a new key for a new intent.",
+                run=earlier.id,
+            )
+        return earlier
+    for run in snapshot.alike:
+        unseen = run.collected_at is None or now < run.collected_at + COLLECTABLE_FOR
+        collectable = run.state in OUTCOMES and unseen and not run.keyed
+        # Two calls that asked nobody are two calls.
+        if run.state is State.UNKNOWN or (run.asked and (collectable or not run.state.finished)):
+            return run
+    return None
+
+
+def check_known(snapshot: Snapshot, fingerprint: str) -> None:
+    """Nothing new starts while the same call, or another on the same target, has an unknown outcome."""
+    for each in snapshot.alike:
+        if each.state is State.UNKNOWN and each.fingerprint == fingerprint:
+            raise _blocked_by(each.id)
+    if snapshot.target.holder and snapshot.target.unknown:
+        raise _blocked_by(snapshot.target.holder)
+
+
+def _blocked_by(run: str) -> Conflict:
+    return Conflict(
+        "outcome_unknown",
+        f"The outcome of {run} is unknown, and it did the same thing or acted on the same target.",
+        f"Have it settled first: `paraph settle {run}`.",
+        run=run,
+    )
+
+
+def same_call(one: Brief, other: Brief) -> bool:
+    """Whether two cards put the same question, on the same facts."""
+    if (one.action, one.proposer, one.requester) != (other.action, other.proposer, other.requester):
+        return False
+    if one.action == PLAN:  # A title decides nothing.
+        return one.facts.get("world") == other.facts.get("world")
+    if one.action == STANDING:  # With another end it is still the same request.
+        return one.facts | {"until": None} == other.facts | {"until": None}
+    return (one.intent, one.facts, one.precondition) == (other.intent, other.facts, other.precondition)
+
+
+def rejection(snapshot: Snapshot, brief: Brief, since: datetime) -> Record | None:
+    """A "no" to the same call, given after `since`. One whose card was erased stands for any facts."""
+    rejected = (each for each in snapshot.alike if each.state is State.REJECTED and each.updated_at > since)
+    return next((each for each in rejected if each.brief is None or same_call(each.brief, brief)), None)
+
+
+def earlier_answer(snapshot: Snapshot, brief: Brief, supersedes: str | None, now: datetime) -> Record | None:
+    """A recent rejection or send-back that answers an agent's proposal too. A person may ask again."""
+    if snapshot.roster.people[brief.proposer].is_person:
+        return None
+    since = now - ANSWER_STANDS_FOR
+    sent_back = (
+        run
+        for run in snapshot.alike
+        if run.code == "changes_requested" and run.updated_at > since and run.id != supersedes and run.brief
+        # A better explanation may be the change that was asked for.
+        if same_call(run.brief, brief) and run.brief.rows.get("why") == brief.rows.get("why")
+    )
+    return rejection(snapshot, brief, since) or next(sent_back, None)
+
+
+def end_twins(change: Change, rejected: Record, by: str) -> None:
+    """A "no" also answers the same call where it waits under another key, or as a step of a plan."""
+    why = f"{by} rejected the same call, {rejected.id}."
+    for twin in change.snapshot.alike:
+        if twin.id != rejected.id and twin.brief and same_call(twin.brief, rejected.card):
+            stop = requests.End(twin.id, NOT_STARTED, State.CANCELLED, "same_call_rejected", why, by)
+            change.effects.append(Then(stop))
+            if twin.state is State.NEW and twin.parent:
+                step_why = f"{by} rejected one of its steps, as {rejected.id}."
+                change.effects.append(Then(replace(stop, run=twin.parent, only=WAITING, why=step_why)))
+
+
+def uncollected(run: Record) -> bool:
+    return run.state in OUTCOMES and run.asked and not run.keyed and run.collected_at is None
+
+
+def collect(change: Change, run: Record, _: object = None) -> Record:
+    return change.save(replace(run, collected_at=change.now)) if uncollected(run) else run
+
+
+def withdraw(change: Change, run: Record, request: requests.Withdraw) -> Record:
+    if run.requester != request.requester or request.proposer not in (run.proposer, run.requester):
+        raise Refused("not_yours", f"{run.id} is someone else's run.", "Supersede only your own.")
+    if run.state in WAITING:
+        why = f"It was replaced by {request.successor}."
+        return end(change, run, State.CANCELLED, request.proposer, "superseded", why)
+    if not run.state.finished:
+        raise run.cannot("be superseded")
+    return run

@@ -1,0 +1,146 @@
+"""Everything that can be asked of the core."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any
+
+from paraph.domain.brief import Brief
+from paraph.domain.errors import ParaphError
+from paraph.domain.facts import Attachment
+from paraph.domain.people import Signature
+from paraph.domain.run import Outcome
+from paraph.domain.statement import Attention, Statement
+from paraph.domain.states import State
+from paraph.domain.verdict import Verdict
+
+
+@dataclass(frozen=True)
+class Request:
+    run: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Draft:
+    """A proposal with its facts, before policy has spoken."""
+
+    brief: Brief
+    """Without requirements, and with the latest deadline that its facts allow."""
+    intent: bytes
+    """The brief's intent in canonical form, made before any lock was taken."""
+    fingerprint: str
+    raw_request: str | None = None
+    attachments: tuple[tuple[bytes, bytes], ...] = ()
+    """The salt and the data of each one that the brief cites."""
+    refusal: ParaphError | None = None
+    """The gatherer's, in which case the brief has no facts."""
+    holds: bool = False
+    """Whether the action has something to release if the run does not succeed."""
+    verdict: Verdict = field(default_factory=Verdict)
+    """A plan's step is judged before the next one is gathered."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Propose(Request):
+    draft: Draft
+    steps: tuple[Draft, ...] = ()
+    key: str | None = None
+    supersedes: str | None = None
+    max_waiting: int
+
+
+@dataclass(frozen=True)
+class Withdraw(Request):
+    """Make way for the proposal `successor`."""
+
+    proposer: str
+    requester: str
+    successor: str
+
+
+@dataclass(frozen=True)
+class Submit(Request):
+    statement: Statement
+    signature: Signature | None = None
+    typed: str | None = None
+    attention: Attention | None = None
+
+
+@dataclass(frozen=True)
+class Cancel(Request):
+    actor: str
+
+
+@dataclass(frozen=True)
+class Revoke(Request):
+    """End a standing approval."""
+
+    actor: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Claim(Request):
+    definition: str
+    """The digest of the action that the claiming process holds."""
+    lease: timedelta
+    actor: str | None = None
+    observed: Mapping[str, Any] | ParaphError | None = None
+    """The precondition as it is now, or the refusal of the action that looked."""
+    target_claims: int | None = None
+    """The target's count of claims when it was observed, if that was before this transaction."""
+
+
+@dataclass(frozen=True)
+class Report(Request):
+    state: State
+    outcome: Outcome
+    attachments: tuple[Attachment, ...] = ()
+    actor: str | None = None
+
+
+@dataclass(frozen=True)
+class Note(Request):
+    """Show a line on a run that is in `state`, and extend its lease if one is given."""
+
+    state: State
+    progress: str | None
+    lease: timedelta | None = None
+
+
+@dataclass(frozen=True)
+class Expire(Request):
+    """Apply the passing of time."""
+
+
+@dataclass(frozen=True)
+class Collect(Request):
+    """A caller with no idempotency key has seen the outcome."""
+
+
+@dataclass(frozen=True)
+class End(Request):
+    """Stop a run for a reason of the gate's own, if it is in one of the states `only`."""
+
+    only: frozenset[State]
+    to: State
+    code: str
+    why: str
+    actor: str | None = None
+
+
+@dataclass(frozen=True)
+class NextStep(Request):
+    """Move a plan on, now that its step `ended` is over."""
+
+    ended: str
+    succeeded: bool
+
+
+@dataclass(frozen=True)
+class TakeTurn(Request):
+    """Make a plan's step READY."""
+
+
+@dataclass(frozen=True)
+class EndPlan(Request):
+    """Give a plan its outcome, from those of its steps."""

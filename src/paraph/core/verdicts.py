@@ -1,0 +1,132 @@
+"""Today's verdict on a brief. Policy gives it, except for the built-in actions, which derive theirs."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import Any
+
+from paraph.core.parents import as_standing
+from paraph.core.record import Record
+from paraph.core.snapshot import Snapshot
+from paraph.core.tally import Tally
+from paraph.core.waiting import may_see
+from paraph.domain.authority import CHANGE, PLAN, STANDING, Terms
+from paraph.domain.brief import Brief
+from paraph.domain.errors import Conflict, Refused
+from paraph.domain.people import ADMIN, Principal
+from paraph.domain.states import State
+from paraph.domain.text import span
+from paraph.domain.verdict import REQUESTER, Reason, Requirement, Verdict, of_kind
+from paraph.policy.request import Request
+from paraph.policy.rules import APPROVAL_SECONDS
+
+SECOND_ADMIN = Requirement(
+    rule="paraph:locked",
+    because="This workspace is locked",
+    kind="approve",
+    approvers=(ADMIN,),
+    expires_seconds=APPROVAL_SECONDS,
+)
+
+
+def parties(
+    snapshot: Snapshot,
+    action: str,
+    intent: Mapping[str, Any],
+    proposer: str,
+    named: str | None,
+    now: datetime,
+) -> tuple[Principal, Principal]:
+    """The proposer, and the person whom the run is for. Raises if the one may not propose for the other."""
+    roster = snapshot.roster
+    who = roster.active(proposer)
+    if action == CHANGE:
+        if not who.is_person or ADMIN not in who.roles:
+            raise Refused("admin_needed", f"{who.id} is not an admin.", "Ask one to make this change.")
+        return who, who
+    if action == STANDING:
+        # It is for the example's requester, whether they, their agent or one of its approvers propose it.
+        like = snapshot.runs[intent["like"]]
+        asked = who.is_person and any(
+            each.asks(who.id, who.roles, like.requester) for each in like.requirements
+        )
+        approver = asked and may_see(like, like.tally(roster, now), who, snapshot.runs)
+        if not approver and who.id not in (like.proposer, like.requester):
+            raise Refused("not_yours", f"{who.id} has no say in {like.id}.", "Start from a card of your own.")
+        return who, roster.active(like.requester)
+    return roster.identify(proposer, named)
+
+
+def judge(snapshot: Snapshot, brief: Brief, now: datetime, *, without_facts: bool = False) -> Verdict:
+    """`without_facts`, it denies only what no facts could allow."""
+    people = parties(snapshot, brief.action, brief.intent, brief.proposer, brief.requester, now)
+    if brief.action == CHANGE:
+        return Verdict(requirements=(SECOND_ADMIN,))
+    if brief.action == STANDING:
+        return _standing(snapshot, example(snapshot.runs[brief.intent["like"]]), Terms(**brief.facts), now)
+    if brief.action == PLAN:
+        return union(judge(snapshot, snapshot.runs[step.run].card, now) for step in brief.plan.steps)
+    assert snapshot.policy
+    request = Request.of(brief, *people, now)
+    return snapshot.policy.decide(replace(request, facts=None) if without_facts else request)
+
+
+def union(steps: Iterable[Verdict]) -> Verdict:
+    """A plan needs all that its steps need."""
+    requirements: dict[Requirement, None] = {}
+    for number, verdict in enumerate(steps, 1):
+        if denial := verdict.denial:
+            return Verdict(denial=denial.model_copy(update={"message": f"Step {number}: {denial.message}"}))
+        requirements |= dict.fromkeys(verdict.requirements)
+    return Verdict(requirements=tuple(requirements))
+
+
+def example(run: Record) -> Brief:
+    """The card on which a standing approval is modelled."""
+    if run.state in (State.DENIED, State.REJECTED):
+        raise Conflict("wrong_state", f"{run.id} is {run.state}.", "Start from a run that was not refused.")
+    return run.card
+
+
+def _standing(snapshot: Snapshot, like: Brief, terms: Terms, now: datetime) -> Verdict:
+    """It needs whom the example needs today, where each of their rules allows one for this long."""
+    if like.risk.hard_to_undo or not snapshot.policy or like.action not in snapshot.policy.actions:
+        return _never(
+            f"{like.action} is hard to undo or cannot be repeated, so each call needs its own decision."
+        )
+    verdict = judge(snapshot, like, now)
+    if verdict.denial:
+        return verdict
+    if not verdict.requirements:
+        return _never("That call runs unasked already.")
+    for each in verdict.requirements:
+        longest = timedelta(seconds=each.standing_seconds)
+        if terms.until > now + longest:
+            allows = f"one for at most {span(longest)}" if longest else "no standing approval"
+            return _never(f"The rule {each.rule} allows {allows}.", each.rule)
+    to_sign = {"expires_seconds": APPROVAL_SECONDS}
+    return Verdict(
+        requirements=tuple(each.model_copy(update=to_sign) for each in as_standing(verdict.requirements))
+    )
+
+
+def _never(message: str, *rules: str) -> Verdict:
+    return Verdict(denial=Reason(code="no_standing_approval", message=message, rules=rules))
+
+
+def unmeetable(tally: Tally, requirements: Iterable[Requirement]) -> Reason | None:
+    """Why there is no point in waiting, if too few people could sign."""
+    for each in of_kind(requirements, "approve"):
+        if (count := len(tally.could_sign_in_time(each))) < each.quorum:
+            message = f"Nobody can meet the rule {each.rule}: {shortfall(each, count)}."
+            return Reason(code="unmeetable_rule", message=message, rules=(each.rule,))
+    return None
+
+
+def shortfall(requirement: Requirement, count: int) -> str:
+    who = " or ".join("the requester" if name == REQUESTER else name for name in requirement.approvers)
+    key = "a passkey or hardware key" if requirement.assurance == "device" else "a key"
+    return (
+        f"it needs {requirement.quorum} to sign as {who}, and {count} can do so in time with {key}. "
+        "An admin can grant the role or enrol a key"
+    )

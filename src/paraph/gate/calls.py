@@ -1,0 +1,82 @@
+"""Calling an action's own code, where a crash must never allow anything."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection
+from sqlalchemy.exc import OperationalError
+
+from paraph.domain.errors import ParaphError, Unavailable
+from paraph.domain.people import Principal
+from paraph.gate.action import Action, Context, resolve
+from paraph.gate.base import BaseGate, logger
+from paraph.store.transaction import Transaction
+
+
+def call(action: Action[Any], part: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    with guarded(action, part):
+        return resolve(function(*arguments))
+
+
+@contextmanager
+def guarded(action: Action[Any], part: str) -> Iterator[None]:
+    try:
+        yield
+    except (ParaphError, OperationalError):
+        raise
+    except Exception as error:
+        raise Unavailable(
+            "action_error",
+            f"{crashed(action, part, error)} Nothing was done.",
+            "Try again; the gate's log has the details.",
+        ) from error
+
+
+def crashed(action: Action[Any], part: str, error: BaseException) -> str:
+    """Log the error for the operator, and describe it without its text, which may hold a secret."""
+    logger.error("The %s of %s raised %r", part, action.name, error, exc_info=error)
+    return f"The {part} of {action.name} raised {type(error).__name__}."
+
+
+def locks(action: Action[Any], intent: dict[str, Any], requester: str) -> Collection[str] | None:
+    """The names that the action's writes to the database need, or None if it declares none."""
+    if action.locks is None:
+        return None
+    with guarded(action, "locks"):
+        return {str(name) for name in action.locks(action.parser.restore(intent), requester)}
+
+
+class LazyContext(Context):
+    """Takes a connection only if the action asks for one, so that waiting on the outside world holds none."""
+
+    def __init__(self, connect: Callable[[], Connection], **fields: Any) -> None:
+        vars(self).update(fields, _connect=connect)
+
+    def __getattr__(self, name: str) -> Connection:
+        if name != "db":
+            raise AttributeError(name)
+        db: Connection = vars(self).setdefault("db", vars(self)["_connect"]())
+        return db
+
+
+def in_context(
+    gate: BaseGate,
+    tx: Transaction | None,
+    action: Action[Any],
+    part: str,
+    work: Callable[[Context], Any],
+    run: str,
+    now: datetime,
+    people: tuple[Principal, Principal],
+    raw_request: str | None = None,
+) -> Any:
+    """Call `work` with a context in `tx`, or else with a read of its own."""
+    with ExitStack() as stack:
+
+        def connect() -> Connection:
+            return (tx or stack.enter_context(gate.database.read(spare=True))).db
+
+        fields = {"proposer": people[0], "requester": people[1], "raw_request": raw_request}
+        return call(action, part, work, LazyContext(connect, run=run, now=now, **fields))

@@ -1,0 +1,52 @@
+"""Bringing people's decisions to the core, and logging those that it refuses."""
+
+import secrets
+
+from paraph.core import decisions, repeats, requests, waiting
+from paraph.core.record import Record
+from paraph.domain.statement import Choice, Statement
+from paraph.gate import expiry
+from paraph.gate.apply import carry_out, commit
+from paraph.gate.base import BaseGate, crash_point
+from paraph.store import people
+from paraph.store.transaction import Locks
+
+
+def prepare(
+    gate: BaseGate, id: str, signer: str, choice: Choice, comment: str, language: str | None
+) -> Statement:
+    """The statement for a person to sign. It refuses early what `submit` would refuse. Nothing is stored."""
+    with (
+        gate.refusals(signer, "decision", id, decision=choice),
+        expiry.reading(gate, id, quick=True) as (tx, run),
+    ):
+        tally = people.tally(tx, run)
+        person, nonce = tally.roster.person(signer), secrets.token_hex(decisions.NONCE_LENGTH // 2)
+        statement = decisions.word(
+            gate.id, run, person, choice, comment, language or person.language, nonce, tx.now
+        )
+        waiting.asking(run, tally, person, choice)
+        return statement
+
+
+def submit(gate: BaseGate, request: requests.Submit) -> Record:
+    statement = request.statement
+    with (
+        gate.refusals(statement.signer, "decision", statement.run, decision=statement.decision),
+        gate.database.write(Locks(run=statement.run)) as tx,
+    ):
+        run = carry_out(gate, tx, request)
+        crash_point("before_decision_commit")
+    crash_point("after_decision")
+    return run
+
+
+def cancel(gate: BaseGate, id: str, actor: str) -> Record:
+    expiry.current(gate, id)
+    with gate.refusals(actor, "cancellation", id), gate.database.write(Locks(run=id)) as tx:
+        return carry_out(gate, tx, requests.Cancel(id, actor))
+
+
+def collected(gate: BaseGate, run: Record) -> Record:
+    """Note that a caller with no idempotency key has now seen the run's outcome, if it has one."""
+    return commit(gate, requests.Collect(run.id)) if repeats.uncollected(run) else run

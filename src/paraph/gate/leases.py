@@ -1,0 +1,59 @@
+"""A claim lasts for one lease unless it is renewed. When it lapses, the run's outcome is unknown."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from typing import Any
+
+from paraph.core.record import Record
+from paraph.core.requests import Note
+from paraph.domain.card import excerpt
+from paraph.domain.errors import Unavailable
+from paraph.domain.states import State
+from paraph.gate.action import Action
+from paraph.gate.apply import commit
+from paraph.gate.base import BaseGate
+
+_guard = threading.Lock()
+# The runs whose tools this process is executing. Each gate that has any has one thread to renew them.
+_executing: dict[BaseGate, dict[str, Record]] = {}
+
+
+def length(gate: BaseGate, action: Action[Any] | None) -> timedelta:
+    """A delegated caller may have no way to renew, so its lease lasts for as long as it may act."""
+    unrenewed = action and action.kind == "delegated" and action.acts_within
+    return unrenewed or timedelta(seconds=gate.settings.lease_seconds)
+
+
+def renew(gate: BaseGate, run: Record, progress: str | None = None) -> bool:
+    """False if the run is no longer EXECUTING."""
+    lease = length(gate, gate.catalog.actions.get(run.action))
+    note = Note(run.id, State.EXECUTING, progress and excerpt(progress, 200), lease)
+    return commit(gate, note).state is State.EXECUTING
+
+
+@contextmanager
+def renewing(gate: BaseGate, run: Record) -> Iterator[None]:
+    with _guard:
+        if gate not in _executing:
+            threading.Thread(target=_keep_renewing, args=[gate], name="paraph-leases", daemon=True).start()
+        (executing := _executing.setdefault(gate, {}))[run.id] = run
+    try:
+        yield
+    finally:
+        with _guard:
+            del executing[run.id]
+
+
+def _keep_renewing(gate: BaseGate) -> None:
+    while True:
+        time.sleep(gate.settings.lease_seconds / 3)
+        with _guard:
+            if not (executing := list(_executing[gate].values())):
+                del _executing[gate]
+                return
+        for run in executing:
+            with suppress(Unavailable):
+                renew(gate, run)
