@@ -4,9 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from paraph.gate import leases
 from paraph import Action, Attachment, Failed, RolledBack, State
-from paraph.gate import execute
+from paraph.gate import leases
 from paraph.ops.runner import Runner
 from paraph.signing.signers import SoftwareSigner
 from paraph.store import texts

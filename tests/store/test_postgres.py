@@ -3,8 +3,7 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
-from pathlib import Path
+from contextlib import ExitStack, suppress
 
 import psycopg
 import pytest
@@ -14,7 +13,6 @@ from sqlalchemy.exc import IntegrityError
 from paraph import Gate, ParaphError
 from paraph.gate import location
 from paraph.store import texts
-from paraph.testing import FakeClock
 from tests.gate.refunds import POLICY, Shop, staff
 from tests.refusal import refused
 from tests.web.serving import eventually

@@ -10,7 +10,6 @@ from sqlalchemy import select
 from paraph.core import waiting
 from paraph.core.record import Record
 from paraph.domain import card, wording
-from paraph.domain.run import Run
 from paraph.domain.statement import MEANINGS
 from paraph.domain.states import OUTCOMES, WAITING, State
 from paraph.domain.verdict import REQUESTER, Requirement
