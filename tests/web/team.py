@@ -20,7 +20,8 @@ when { context.intent.amount >= 100 && context.intent.amount < 1000 };
 forbid (principal, action == Action::"pay", resource) when { context.intent.amount >= 1000 };
 
 @id("sanctions") @because("That payee is barred")
-forbid (principal, action == Action::"pay", resource) when { context.intent.to == "barred" };
+forbid (principal, action == Action::"pay", resource)
+when { context.intent.to == "barred" && resource != Target::"cleared" };
 
 @id("urgent") @because("It is reviewed afterwards") @approvers("manager") @countersign("manager")
 forbid (principal, action == Action::"pay", resource) when { context.intent.to == "urgent" };

@@ -38,10 +38,29 @@ class _Answer:
     broken: list[Rule]
 
 
+_A_FACT = {".": {"left": {"Var": "context"}, "attr": "facts"}}
+
+
+def _target_unknown(tree: Any) -> Any:
+    """The target is a fact too, so without facts a rule fails where it looks at the resource."""
+    if tree == {"Var": "resource"}:
+        return _A_FACT
+    if isinstance(tree, list):
+        return [_target_unknown(each) for each in tree]
+    if not isinstance(tree, dict):
+        return tree
+    if "effect" in tree and "conditions" in tree and tree["resource"]["op"] != "All":
+        last = {"kind": "when", "body": _A_FACT}
+        tree = tree | {"resource": {"op": "All"}, "conditions": [*tree["conditions"], last]}
+    return {name: _target_unknown(each) for name, each in tree.items()}
+
+
 class _RuleSet:
-    def __init__(self, rules: Iterable[Rule]) -> None:
+    def __init__(self, rules: Iterable[Rule], with_facts: bool) -> None:
         self.rules = {rule.id: rule for rule in rules}
-        trees = {name: rule.tree for name, rule in self.rules.items()}
+        trees = {
+            name: each.tree if with_facts else _target_unknown(each.tree) for name, each in self.rules.items()
+        }
         self._parsed = cedarpy.PolicySet.from_json_str(
             json.dumps({"staticPolicies": trees, "templates": {}, "templateLinks": []})
         )
@@ -104,7 +123,7 @@ class Policy:
         self.rules, faults = read_rules(files)
         if faults := faults + self._type_faults():
             raise invalid_policy(faults)
-        self._sets: dict[str, tuple[_RuleSet, _RuleSet]] = {}
+        self._sets: dict[tuple[str, bool], tuple[_RuleSet, _RuleSet]] = {}
 
     def _type_faults(self) -> list[Fault]:
         described = json.dumps(schema(self._views or {"": View(_NO_ACTION)}))
@@ -134,7 +153,7 @@ class Policy:
             )
             return _deny("unsigned_risk", why, [])
         view = self._views[request.action]
-        permits, forbids = self._rules_for(request.action)
+        permits, forbids = self._rules_for(request.action, request.facts is not None)
         context, inexact = view.context(request, self._zone)
         if inexact and (misread := _reading([*permits.rules.values(), *forbids.rules.values()], inexact)):
             fields = ", ".join(sorted(".".join(path) for path in inexact))
@@ -197,14 +216,14 @@ class Policy:
             )
         return Verdict(requirements=tuple(requirements))
 
-    def _rules_for(self, action: str) -> tuple[_RuleSet, _RuleSet]:
-        if action not in self._sets:
+    def _rules_for(self, action: str, with_facts: bool) -> tuple[_RuleSet, _RuleSet]:
+        if (action, with_facts) not in self._sets:
             rules = [rule for rule in self.rules if rule.covers(action)]
-            self._sets[action] = (
-                _RuleSet(rule for rule in rules if rule.permits),
-                _RuleSet(rule for rule in rules if not rule.permits),
+            self._sets[action, with_facts] = (
+                _RuleSet((rule for rule in rules if rule.permits), with_facts),
+                _RuleSet((rule for rule in rules if not rule.permits), with_facts),
             )
-        return self._sets[action]
+        return self._sets[action, with_facts]
 
 
 def _reading(rules: list[Rule], paths: set[Path]) -> list[Rule]:

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from pydantic import ValidationError
-
 from paraph.audit.inspection.findings import Finding
 from paraph.audit.inspection.replay import Replay
 from paraph.core import parents
@@ -21,7 +19,7 @@ def check_claim(tx: Transaction, replay: Replay, event: Event) -> Iterator[Findi
     try:
         claimed, run = decode(event), runs.load(tx, event.run or "")
         signed = runs.load_parent(tx, run.parent) if run.parent else run
-    except (ParaphError, ValidationError, ValueError):
+    except (ParaphError, ValueError, TypeError, OverflowError):
         return
     if not (isinstance(claimed, Claimed) and run.brief and signed.brief) or signed.lost_decisions:
         return
