@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from paraph.core.requests import Report
 from paraph.core import admission
 from paraph.core.record import Record
+from paraph.core.requests import Report
 from paraph.domain.errors import Invalid, Refused
 from paraph.domain.run import Outcome, Run
 from paraph.domain.states import State

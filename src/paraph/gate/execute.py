@@ -176,9 +176,7 @@ def _grant(gate: BaseGate, run: Record, action: Action[Any], db: Connection | No
     )
 
 
-def _report(
-    gate: BaseGate, run: str, ending: Ending, attachments: list[Attachment]
-) -> requests.Report:
+def _report(gate: BaseGate, run: str, ending: Ending, attachments: list[Attachment]) -> requests.Report:
     # The effect has happened, so output past the limit is cut to its end and not refused.
     limit = gate.settings.limits.attachment_bytes
     return requests.Report(

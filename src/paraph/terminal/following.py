@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from paraph.domain.awaited import at_rest
 from paraph.domain.errors import Conflict, ParaphError, Unavailable
