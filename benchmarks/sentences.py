@@ -42,7 +42,8 @@ _LABEL = re.compile(
 @contextmanager
 def _talk(now: str, zone: str) -> Iterator[Talk]:
     with Sandbox(packs=["booking"], clock=FakeClock(datetime.fromisoformat(now))) as box:
-        box.person("alice", "member", zone=zone)
+        for id in ("alice", "bob", "carol"):
+            box.person(id, "member", zone=zone)
         yield Talk(box.gate, Bookings(box.gate), "alice", box.gate.now(), dry_run=True)
 
 

@@ -33,7 +33,9 @@ tomorrow at 3 15 pm | 03-11 ? ? ?
 tomorrow 15h30 | ? ? ? ?
 tomorrow at 3 for 2 hours | 03-11 ? 120 ?
 tomorrow at 12 am | 03-11 ? ? ?
-tomorrow 5 to 6pm | 03-11 ? ? ?
+tomorrow 5 to 6pm | 03-11 17:00 60 ?
+tomorrow five to six pm | 03-11 ? ? ?
+tonight, a room for four, at 10 | 03-10 22:00 ? 4
 tomorrow at 3pm or 4pm | ? ? ? ?
 tomorrow morning at 3pm | 03-11 ? ? ?
 a room for four in the afternoon tomorrow | 03-11 ? ? 4
@@ -48,12 +50,13 @@ a week from Friday at 3pm | ? ? ? ?
 the Friday after next at 3pm | ? ? ? ?
 the second Tuesday of April at 3pm | ? ? ? ?
 the day before March 20 at 3pm | ? ? ? ?
-nxt Friday at 3pm | ? ? ? ?
+nxt Friday at 3pm | ? 15:00 ? ?
 not tomorrow at 3pm | ? ? ? ?
 tomorrow before 3pm | ? ? ? ?
 tomorrow until 3pm | ? ? ? ?
 tomorrow at half three pm | ? ? ? ?
-every other Friday at 3pm | ? ? ? ?
+every other Friday at 3pm | 03-12 15:00 ? ?
+every second Friday at 3pm | ? ? ? ?
 明天下午晚一點要一間有投影機的會議室，十個人 | 03-11 ? ? 10
 下下週二下午三點半到五點，6人 | 03-23 15:30 90 6
 下周三上午10点，一个半小时，二十五个人 | 03-17 10:00 90 25
@@ -149,6 +152,8 @@ ODD = [
     "-",
     ",",
     "0th",
+    "0999",
+    "1530",
 ]
 
 
@@ -164,4 +169,4 @@ def test_any_jumble_is_read_without_an_error(pieces):
 @pytest.mark.needs("data")
 def test_public_sentences_are_mostly_read_and_never_misread(data):
     counts = score(data / "sgd-date-time.jsonl")
-    assert (counts["right"] >= 175, counts["wrong"]) == (True, 0)
+    assert (counts["right"] >= 203, counts["wrong"]) == (True, 0)

@@ -11,7 +11,7 @@ from paraph.conversation.dialogue import Dialogue, Question, Step, heard
 from paraph.conversation.filling import Form
 from paraph.conversation.model import ModelSettings, read_with
 from paraph.conversation.parts import Parts
-from paraph.conversation.vocabulary import Meaning, folded, locale_of
+from paraph.conversation.vocabulary import Meaning, folded, is_known, locale_of
 from paraph.domain.canonical import plain, too_large
 from paraph.domain.errors import Conflict, Invalid, NotFound
 from paraph.domain.people import Principal
@@ -44,7 +44,10 @@ class Reader:
         self, gate: Gate | None, resources: Iterable[str] = (), features: Iterable[str] = ()
     ) -> None:
         self._settings = gate.settings if gate else Settings()
-        self._names = {folded(name): Meaning("feature", name) for name in features}
+        people = (each for each in (gate.people.everyone() if gate else ()) if each.is_person)
+        called = {folded(name) for each in people for name in (each.id, *each.name.split()[:1])}
+        self._names = {name: Meaning("word", "person") for name in called if name and not is_known(name)}
+        self._names |= {folded(name): Meaning("feature", name) for name in features}
         self._names |= {folded(name): Meaning("resource", name) for name in resources}
 
     def read(self, sentence: str, now: datetime) -> tuple[dict[str, Any], str]:

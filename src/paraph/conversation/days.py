@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
 
 from paraph.conversation.parts import Calendar, Day
+from paraph.domain.formats import solar_date, solar_new_year
 
 _PLAINLY_AHEAD = timedelta(days=270)
 
@@ -71,12 +72,9 @@ def _by_date(day: Day, today: date) -> Iterator[date]:
             yield from [each for each in options if each and (each >= today or len(options) == 1)][:1]
 
 
-def _new_year(year: int) -> date:
-    """The first day of a Solar Hijri year, by the 33-year cycle, which matches Iran's calendar until 2123."""
-    return date.fromordinal(226_895 + 365 * (year - 1) + (8 * year + 21) // 33)
-
-
 def _date(calendar: Calendar, year: int, month: int, day: int) -> date | None:
+    if day == -1:
+        return next(filter(None, (_date(calendar, year, month, last) for last in (31, 30, 29, 28))), None)
     if calendar == "gregorian":
         try:
             return date(year, month, day) if 2000 <= year <= 8000 else None
@@ -84,13 +82,11 @@ def _date(calendar: Calendar, year: int, month: int, day: int) -> date | None:
             return None
     if not (1378 <= year <= 1500 and 1 <= month <= 12 and 1 <= day <= 30 + (month <= 6)):
         return None
-    found = _new_year(year) + timedelta(days=30 * (month - 1) + min(month - 1, 6) + day - 1)
-    return found if found < _new_year(year + 1) else None
+    found = solar_new_year(year) + timedelta(days=30 * (month - 1) + min(month - 1, 6) + day - 1)
+    return found if found < solar_new_year(year + 1) else None
 
 
 def _year_and_month(calendar: Calendar, today: date) -> tuple[int, int]:
     if calendar == "gregorian":
         return today.year, today.month
-    year = today.year - 621 - (today < _new_year(today.year - 621))
-    elapsed = (today - _new_year(year)).days
-    return year, 1 + (elapsed // 31 if elapsed < 186 else (elapsed - 6) // 30)
+    return solar_date(today)[:2]

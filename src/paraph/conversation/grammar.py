@@ -4,25 +4,19 @@ The surest shapes come first, so that a number goes to the words that explain it
 come from the vocabulary, and those in upper case from earlier rules.
 """
 
-from typing import Any
+from itertools import pairwise
 
+from paraph.conversation.day_rules import ALONE, DAY_RULES, NO_UNIT, count_of
 from paraph.conversation.hours import NOON, Hour, between, hour
-from paraph.conversation.parts import Day
+from paraph.conversation.series import ENDING_RULES, SERIES_RULES
 from paraph.conversation.tokens import Found, Rule, Token
-from paraph.conversation.vocabulary import is_plain, language, words
-
-
-def _count(token: Token | None) -> float:
-    """A number, where "a" or nothing at all counts as one."""
-    if token is None or token.kind == "a":
-        return 1
-    return float(token.text) if token.kind == "decimal" else int(token.value)
+from paraph.conversation.vocabulary import is_plain, words
 
 
 def _fraction(found: Found) -> int:
     """The minutes that follow or precede an hour."""
     if found.quarter:
-        return 15 * int(_count(found.quarters))
+        return 15 * int(count_of(found.quarters))
     return 30 if found.half else int(found.value("minutes", 0))
 
 
@@ -32,6 +26,9 @@ def _hour(token: Token, minutes: int = 0) -> Hour | None:
     if token.kind in ("hm", "decimal"):
         whole, _, rest = token.text.replace(".", ":").partition(":")
         return hour(*token.value[:2], two_digits=len(whole) == 2) if len(rest) > 1 and not minutes else None
+    if len(token.text) in (3, 4) and token.text.isdigit():  # 930, or 1530.
+        whole, rest = divmod(token.value, 100)
+        return hour(whole, rest, two_digits=len(token.text) == 4) if not (minutes or rest % 5) else None
     read = hour(token.value, two_digits=token.text.startswith("0"))
     return read and read.shifted(minutes) if minutes else read
 
@@ -70,63 +67,8 @@ def _twelve(found: Found) -> Hour | None:
 
 
 def _length(found: Found) -> int | None:
-    minutes = 60 * _count(found.hours) + _fraction(found)
+    minutes = 60 * count_of(found.hours) + _fraction(found)
     return int(minutes) if minutes == int(minutes) else None
-
-
-def _day(found: Found, **fields: Any) -> Day:
-    return Day(words=found.words, week_starts=language(found.language)["week_starts"], **fields)
-
-
-def _numeric(found: Found) -> Day:
-    data, numbers = language(found.language), found.date.value
-    if found.date.kind == "ymd":
-        year, month, day = numbers
-        return _day(
-            found, year=year, month=month, day=day, calendars=["solar" if year < 1600 else "gregorian"]
-        )
-    year = numbers[2] if numbers[2:] else None
-    either = len(data["month_first"]) > 1 or year is not None
-    return _day(
-        found, year=year, month=numbers[0], day=numbers[1], either_order=either, calendars=data["calendars"]
-    )
-
-
-def _date(found: Found) -> Day | None:
-    solar, year = found.month.kind == "solarmonth", found.value("year")
-    if not 1 <= found.day.value <= 31 or (year is not None and year < 1000):
-        return None
-    fields = {"month": found.month.value, "day": found.day.value, "years_ahead": found.value("ahead")}
-    return _day(found, **fields, year=year, calendars=["solar" if solar else "gregorian"])
-
-
-def _of_a_month(found: Found) -> Day | None:
-    if not 1 <= found.day.value <= 31:
-        return None
-    ahead = _ahead(found) if found.ahead else None
-    return _day(
-        found, day=found.day.value, months_ahead=ahead, calendars=language(found.language)["calendars"]
-    )
-
-
-def _ahead(found: Found) -> int:
-    return int(found.ahead.value if found.ahead.kind == "ahead" else found.ahead.kind != "this")
-
-
-def _days_hence(found: Found) -> Day | None:
-    days = int(_count(found.count)) * (7 if found.unit.kind == "weeks" else 1)
-    return _day(found, days_ahead=days) if days <= 3660 else None
-
-
-def joined(first: Day, second: Day, words: str) -> Day | None:
-    """One day said in two ways, or in two halves: "Monday the 4th", "next week, on Tuesday"."""
-    weekly, other = (first, second) if first.weekday else (second, first)
-    if other.weekday or not weekly.weekday or weekly.day or weekly.days_ahead is not None:
-        return None
-    if other.weeks_ahead is not None and (weekly.weeks_ahead is not None or weekly.loosely):
-        return None
-    told = weekly.model_dump(include={"weekday", "loosely", "weeks_ahead"}, exclude_none=True)
-    return other.model_copy(update=told | {"words": words})
 
 
 def _offset(found: Found) -> str | None:
@@ -137,12 +79,28 @@ def _offset(found: Found) -> str | None:
     return f"Etc/GMT{'+' if '-' in text else '-'}{hours}" if hours else "UTC"
 
 
+def _counts_nothing(then: Token | None) -> bool:
+    """In "2-4 budget review" the numbers are hours. In "2-4 interviews" they need not be."""
+    if then is None or is_plain(then.text) or not then.text.endswith("s"):
+        return True
+    return then.kind == "word" and then.text in words()
+
+
+def _bare_hour(found: Found) -> Hour | None:
+    """An unknown word may make it an address, as in "at 10 Mill Lane"."""
+    then = found.then
+    if not _counts_nothing(then) or (found.period and then and then.kind in ("type", "feature")):
+        return None
+    return _clock(found) if then is None or then.language or is_plain(then.text) else None
+
+
 def _range(found: Found) -> tuple[Hour, Hour] | None:
     start, end = _hour(found.first), _hour(found.last)
-    if not (start and end):
+    if not (start and end and _counts_nothing(found.then)):
         return None
-    # "Ten to five" is also a time of its own.
-    bare = found.to and found.to.language == "en" and not found.opening and found.first.value in (5, 10, 20)
+    # Spelled out, "ten to five" is also a time of its own.
+    spelled = found.first.language == "en" and found.first.value in (5, 10, 20)
+    bare = found.to and spelled and not found.opening
     if bare and (other := end.shifted(-found.first.value)):
         return Hour(tuple(sorted({*between(start, end)[0], *other.readings})), placed=True), end
     return start, end
@@ -154,22 +112,44 @@ def _city(found: Found) -> str | None:
     return meaning.value if meaning and meaning.kind == "place" else None
 
 
-def _unwanted(found: Found) -> str | None:
+def _unwanted(found: Found) -> tuple[str, ...] | None:
     """In "no stairs with a projector", the "no" is not the projector's."""
-    return "" if all(is_plain(each.text) for each in found.tokens if each.kind == "word") else None
+    if all(is_plain(each.text) for each in found.tokens if each.kind == "word"):
+        return tuple(each.value for each in found.tokens if each.kind == "feature")
+    return None
 
 
-def _crowd(found: Found) -> tuple[int, int] | None:
-    """As in "6-8 people", or 五六個人."""
+def _crowd(found: Found) -> int | None:
+    """A room for "6-8 people", or 五六個人, must hold the larger number."""
     least, most = found.least.value, found.most.value
-    return (least, most) if least < most and (found.joint or least + 1 == most) else None
+    return most if least < most and (found.joint or least + 1 == most) else None
+
+
+def _party(found: Found) -> int | None:
+    """Not "for 2027 planning", nor "for two interviews"."""
+    then = found.then
+    people = then is not None and getattr(words().get(then.text.removesuffix("s")), "value", None) == "person"
+    return found.count.value if found.count.value < 1000 and (people or _counts_nothing(then)) else None
+
+
+def _a_little(found: Found) -> str | None:
+    """一點 is one o'clock, but 涼一點 is "a little cooler"."""
+    unknown = not (found.word.language or is_plain(found.word.text))
+    return "" if unknown and found.one.text == "一" and _touching(found) else None
+
+
+def _ends(word: Token) -> bool:
+    return word.kind == "until" or word.language == "zh"
+
+
+def _touching(found: Found) -> bool:
+    return all(first.end == second.start for first, second in pairwise(found.tokens))
 
 
 _PART = "(and a? (half:half | quarters:num? quarter:quarter))"
-_UNIT = "(?! hours | clockword | minutes | days | weeks | months | people | counter | label | times)"
-_ALONE = "(?! word | type | label | feature | implies | counter | times | days | weeks | months | num)"
-_MONTH = "month:(month | solarmonth)"
-_THIS = "ahead:(this | next | ahead)"
+_RANGE = "(to:to | until | dash)"
+# A bare number is no clock if it counts what follows. `_counts_nothing` looks at a word that does.
+_ENDS = f"({ALONE} | (?= then:(word | type | implies | feature | free)))"
 
 RULES = (
     Rule("ZONE", "offset:offset", _offset),
@@ -189,8 +169,18 @@ RULES = (
         lambda found: found.words,
     ),
     Rule("REFUSED", "(without | not) a type", lambda found: "" if len(found.tokens[0].text) <= 3 else None),
+    Rule(
+        "a",
+        "((?<! clockword | at | until | to | dash | past) | (?<= (num | half) clockword)) one:num "
+        "(?= type | implies)",
+        lambda found: "" if found.one.weak else None,
+    ),
     Rule("PEOPLE", "count:num dash? people", lambda found: found.count.value),
-    Rule("PEOPLE", f"party count:num (?! meridiem | oclock) {_UNIT}", lambda found: found.count.value),
+    Rule(
+        "PEOPLE",
+        f"party comma? about? count:num (?! meridiem | oclock | dash | to num | hedge) {NO_UNIT}",
+        lambda found: found.count.value,
+    ),
     Rule("LABEL", "(?<! clockword) (num | ord) label", lambda found: None if found.language == "fa" else ""),
     Rule(
         "LABEL",
@@ -198,9 +188,11 @@ RULES = (
         lambda _: "",
     ),
     Rule("COUNT", "count:num times", lambda found: found.count.value),
+    Rule("wish", "word:word one:num oclock (?= of)", _a_little),
     # Clocks that say that they are clocks.
+    Rule("HOUR", "hour:num hours", lambda found: _hour(found.hour) if len(found.hour.text) == 4 else None),
     Rule("HOUR", "hour:num minutes:(num | padded) period:meridiem", _spoken),
-    Rule("HOUR", "(?<= at) hour:num minutes:(num | padded)" + _UNIT, _spoken),
+    Rule("HOUR", "(?<= at) hour:num minutes:(num | padded)" + NO_UNIT, _spoken),
     Rule("HOUR", "hour:num minutes:(num | padded) (?= (in the | at)? period)", _spoken),
     Rule(
         "HOUR",
@@ -216,17 +208,22 @@ RULES = (
     Rule(
         "HOUR",
         f"hour:num oclock minutes:(num | padded) "
-        f"(unit:minutemark | {_UNIT} (?! oclock | monthmark | daymark))",
+        f"(unit:minutemark | {NO_UNIT} (?! oclock | monthmark | daymark))",
         _clock,
     ),
     Rule("HOUR", "hour:(num | hm) oclock", _clock),
     Rule("HOUR", "clockword? hour:hm", _clock),
     Rule("HOUR", f"clockword hour:num {_PART} (?! clockword (?! num))", _clock),
-    Rule("HOUR", f"clockword hour:num and minutes:num (unit:minutes | {_UNIT})", _clock),
+    Rule("HOUR", f"clockword hour:num and minutes:num (unit:minutes | {NO_UNIT})", _clock),
     Rule("HOUR", "clockword quarters:num? quarter:quarter before:to hour:num", _clock),
     Rule("HOUR", "clockword minutes:num unit:minutes before:to hour:num", _clock),
     Rule("HOUR", "clockword hour:(num | decimal) (?! month | solarmonth | minutes | hours)", _clock),
     Rule("HOUR", "hour:(num | decimal | HOUR) period:meridiem", _clock),
+    Rule(
+        "HOUR",
+        "hour:(num | HOUR) a",
+        lambda found: read.within("am") if _touching(found) and (read := _hour(found.hour)) else None,
+    ),
     Rule("HOUR", "hour:(num | HOUR)? noon:noon", _twelve),
     Rule(
         "HOUR",
@@ -258,7 +255,7 @@ RULES = (
     ),
     Rule(
         "LENGTH",
-        "hours:num hours minutes:num" + _UNIT,
+        "hours:num hours minutes:num" + NO_UNIT,
         lambda found: (
             _length(found)
             if found.tokens[1].end == found.minutes.start and found.minutes.text.isdigit()
@@ -266,63 +263,14 @@ RULES = (
         ),
     ),
     Rule("LENGTH", "hours:(num | a | decimal) counter? dash? (hours | clockword)", _length),
-    Rule("LENGTH", "count:num dash? minutes", lambda found: found.count.value),
+    Rule("LENGTH", "count:num (dash | more)? minutes", lambda found: found.count.value),
+    Rule("LENGTH", "more hours", lambda _: 60),
+    Rule("LENGTH", "couple hours", lambda _: 120),
     Rule("SOON", "in length:LENGTH hence? | now", lambda found: found.value("length", 0)),
     Rule("SOON", "length:LENGTH (hence | coming)", lambda found: found.length.value),
-    # Days.
-    Rule("DAY", "date:(ymd | slashed) daymark?", _numeric),
-    Rule(
-        "DAY", "(year:num years | ahead:yearsahead)? month:num monthmark day:num (daymark | (?! word))", _date
-    ),
-    Rule("DAY", "ahead:ahead monthmark of? day:num daymark", _of_a_month),
-    Rule("DAY", "day:num daymark (?! type)", _of_a_month),
-    *(
-        Rule("DAY", shape + year, _date)
-        for shape in (
-            f"the? day:ord days? of? {_MONTH} months?",
-            f"{_MONTH} the? day:(ord | num)",
-            f"the? day:num of? {_MONTH} months?",
-        )
-        for year in (" comma? year:num", "")
-    ),
-    Rule("DAY", f"the? day:(ord | num) (of | days of)? {_THIS} months", _of_a_month),
-    Rule("DAY", f"{_THIS} months comma? on? the day:ord", _of_a_month),
-    Rule("DAY", "day:(ord | num) months ahead:(coming | hence)", _of_a_month),
-    Rule("DAY", "in count:(num | a) unit:(days | weeks) hence?", _days_hence),
-    Rule("DAY", "count:(num | a) counter? unit:(days | weeks | daymark) (hence | coming)", _days_hence),
-    Rule("DAY", "the? day:relative", lambda found: _day(found, days_ahead=found.day.value)),
-    Rule("REPEAT", "every weeks of? on? (?= weekday) | every (?= weekday) | every weeks", lambda _: "WEEKLY"),
-    Rule("REPEAT", "every (days | daymark)", lambda _: "DAILY"),
-    Rule("DAY", "weeks (coming | hence)", lambda found: _day(found, weeks_ahead=1)),
-    Rule("DAY", f"{_THIS} weeks", lambda found: _day(found, weeks_ahead=_ahead(found))),
-    Rule(
-        "DAY",
-        "ahead:ahead day:weekday",
-        lambda found: _day(found, weekday=found.day.value, weeks_ahead=_ahead(found)),
-    ),
-    Rule("DAY", "this? next day:weekday", lambda found: _day(found, weekday=found.day.value, loosely="next")),
-    Rule(
-        "DAY",
-        "days? day:weekday (coming | hence)",
-        lambda found: _day(found, weekday=found.day.value, loosely="next"),
-    ),
-    Rule(
-        "DAY",
-        "(days | this:this)? day:weekday",
-        lambda found: _day(found, weekday=found.day.value, loosely=found.this and "this"),
-    ),
-    Rule("DAY", f"(the | days | (?<= on) | (?<= DAY)) day:ord {_ALONE}", _of_a_month),
-    Rule(
-        "DAY",
-        "first:DAY (comma | of | on)? second:DAY",
-        lambda found: joined(found.first.value, found.second.value, found.words),
-    ),
-    Rule(
-        "SPAN",
-        "for count:(num | a) unit:(days | weeks)",
-        lambda found: (int(_count(found.count)), found.unit.kind),
-    ),
-    Rule("LAST", "(?<! DAY) until day:DAY", lambda found: found.day.value),
+    *SERIES_RULES,
+    *DAY_RULES,
+    *ENDING_RULES,
     # Bare numbers that their neighbours show to be clocks.
     Rule("HOUR", "period:period comma? (at | about){0,2} hour:HOUR", _clock),
     Rule("PEOPLE", "(?<= type) for count:num (?= (in the | at)? period)", lambda found: found.count.value),
@@ -331,30 +279,29 @@ RULES = (
     ),
     Rule("HOUR", f"hour:num {_PART} period:period", _clock),
     Rule("HOUR", "hour:(num | decimal | HOUR) (in the | at)? period:period", _clock),
-    Rule("HOUR", f"period:period (at | about){{0,2}} hour:(num | decimal) {_ALONE}", _clock),
+    Rule("HOUR", f"period:period (at | about){{0,2}} hour:(num | decimal) {_ENDS}", _bare_hour),
     Rule("HOUR", f"(?<= until) hour:num {_PART}", _clock),
-    Rule("HOUR", f"at about? hour:(num | decimal) {_ALONE}", _clock),
-    Rule("WINDOW", "between first:(num | HOUR) (and | until) last:(num | HOUR)", _range),
-    Rule("RANGE", "opening:from? first:(num | decimal | HOUR) (to:to | until | dash) last:HOUR", _range),
-    Rule("RANGE", f"opening:from? first:HOUR (to:to | until | dash) last:(num | decimal) {_ALONE}", _range),
+    Rule("HOUR", f"at about? hour:(num | decimal) {_ENDS}", _bare_hour),
+    Rule("WINDOW", "between first:(num | HOUR) (and | until | dash) last:(num | HOUR)", _range),
+    Rule("PEOPLE", f"(for | party) about? least:num joint:(dash | to | hedge) most:num {NO_UNIT}", _crowd),
+    Rule("RANGE", f"opening:from? first:(num | decimal | HOUR) {_RANGE} last:HOUR", _range),
     Rule(
-        "RANGE",
-        f"opening:from first:(num | decimal) (to | until | dash) last:(num | decimal) {_ALONE}",
-        _range,
+        "RANGE", f"opening:from? first:(num | decimal | HOUR) {_RANGE} last:(num | decimal) {_ENDS}", _range
     ),
+    Rule("HOUR", f"from hour:(num | decimal) (?! to | until | dash) {_ENDS}", _bare_hour),
+    Rule("END", "word:(until | to) hour:HOUR", lambda found: found.hour.value if _ends(found.word) else None),
     Rule(
-        "RANGE",
-        "opening:from first:HOUR (to | until | dash) last:num (?= then:word)",
-        lambda found: _range(found) if is_plain(found.then.text) else None,
+        "END",
+        f"until hour:(num | decimal) {_ENDS}",
+        lambda found: None if found.language == "fa" else _bare_hour(found),
     ),
-    Rule("RANGE", f"(?<= DAY) first:num (until | dash) last:num {_ALONE}", _range),
     Rule("WINDOW", "range:RANGE of? between", lambda found: found.range.value),
     Rule(
         "PEOPLE",
-        f"for about? count:num (?! dash | to num | until | hedge) {_UNIT}",
-        lambda found: found.count.value if found.count.value < 1000 else None,  # Not "for 2027 planning".
+        f"for about? count:num (?! (dash | to | until | hedge) (num | PEOPLE)) {NO_UNIT} (?= then:word)?",
+        _party,
     ),
-    Rule("CROWD", "least:num joint:(dash | to | until | hedge)? most:PEOPLE", _crowd),
+    Rule("PEOPLE", "least:num joint:(dash | to | until | hedge)? most:PEOPLE", _crowd),
     Rule(
         "NAMED",
         "(?<= type) name:num | other:num daymark (?= type)",

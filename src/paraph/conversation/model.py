@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, Field, PositiveFloat
 
-from paraph.conversation.parts import Amount, Clock, Day, Parts, Window
+from paraph.conversation.parts import Amount, Clock, Day, Length, Parts, Window
 from paraph.conversation.reader import read
 from paraph.conversation.tokens import scan
 from paraph.conversation.vocabulary import Meaning, folded
@@ -183,7 +183,8 @@ def time_parts(settings: ModelSettings, said: SaidTime, known: Parts) -> Parts:
         if known.clock is None:
             _numbers_agree(settings, clock, {clock.hour, clock.hour % 12 or 12, (clock.hour + 1) % 12 or 12})
         minutes = {60 * clock.hour + clock.minute, *(known.clock.minutes if known.clock else ())}
-        told["clock"] = Clock(words=clock.words, minutes=tuple(sorted(minutes)))
+        if not (known.clock and minutes == set(known.clock.minutes)):
+            told["clock"] = Clock(words=clock.words, minutes=tuple(sorted(minutes)))
     if zone := said.zone:
         agreed = known.zone in (None, zone.iana_name) and known.zones_in_doubt in (
             None,
@@ -197,6 +198,8 @@ def time_parts(settings: ModelSettings, said: SaidTime, known: Parts) -> Parts:
 
 def read_with(settings: ModelSettings, sentence: str, names: Mapping[str, Meaning]) -> Parts:
     said, known = consult(settings, sentence, SaidRequest), read(sentence, names)
+    if known.change or known.verbs == ("check",):  # The model's schema has no place for these.
+        return known
     time = time_parts(settings, said, known)
     quoted = [
         each for each in (*vars(said).values(), *vars(said.old or Parts()).values()) if isinstance(each, Said)
@@ -228,7 +231,7 @@ def read_with(settings: ModelSettings, sentence: str, names: Mapping[str, Meanin
         _numbers_agree(
             settings, length, {length.value, length.value // 60} | ({0, *range(61)} if known.until else set())
         )
-        told["lengths"] = (*known.lengths, Amount(words=length.words, value=length.value))
+        told["lengths"] = (*known.lengths, Length(words=length.words, value=length.value))
     if (window := said.part_of_day) and not known.window and window.from_hour < window.to_hour:
         told["window"] = Window(words=window.words, start=60 * window.from_hour, end=60 * window.to_hour)
     return time.model_copy(update=told)

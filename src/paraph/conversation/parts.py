@@ -14,6 +14,7 @@ class Day(Value):
     year: int | None = None
     month: int | None = None
     day: int | None = None
+    """The last of its month is -1."""
     either_order: bool = False
     """`month` and `day` may be the other way round, as in 3/4."""
     calendars: tuple[Calendar, ...] = ("gregorian",)
@@ -32,6 +33,8 @@ class Clock(Value):
     words: str = ""
     minutes: tuple[int, ...]
     """Each reading, counted from midnight. With none or several, the time is not settled."""
+    half_unsaid: bool = False
+    """The two readings differ only because no word says am or pm."""
 
 
 class Window(Value):
@@ -47,12 +50,24 @@ class Amount(Value):
     value: int
 
 
+class Length(Amount):
+    on_the_clock: bool = False
+    """As in "for a day", which ends at the same time of day even if the clocks change."""
+
+
+class Lasting(Value):
+    """How long a series goes on."""
+
+    count: int
+    unit: Literal["days", "weeks", "months"]
+
+
 class Parts(Value):
     """A tuple holds every reading or mention. Where they disagree, the person is asked."""
 
     as_of: AwareDatetime | None = None
     """When it was said, which is what "tomorrow" counts from."""
-    verbs: tuple[Literal["book", "move", "cancel"], ...] = ("book",)
+    verbs: tuple[Literal["book", "move", "cancel", "check"], ...] = ("book",)
     days: tuple[Day, ...] = ()
     clock: Clock | None = None
     fold: int | None = None
@@ -60,15 +75,25 @@ class Parts(Value):
     until: Clock | None = None
     window: Window | None = None
     minutes_ahead: Amount | None = None
-    lengths: tuple[Amount, ...] = ()
+    lengths: tuple[Length, ...] = ()
+    all_day: bool = False
+    change: Literal["longer", "shorter", "later", "earlier"] | None = None
+    change_minutes: int | None = None
     people: tuple[Amount, ...] = ()
     features: tuple[str, ...] = ()
+    unwanted: tuple[str, ...] = ()
+    """Features that a booking is to lose."""
     types: tuple[str, ...] = ()
     resources: tuple[str, ...] = ()
     zone: str | None = None
     zones_in_doubt: tuple[str, ...] | None = None
     """Set if the sentence speaks of a zone without settling it: the ones to offer."""
-    frequency: Literal["DAILY", "WEEKLY"] | None = None
+    frequency: Literal["DAILY", "WEEKLY", "MONTHLY"] | None = None
+    interval: int = 1
+    weekdays: tuple[int, ...] = ()
+    nth: int | None = None
+    """Which of a month's such weekdays. The last is -1."""
+    lasting: Lasting | None = None
     count: Amount | None = None
     last_day: Day | None = None
     title: str | None = None

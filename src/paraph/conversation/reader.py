@@ -2,55 +2,93 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from difflib import get_close_matches
-from functools import cache
-from itertools import pairwise, takewhile
 from typing import Any
 
-from paraph.conversation.grammar import RULES, joined
-from paraph.conversation.hours import PERIODS, Hour, between
-from paraph.conversation.leftovers import head_counts, passed_over
-from paraph.conversation.parts import Amount, Clock, Day, Parts, Window
+from paraph.conversation import series
+from paraph.conversation.day_rules import joined
+from paraph.conversation.grammar import RULES
+from paraph.conversation.hours import DAY, NOON, PERIODS, Hour, between
+from paraph.conversation.leftovers import doubtful, head_counts
+from paraph.conversation.parts import Amount, Clock, Day, Length, Parts, Window
 from paraph.conversation.tokens import Token, scan
-from paraph.conversation.vocabulary import Meaning, locale_of, words
+from paraph.conversation.topics import Remarks, as_words
+from paraph.conversation.verbs import clause, orders, relative_change, turns, verbs
+from paraph.conversation.vocabulary import Meaning, locale_of
 
 NAME = "the built-in reader"
-_TIMES = {"DAY", "HOUR", "RANGE", "WINDOW", "SOON", "EITHER", "period"}
+_TIMES = {"DAY", "HOUR", "RANGE", "WINDOW", "SOON", "EITHER", "WEEKDAYS", "period", "allday"}
 # Left over, these are words about time that no rule could place.
 _ABOUT_TIME = {
     *("num", "ord", "padded", "decimal", "hm", "half", "quarter", "oclock", "clockword", "meridiem", "noon"),
     *("hours", "minutes", "days", "weeks", "months", "years", "minutemark", "daymark", "monthmark", "month"),
     *("solarmonth", "yearsahead", "next", "ahead", "coming", "hence", "every", "between", "past", "vague"),
+    *("final", "endof", "monthend", "yearend", "comparative", "same", "couple", "ymd", "slashed"),
 }
-_REACH = 24
 _BESIDE_TIME = {"hedge", "short", "until"}
-_JOINING = {"comma", "at", "about", "on", "the", "in", "of", "from", "DAY", "ZONE", "shade"}
+_JOINING = {"comma", "at", "about", "on", "the", "in", "of", "from", "DAY", "WEEKDAYS", "ZONE", "shade"}
 
 
 def read(sentence: str, names: Mapping[str, Meaning] | None = None) -> Parts:
     """`names` are the workspace's own words: its resources and their features."""
-    tag = locale_of(sentence)[:2]
     tokens = [each for token in scan(sentence, names or {}) for each in _expanded(token)]
-    verbs = {each.value for each in tokens if each.kind == "verb"}
-    stretched = tuple(sentence[each.start : each.end] for each in tokens if each.value == "stretch")
-    told: dict[str, Any] = {"verbs": tuple(sorted({"move" if each == "stretch" else each for each in verbs}))}
-    denials = (index for index, each in enumerate(tokens) if each.kind in ("not", "unneeded"))
-    if any(each.kind == "verb" for index in denials for each in _clause(tokens, index)):
-        told["verbs"] = ("book", "move", "cancel")
-    elif any(first.kind == "type" and second.kind == "unneeded" for first, second in pairwise(tokens)):
-        told["verbs"] = ("book", "cancel")
-    if "move" in told["verbs"] and (turns := _turns(tokens)):
-        told["old"] = _Reading(sentence, tokens[: turns[0]], tag).parts()
-        # With a second "to" in the clause, there is no telling where the old time ends.
-        if turns[1:] and not any(each.kind == "stop" for each in tokens[turns[0] : turns[1]]):
-            stretched += (sentence[tokens[turns[0]].start : tokens[turns[1]].end],)
-        tokens = [each for index, each in enumerate(tokens) if index > turns[0] and index not in turns]
-    parts = _Reading(sentence, tokens, tag).parts()
-    if "old" in told:
-        told["passed_over"] = told["old"].passed_over + parts.passed_over
-    return parts.model_copy(
-        update=told | {"verbs": told["verbs"] or ("book",), "unread": parts.unread + stretched}
+    tokens = [
+        replace(each, kind="word", value="topic") if _is_noun(tokens, at) else each
+        for at, each in enumerate(tokens)
+    ]
+    wanted, phrases = verbs(tokens), _phrases(sentence, tokens)
+    may_change = wanted == ("move",) or (wanted == ("book",) and not _wants_another(tokens))
+    if may_change and (relative := relative_change(phrases)):
+        change, minutes, others = relative
+        old = _Reading(sentence, others).parts()
+        told: Any = {"change": change, "change_minutes": minutes, "passed_over": old.passed_over}
+        return Parts(verbs=("move",), old=old, **told)
+    parts = _move(sentence, tokens, phrases) if "move" in wanted else _Reading(sentence, phrases).parts()
+    return parts.model_copy(update={"verbs": wanted})
+
+
+def _is_noun(tokens: list[Token], at: int) -> bool:
+    """As in "for the change review"."""
+    return (
+        tokens[at].kind in ("verb", "change")
+        and at > 0
+        and tokens[at - 1].kind in ("the", "a", "for")
+        and tokens[at].language == "en"
     )
+
+
+def _wants_another(tokens: list[Token]) -> bool:
+    return orders(tokens) or any(each.kind in ("type", "resource") for each in tokens)
+
+
+def _phrases(sentence: str, tokens: list[Token]) -> list[Token]:
+    tag = locale_of(sentence)[:2]
+    for rule in RULES:
+        tokens = rule.apply(tokens, sentence, tag)
+    return tokens
+
+
+def _move(sentence: str, tokens: list[Token], phrases: list[Token]) -> Parts:
+    change = next((each.value for each in tokens if each.kind == "change"), None)
+    to_its_end = change in ("longer", "shorter")
+    if not (found := turns(tokens, to_its_end)):
+        parts = _Reading(sentence, phrases).parts()
+        return Parts(old=parts, change=change, passed_over=parts.passed_over) if change else parts
+    old = _Reading(sentence, _phrases(sentence, tokens[: found[0]])).parts()
+    rest = [
+        each for at, each in enumerate(tokens) if at > found[0] and at not in found and each.kind != "same"
+    ]
+    if rest and rest[0].kind in ("num", "decimal"):  # "To 4" is "at 4".
+        rest.insert(0, replace(tokens[found[0]], kind="at"))
+    new = _Reading(sentence, _phrases(sentence, rest)).parts()
+    # Where a booking goes, no word is a title: "to the training area" is a wish.
+    passed = (*old.passed_over, *new.passed_over, *filter(None, [new.title]))
+    told: dict[str, Any] = {"old": old, "passed_over": passed, "title": None}
+    # With a second "to" in the clause, there is no telling where the old time ends.
+    if found[1:] and not any(each.kind == "stop" for each in tokens[found[0] : found[1]]):
+        told["unread"] = (*new.unread, sentence[tokens[found[0]].start : tokens[found[1]].end])
+    if to_its_end and new.clock and not new.until:
+        told |= {"clock": None, "until": new.clock}
+    return new.model_copy(update=told)
 
 
 def _expanded(token: Token) -> Iterator[Token]:
@@ -62,67 +100,22 @@ def _expanded(token: Token) -> Iterator[Token]:
             replace(token, kind="period", value=period),
         )
     elif token.kind == "weekly":
-        yield from (replace(token, kind="every"), replace(token, kind="weekday"))
+        yield from (
+            replace(token, kind="every"),
+            replace(token, kind="weekday" if token.value else "workdays"),
+        )
     elif token.kind == "onto":
         yield from (replace(token, kind="verb"), replace(token, kind="to"))
     else:
         yield token
 
 
-def _turns(tokens: list[Token]) -> list[int]:
-    """Where a "to" leads to a new time or place."""
-    leads = {
-        "num",
-        "hm",
-        "ord",
-        "ymd",
-        "slashed",
-        "relative",
-        "weekday",
-        "month",
-        "period",
-        "noon",
-        "resource",
-    }
-    leads |= {
-        "clockword",
-        "next",
-        "this",
-        "ahead",
-        "the",
-        "half",
-        "quarter",
-        "a",
-        "weeks",
-        "days",
-        "type",
-        "shade",
-    }
-    return [
-        index
-        for index, each in enumerate(tokens[:-1])
-        if each.kind == "to"
-        and tokens[index + 1].kind in leads
-        and (index == 0 or tokens[index - 1].kind != "quarter")
-        # In 改到三點到四點 only the first is a verb's.
-        and (each.language != "zh" or (index > 0 and tokens[index - 1].kind == "verb"))
-    ]
-
-
-def _clause(tokens: list[Token], index: int) -> Iterator[Token]:
-    """The tokens on either side, as far as the next punctuation or a couple of dozen."""
-    for side in (reversed(tokens[max(0, index - _REACH) : index]), tokens[index + 1 : index + _REACH]):
-        yield from takewhile(lambda each: each.kind not in ("stop", "comma"), side)
-
-
 class _Reading:
     """The phrases of a sentence, gathered into parts."""
 
-    def __init__(self, sentence: str, tokens: list[Token], tag: str) -> None:
-        self._sentence, self._tag = sentence, tag
-        for rule in RULES:
-            tokens = rule.apply(tokens, sentence, tag)
-        self._tokens = tokens
+    def __init__(self, sentence: str, phrases: list[Token]) -> None:
+        self._sentence, self._tokens = sentence, as_words(phrases)
+        tokens = self._tokens
         self._unread = [self._words(each) for index, each in enumerate(tokens) if self._is_unread(index)]
 
     def _words(self, token: Token) -> str:
@@ -152,10 +145,17 @@ class _Reading:
         token = self._tokens[index]
         beside = self._beside(index, _TIMES | {"LENGTH"})
         if token.kind in ("not", "unneeded", "aside"):
-            return any(each.kind in _TIMES for each in _clause(self._tokens, index))
+            return any(each.kind in _TIMES for each in clause(self._tokens, index))
+        if token.kind == "sometime":  # "Sometime 2-5" is no booking of three hours.
+            return bool(self._all("RANGE", "allday"))
         if token.kind == "but":  # "Any time but tomorrow".
             return self._kind(index + 1) in _TIMES
-        if token.kind == "DAY" and self._kind(index - 1) == "for":  # "For Friday's board meeting".
+        if token.kind == "DAY" and self._kind(index - 1) in (
+            "for",
+            "of",
+            "about",
+            "purpose",
+        ):  # "For Friday's board meeting".
             return self._sentence[token.end : token.end + 1] in ("'", "’")
         if token.kind == "num" and token.value == 1 and token.weak:
             return beside and self._kind(index + 1) not in ("type", "counter", "implies", "feature")
@@ -171,27 +171,30 @@ class _Reading:
             return self._beside(index, {"LENGTH", "SOON"}) or (
                 self._kind(index - 1) == "HOUR" and not token.weak
             )
-        if token.kind == "word" and beside and len(token.text) > 2:
-            return bool(get_close_matches(token.text, _modifiers(), 1, 0.8))
         return token.kind in _BESIDE_TIME and beside
 
     def parts(self) -> Parts:
         quoted = [self._words(each)[1:-1].strip() for each in self._all("title")]
+        remarks = Remarks(self._sentence, self._tokens)
         told: dict[str, Any] = {
+            "days": self._days(),
             "people": head_counts(self._sentence, self._tokens),
-            "lengths": self._amounts("LENGTH"),
+            "lengths": tuple(Length(**vars(each)) for each in self._amounts("LENGTH")),
         }
-        told |= self._times() | self._zone() | self._repeats()
+        told |= self._times() | self._zone() | self._series()
+        if remarks.is_pair and not told["people"]:
+            told["people"] = (Amount(value=2),)
         unread = dict.fromkeys(self._unread)
-        passed = passed_over(self._sentence, self._tokens, told.get("zones_in_doubt", ()))
+        passed = (*doubtful(self._sentence, self._tokens, told.get("zones_in_doubt", ())), *remarks.asked)
         return Parts(
             **told,
             passed_over=tuple(each for each in dict.fromkeys(passed) if each not in unread),
-            days=self._days(),
+            all_day=bool(self._all("allday")),
             features=self._values("feature"),
-            types=self._values("type") or self._values("implies"),
+            unwanted=tuple(name for names in self._values("UNWANTED") for name in names),
+            types=self._values("type") or (("room",) if remarks.is_meeting else ()),
             resources=self._values("resource", "NAMED"),
-            title=quoted[0] if quoted else None,
+            title=quoted[0] if quoted else remarks.title,
             booking=next((each.text for each in self._all("id")), None),
             whole_series=bool(self._all("all")) or None,
             unread=tuple(unread)[:5],
@@ -211,6 +214,8 @@ class _Reading:
                 at += step
             if self._kind(at) == "period" and not hour.placed:
                 return hour.within(self._tokens[at].value)
+        if len(periods := self._values("period")) == 1 and len(hour.settled) > 1 and not hour.placed:
+            return hour.within(periods[0])  # "Tonight, a room for four, at 10".
         return hour
 
     def _times(self) -> dict[str, Any]:
@@ -222,13 +227,20 @@ class _Reading:
                 clocks.append(Clock(words=said, minutes=self._placed(index, token.value).settled))
             elif token.kind in ("RANGE", "WINDOW"):
                 starts, ends = between(self._placed(index, token.value[0]), token.value[1])
-                if token.kind == "RANGE":
+                # With no length and no "sometime", "between 2 and 3" is the booking itself.
+                if token.kind == "RANGE" or not (clocks or self._all("LENGTH", "sometime", "HOUR")):
                     clocks.append(Clock(words=said, minutes=starts))
                     if "until" in told and told["until"].minutes != ends:
                         self._unread.append(said)
                     told["until"] = Clock(words=said, minutes=ends)
                 elif starts and ends and starts[-1] < ends[-1]:
                     told["window"] = Window(words=said, start=starts[0], end=ends[-1])
+        for token in self._all("END"):  # "At 2, in Jade, until 4".
+            if len(clocks) == 1 and "until" not in told:
+                ends = tuple(each or DAY for each in token.value.readings)
+                told["until"] = Clock(words=self._words(token), minutes=ends)
+            else:
+                self._unread.append(self._words(token))
         for token in self._all("EITHER"):  # "For four in the afternoon": four people, or four o'clock.
             count, hour = token.value
             if clocks or hour is None or not hour.readings:
@@ -243,16 +255,20 @@ class _Reading:
             minutes = {each for clock in clocks for each in clock.minutes}
             contradicted = not all(clock.minutes for clock in clocks)
             told["clock"] = Clock(
-                words=clocks[0].words, minutes=() if contradicted else tuple(sorted(minutes))
+                words=clocks[0].words,
+                minutes=() if contradicted else tuple(sorted(minutes)),
+                half_unsaid=len(clocks) == 1 and len(minutes) == 2 and max(minutes) - min(minutes) == NOON,
             )
             self._unread += [
                 self._words(each)
                 for each in periods
                 if minutes and not Hour(tuple(minutes)).within(each.value).readings
             ]
-            self._unread += map(self._words, self._all("WINDOW"))
+            self._unread += [told["window"].words] if "window" in told else []
         if periods and "window" not in told:
             told["window"] = self._window(periods[0])
+        if periods and not clocks:  # "All day in the morning".
+            self._unread += map(self._words, self._all("allday"))
         if soon := self._amounts("SOON"):
             if not (clocks or periods or soon[1:] or self._all("DAY")):
                 told["minutes_ahead"] = soon[0]
@@ -293,36 +309,9 @@ class _Reading:
         nearby = {self._kind(index + step) for step in (-3, -2, -1, 2, 3)}
         return self._words(self._tokens[index]).istitle() or bool(nearby & _TIMES)
 
-    def _repeats(self) -> dict[str, Any]:
-        frequencies = self._values("REPEAT") or (
-            self._values("frequency") if self._all("COUNT", "SPAN", "LAST") else ()
-        )
-        ends = self._all("COUNT", "SPAN", "LAST")
-        if len(frequencies) != 1 or ends[1:]:
-            if len(ends) == 1 and ends[0].kind == "SPAN" and not (frequencies or self._all("LENGTH")):
-                count, unit = ends[0].value
-                return {
-                    "lengths": (
-                        Amount(
-                            words=self._words(ends[0]), value=count * 1440 * (7 if unit == "weeks" else 1)
-                        ),
-                    )
-                }
-            self._unread += map(self._words, self._all("REPEAT", "frequency") + ends)
+    def _series(self) -> dict[str, Any]:
+        told = series.repeats(self._sentence, self._tokens)
+        if told is None or ("days" in told and self._all("DAY")):
+            self._unread += map(self._words, self._all(*series.KINDS))
             return {}
-        told: dict[str, Any] = {"frequency": frequencies[0]}
-        for end in ends:
-            if end.kind == "LAST":
-                told["last_day"] = end.value
-            elif end.kind == "COUNT" or (end.value[1] == "weeks") == (frequencies[0] == "WEEKLY"):
-                told["count"] = Amount(
-                    words=self._words(end), value=end.value if end.kind == "COUNT" else end.value[0]
-                )
         return told
-
-
-@cache
-def _modifiers() -> list[str]:
-    """Words that change a time's meaning, and so must not be lost to a slip of the finger."""
-    kinds = ("next", "coming", "relative", "weekday", "weeks", "period", "vague")
-    return [text for text, meaning in words().items() if meaning.kind in kinds and len(text) > 3]

@@ -7,7 +7,7 @@ from functools import cache
 from itertools import count
 from typing import Any
 
-from paraph.conversation.vocabulary import Meaning, fold, words, zones
+from paraph.conversation.vocabulary import Meaning, fold, listed, slip_of, words, zones
 
 _LETTER = r"[^\W\d_\u2e80-\u9fff]"
 _SHAPES = re.compile(
@@ -27,7 +27,7 @@ _WORD = re.compile(rf"{_LETTER}+(?:'{_LETTER}+)?\d*|.", re.DOTALL)
 _IS_LETTER = re.compile(_LETTER).match
 _UNUSED_LETTERS = count(0xE000)
 _LETTERS: dict[str, str] = {}
-_MARKS = {"-": "dash", **dict.fromkeys(",()،、:", "comma"), **dict.fromkeys(".;!?。؟؛", "stop")}
+_MARKS = {"-": "dash", **dict.fromkeys(",()،、:/|·", "comma"), **dict.fromkeys(".;!?。؟؛", "stop")}
 
 
 @dataclass(frozen=True)
@@ -43,17 +43,19 @@ class Token:
 
 
 def scan(sentence: str, names: Mapping[str, Meaning]) -> Iterator[Token]:
-    """`names` are a workspace's words. The longest spelling wins, then the language's unless it is a city."""
+    """`names` are a workspace's words. The longest spelling wins, and then a word of the grammar."""
     text, places = fold(sentence)
     known = {**names, **words()}
-    known |= {text: each for text, each in names.items() if known[text].kind == "place"}
-    longest, at = max(map(len, known)), 0
+    known |= {text: each for text, each in names.items() if known[text].kind in ("place", "word")}
+    longest, at, previous = max(map(len, known)), 0, ""
     while at < len(text):
         if text[at] == " ":
             at += 1
             continue
         end, meaning = max(_readings(text, at, known, longest), key=lambda reading: reading[0])
-        span = places[at], places[end - 1] + 1
+        if meaning == Meaning("word") and previous not in listed("together"):  # "With Frida" is no Friday.
+            meaning = slip_of(text[at:end]) or meaning
+        span, previous = (places[at], places[end - 1] + 1), text[at:end]
         yield Token(meaning.kind, meaning.value, *span, text[at:end], meaning.language, meaning.weak)
         at = end
 

@@ -4,6 +4,7 @@ import tomllib
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import SequenceMatcher, get_close_matches
 from functools import cache
 from importlib import resources
 from typing import Any
@@ -102,7 +103,28 @@ def listed(name: str) -> frozenset[str]:
 
 
 def is_plain(text: str) -> bool:
-    return text in listed("plain") or text in listed("topics")
+    return text in listed("plain")
+
+
+def is_known(text: str) -> bool:
+    return text in words() or is_plain(text)
+
+
+@cache
+def _often_mistyped() -> list[str]:
+    kinds = ("relative", "weekday", "month", "period", "minutes", "implies", "feature")
+    english = (text for text, each in words().items() if each.language == "en" and each.kind in kinds)
+    return [*(text for text in english if len(text) > 5 and text.isalpha() and text != "august"), "people"]
+
+
+def slip_of(text: str) -> Meaning | None:
+    """What a mistyped word such as "tomorow" means, if it is much nearer to one meaning than to any other."""
+    if not 5 <= len(text) <= 12 or is_plain(text) or text.removesuffix("s") in words():
+        return None
+    near = get_close_matches(text, [each for each in _often_mistyped() if each[0] == text[0]], 3, 0.75)
+    scores = {words()[each]: SequenceMatcher(None, each, text).ratio() for each in reversed(near)}
+    best, second, *_ = [*sorted(scores.values(), reverse=True), 0, 0]
+    return words()[near[0]] if best >= 0.83 and best - second >= 0.06 else None
 
 
 def locale_of(text: str) -> str:

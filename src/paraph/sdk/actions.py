@@ -7,6 +7,7 @@ from paraph.domain.canonical import iso, plain
 from paraph.domain.contract import Problem, invalid_intent
 from paraph.domain.errors import Invalid, NotFound
 from paraph.domain.messages import edited
+from paraph.domain.messages import say as in_language
 from paraph.domain.states import WAITING
 from paraph.domain.text import span, visible
 from paraph.domain.zones import Zone, moments, zone_name
@@ -15,9 +16,8 @@ if TYPE_CHECKING:
     from paraph.facade import Gate
 
 __all__ = [
-    "WAITING", "NotFound", "Zone", "edited",
-    "explain", "invalid_field", "iso", "moments", "parse_intent",
-    "proposal_fields", "span", "visible", "zone_name",
+    "WAITING", "NotFound", "Zone", "edited", "explain", "in_language", "invalid_field", "iso", "moments",
+    "parse_intent", "proposal_fields", "span", "visible", "zone_name",
 ]  # fmt: skip
 
 

@@ -2,11 +2,11 @@
 
 from paraph.agents.dialogues import Reader, Subject, Talk, Turn, load_dialogue
 from paraph.conversation.dialogue import Choice, Question, Step, exactly
-from paraph.conversation.parts import Parts
-from paraph.conversation.vocabulary import locale_of, say
+from paraph.conversation.parts import Clock, Parts
+from paraph.conversation.vocabulary import folded, locale_of, say
 from paraph.conversation.when import When, settle
 
 __all__ = [
-    "Choice", "Parts", "Question", "Reader", "Step", "Subject", "Talk", "Turn", "When", "exactly",
+    "Choice", "Clock", "Parts", "Question", "Reader", "Step", "Subject", "Talk", "Turn", "When", "exactly", "folded",
     "load_dialogue", "locale_of", "say", "settle",
 ]  # fmt: skip

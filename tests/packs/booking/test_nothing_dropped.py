@@ -17,7 +17,7 @@ a room on the 3rd floor tomorrow 3-4pm | passed_over
 oak is too small, tomorrow 3-4pm | passed_over
 tomorrow 3-4pm in California | passed_over
 not 5 people, tomorrow 3-4pm | passed_over
-a room for 2 interviews tomorrow 3-4pm | passed_over
+a room for 2 interviews tomorrow 3-4pm | when
 tomorrow 3-4pm to discuss hiring, needs a camera | passed_over
 tomorrow 3-4pm in the training room | passed_over
 tomorrow 3-4pm in the "Orchid" room | passed_over
@@ -29,10 +29,8 @@ any time but tomorrow 3-4pm | when
 فردا ساعت ۳ عصر تمام شود، یک ساعت | when
 any room but oak tomorrow 3-4pm | resource
 a room next to oak tomorrow 3-4pm | resource
-a room for me and 3 colleagues tomorrow 3-4pm | people
-4 people plus me tomorrow 3-4pm | people
+a room with 3 colleagues tomorrow 3-4pm | people
 4 staff and 4 guests tomorrow 3-4pm | people
-6-8 people tomorrow 3-4pm | people
 a room for 2030 planning tomorrow 3-4pm | when
 tomorrow 3-4pm, or rather 3-5pm | when
 I'm away tomorrow, book a room 3-4pm | when
@@ -48,8 +46,6 @@ tomorrow 3-4pm, no whiteboard or projector | -
 明天下午3点到4点订玉山会议室 | passed_over
 明天下午三點到四點，大一點的會議室 | passed_over
 明天下午3点到4点，别订oak | resource
-明天下午三點到四點，我和三個同事 | people
-明天下午三點到四點，五六個人 | people
 周五要交报告，下午3点到4点订个会议室 | when
 明天下午四點結束，一小時 | when
 明天下午三點到四點的會議室不用了 | verb
@@ -57,7 +53,6 @@ tomorrow 3-4pm, no whiteboard or projector | -
 麻煩幫我找一間可以容納十人的會議室，週五下午兩點到四點 | -
 فردا ساعت ۳ تا ۴ عصر اتاق با پروژکتور و بلندگو | passed_over
 فردا ساعت ۳ تا ۴ عصر اتاق مهر | passed_over
-فردا ساعت ۳ تا ۴ عصر برای من و سه نفر دیگر | people
 فردا مرخصی هستم، ساعت ۳ تا ۴ عصر اتاق می‌خواهم | when
 سلام، یه اتاق جلسه برای پس‌فردا از ساعت ۱۴ تا ۱۶ لازم دارم | -
 """
@@ -78,11 +73,12 @@ def test_unknown_feature_is_let_go_only_by_a_yes_or_a_choice(office):
     assert "speakerphone" in asked.text
     assert [each.label for each in asked.choices] == [
         "Yes: Make a new booking · Tuesday, January 8, 2030 15:00",
+        "Use it as the title",
         "oak",
         "elm · phone",
         "Another day or time",
     ]
-    assert office.say(sentence, "c").run.brief.intent["resource"] == "elm"
+    assert office.say(sentence, "d").run.brief.intent["resource"] == "elm"
     assert office.say(sentence, "yes").run.state is State.AWAIT_CONFIRMATION
 
 

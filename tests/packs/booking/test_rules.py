@@ -46,7 +46,18 @@ def test_series_lists_its_clashes_first_and_takes_one_approval(office):
     run = office.book(f"{DAY}T10:00", 180, repeat="FREQ=WEEKLY;COUNT=4")
     what = run.brief.rows["what"]
     assert what.warning
-    assert what.text.startswith("2 of 4 dates clash and are left out: 15 Jan, 22 Jan.")
+    assert what.text.startswith("Dates left out: 2 of 4.")
+    [dates] = run.brief.exhibits
+    assert (dates.dangerous, [" ".join(row) for row in dates.rows]) == (
+        2,
+        [
+            "Tue 15 Jan 2030 Left out: oak is taken then",
+            "Tue 22 Jan 2030 Left out: oak is closed Tue 22 Jan 2030",
+            "Tue 8 Jan 2030 10:00–13:00",
+            "Tue 29 Jan 2030 10:00–13:00",
+        ],
+    )
+    assert run.brief.rows["impact"].text == "every week · last on Tue 29 Jan 2030"
     assert office.starts("held") == ["01-08 02:00", "01-29 02:00"]
     assert len(office.sign(run).result["bookings"]) == 2
 
@@ -56,7 +67,7 @@ def test_typed_series_that_loses_a_date_to_the_clocks_waits_for_its_owner(office
     office.room(timezone="Europe/Berlin")
     run = office.book("2025-03-29T02:30", timezone="Europe/Berlin", repeat="FREQ=DAILY;COUNT=3")
     assert run.state is State.AWAIT_CONFIRMATION
-    assert b"the clocks skip 02:30" in office.gate.attachment(run.id, run.brief.attachments[0].digest)
+    assert "the clocks skip 02:30" in run.brief.exhibits[0].rows[0][1]
 
 
 @pytest.mark.parametrize(
@@ -112,7 +123,7 @@ def test_database_refuses_a_booking_inside_a_buffer(office):
         ({"notice_minutes": 2880}, "2 d of notice"),
         ({"days_ahead": 1}, "up to 1 days ahead"),
         ({"days": "wed-mon"}, "is open Mon Wed"),
-        ({"blackouts": f"{DAY}T10:45/{DAY}T12:00"}, "is closed Tue 08 Jan 2030, 10:45"),
+        ({"blackouts": f"{DAY}T10:45/{DAY}T12:00"}, "is closed Tue 8 Jan 2030, 10:45"),
         ({"active": False}, "out of use"),
     ],
 )

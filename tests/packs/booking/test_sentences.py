@@ -1,7 +1,10 @@
 import pytest
 
+from benchmarks.sentences import OWN, json_lines, outcomes, own_requests, score_requests
 from paraph import State
 from paraph.packs.booking import BookingService, llm_extract
+from paraph.packs.booking.sentences import Bookings
+from paraph.sdk.sentences import Talk
 from tests.refusal import refused
 
 
@@ -26,7 +29,9 @@ def test_dialogue_goes_on_in_another_process_and_only_for_its_speaker(paraph):
     asked = paraph("ask", "a room tomorrow afternoon", "--as", "alice", "--json").json
     reply = ["--reply", asked["dialogue"], "--json"]
     assert paraph("ask", "a", "--as", "bob", *reply).json["error"]["code"] == "unknown_dialogue"
-    assert paraph.process("ask", "4", "--as", "alice", *reply).json["questions"] == ["For how long?"]
+    assert paraph.process("ask", "4", "--as", "alice", *reply).json["questions"] == [
+        "No end was given. For how long?"
+    ]
     run, again = (paraph("ask", "90", "--as", "alice", *reply).json for _ in range(2))
     assert (run["brief"]["intent"]["start"][11:16], run["brief"]["intent"]["duration_minutes"]) == (
         "08:00",
@@ -130,10 +135,135 @@ def test_extracted_proposal_is_valid_only_once_its_words_settle_it(office):
     sentence = "A room with a projector for ten, tomorrow at 4pm, for an hour"
     with refused("invalid_intent") as raised:
         service.validate_typed_intent(llm_extract(sentence, now=now))
-    assert raised.value.details["questions"] == ["In which time zone?"]
+    assert raised.value.details["questions"] == ["Your time zone is not known. In which time zone?"]
     proposal = llm_extract(sentence, zone="Asia/Taipei", now=now)
     assert service.validate_typed_intent(proposal).to_dict()["start"] == "2030-01-08T08:00:00Z"
     run = service.start_booking_workflow(
         actor_id="ann", intent_payload=proposal, idempotency_key="k", raw_request=sentence
     )
     assert run.brief.rows["why"].source == "read by the built-in reader"
+
+
+def said(office, sentence, *answers):
+    """The card's start in UTC, and its minutes."""
+    turn = office.say(sentence, *answers)
+    assert turn.run, turn.question
+    office.gate.confirm(turn.run.id, "ann")
+    [made] = office.bookings() or office.bookings("held")
+    return f"{made.start:%m-%d %H:%M} {made.minutes}"
+
+
+def test_own_requests_go_straight_to_a_card_and_none_is_wrong():
+    found = outcomes(own_requests(OWN.read_text(encoding="utf-8")))
+    missed = [(outcome, text) for outcome, text, _ in found if outcome in ("asked", "wrong")]
+    assert ([text for outcome, text in missed if outcome == "wrong"], len(missed) <= 6) == ([], True)
+
+
+@pytest.mark.needs("data")
+def test_nine_in_ten_office_requests_go_straight_to_a_card(data):
+    counts = score_requests(json_lines(data / "office-requests.jsonl"))
+    assert (counts["right"] >= 9 * counts["asked"], counts["wrong"]) == (True, 0)
+
+
+@pytest.mark.databases("sqlite")
+def test_hour_without_am_or_pm_takes_the_one_reading_within_opening_hours(office):
+    def starts(sentence):
+        turn = Talk(office.gate, Bookings(office.gate), "ann", office.gate.now(), True).begin(sentence)
+        return turn.understood.get("time") or labels(turn)
+
+    office.room()
+    assert [starts(f"tomorrow {each}") for each in ("2-4", "10-11", "9-11")] == ["14:00", "10:00", "09:00"]
+    for sentence in ("19 January from 7 to 9", "1月19日七點到九點", "۱۹ ژانویه از ساعت ۷ تا ۹"):
+        assert starts(sentence) == ["07:00–09:00", "19:00–21:00"]
+    office.room(opens="05:00", closes="13:00")
+    assert (starts("tomorrow 6-7"), starts("tomorrow 2-3")[0]) == ("06:00", "08:00–09:00")
+
+
+@pytest.mark.databases("sqlite")
+@pytest.mark.parametrize(
+    ("answer", "booked"), [("b", "01-19 11:00 120"), ("at 3", "01-19 07:00 120"), ("4-5", "01-19 08:00 60")]
+)
+def test_answer_keeps_what_was_already_said(office, answer, booked):
+    office.room(features="projector")
+    assert said(office, "19 January from 7 to 9, budget review, 5 people, projector", answer) == booked
+    [made] = office.bookings()
+    assert (made.title, made.capacity, made.features) == ("budget review", 5, ("projector",))
+
+
+@pytest.mark.databases("sqlite")
+def test_booking_is_changed_by_an_amount(office):
+    office.room()
+    id = office.book("2030-01-08T14:00", title="Budget review").result["booking"]
+    for *words, changed in [
+        ("extend my 2pm booking tomorrow by 30 minutes", "06:00 90"),
+        ("extend my 2-3 booking by another hour", "06:00 120"),
+        ("extend my 2pm until 4", "06:00 120"),
+        ("extend it to 90 minutes", "06:00 90"),
+        ("extend the budget review", "a", "06:00 75"),
+        ("make my booking 15 minutes shorter", "06:00 45"),
+        ("an hour later", "07:00 60"),
+        ("push my 2pm back by half an hour", "06:30 60"),
+        ("move the budget review 30 minutes earlier", "05:30 60"),
+        ("move my 2pm to 4", "08:00 60"),
+        ("把明天兩點的會議延後一小時", "07:00 60"),
+        ("明天的会议延长半小时", "06:00 90"),
+        ("提前三十分鐘", "05:30 60"),
+        ("جلسه فردا را نیم ساعت تمدید کن", "06:00 90"),
+        ("جلسه فردا ساعت ۲ رو یک ساعت عقب بنداز", "07:00 60"),
+    ]:
+        assert (words, said(office, *words)) == (words, f"01-08 {changed}")
+        office.change(id, start="2030-01-08T14:00", duration_minutes=60)
+    assert office.say("extend the retro by 30 minutes").question.about == "booking"
+    office.at("2030-01-08T14:40+08:00")
+    assert said(office, "extend my meeting by 30 min") == "01-08 06:00 90"
+
+
+@pytest.mark.databases("sqlite")
+@pytest.mark.parametrize(
+    ("sentence", "booked"),
+    [
+        ("on March 14 at 00:00 for a day", "03-14 06:00 1380"),
+        ("on November 7 at 00:00 for a day", "11-07 05:00 1500"),
+        ("March 14 from 00:00 to 06:00", "03-14 06:00 300"),
+        ("March 14 at 00:00 for 6 hours", "03-14 06:00 360"),
+    ],
+)
+def test_end_is_read_on_the_clock_when_the_clocks_change(office, sentence, booked):
+    office.at("2027-03-08T00:00Z")
+    office.room(timezone="America/Chicago")
+    assert said(office, f"{sentence} Chicago time") == booked
+
+
+@pytest.mark.databases("sqlite")
+def test_question_about_a_room_is_answered_and_books_nothing(office):
+    office.room(closes="18:00")
+    office.room("elm", capacity=20)
+    office.book("2030-01-07T16:00", by="ben", resource="oak")
+    free, taken = office.say("Is Oak free at 3?"), office.say("oak今天四點有空嗎")
+    assert free.question.text == "Free on Monday, January 7, 2030: oak 15:00–16:00. Nothing is booked yet."
+    assert labels(taken)[0] == "預約 16:00–17:00 · elm"
+    assert "oak 09:00–16:00; oak 17:00–18:00; elm" in office.say("what is free today?").question.text
+    assert office.bookings("held") == []
+    assert office.say("Is Oak free at 3?", "a").run.brief.intent["start"] == "2030-01-07T07:00:00Z"
+    assert office.say("Is elm free tomorrow 2-3?", "yes").run.brief.intent["resource"] == "elm"
+
+
+@pytest.mark.databases("sqlite")
+def test_member_in_a_zone_without_rooms_is_asked_whose_time_is_meant(office):
+    office.room()
+    office.box.person("rui", "member", zone="Europe/Lisbon")
+    sentence = "a room for 4 on Friday 10-11am"
+    assert labels(office.say(sentence, by="rui")) == ["Asia/Taipei", "Europe/Lisbon"]
+    for answer in "ab":
+        office.say(sentence, answer, by="rui")
+    assert office.starts("held") == ["01-11 02:00", "01-11 10:00"]
+
+
+@pytest.mark.databases("sqlite")
+def test_move_to_a_room_without_the_feature_offers_to_drop_it(office):
+    office.room(features="projector")
+    office.room("elm")
+    office.book("2030-01-08T14:00", features=["projector"])
+    assert office.say("move my booking to elm").question.text.startswith("elm has no projector")
+    said(office, "move my booking to elm", "a")
+    assert [(each.resource, each.features) for each in office.bookings()] == [("elm", ())]

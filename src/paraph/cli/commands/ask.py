@@ -38,7 +38,10 @@ def ask(
     turn = talk.answer(earlier, text) if earlier else talk.begin(text, requester)
     while turn.question and out.interactive and not (dry_run or out.json):
         out.say(*_question(turn))
-        answer = typer.prompt(">", prompt_suffix=" ", err=True)
+        skipped = "" if turn.question.optional else None
+        answer = typer.prompt(">", skipped, show_default=False, prompt_suffix=" ", err=True)
+        if not answer:
+            return None
         waiting = load_dialogue(out.gate, turn.dialogue, actor)
         turn = Turn(turn.dialogue, run=waiting) if isinstance(waiting, Run) else talk.answer(waiting, answer)
     return _report(out, turn, actor, dry_run)

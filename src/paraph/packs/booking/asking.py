@@ -1,4 +1,4 @@
-"""From what is known of a request to the next question, or to a proposal. Nothing is ever assumed."""
+"""From what is known of a request to the next question, or to a proposal."""
 
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -7,20 +7,17 @@ from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection
 
-from paraph import Conflict, Invalid
-from paraph.packs.booking.availability import Diary, fitting
+from paraph import Invalid
+from paraph.packs.booking.availability import Diary, fitting, office_zones
 from paraph.packs.booking.bookings import Booking, upcoming
-from paraph.packs.booking.contracts import LONGEST, CreateBooking, ResourceType
-from paraph.packs.booking.offers import USUAL_MINUTES, Slots, Wording, amount
+from paraph.packs.booking.cells import DAYS
+from paraph.packs.booking.changing import diary_for
+from paraph.packs.booking.contracts import CreateBooking, ResourceType
+from paraph.packs.booking.offers import Unsettled, Wording, amount
 from paraph.packs.booking.resources import Resource, all_resources
-from paraph.packs.booking.spans import GRID_MINUTES, quarter_hour
-from paraph.sdk.actions import moments
+from paraph.packs.booking.timing import Timing
 from paraph.sdk.people import Principal
-from paraph.sdk.sentences import Parts, Question, Step, When, exactly, say, settle
-
-
-class _Open(Exception):
-    """Ends the walk at the first thing that is not settled. Its argument is the question."""
+from paraph.sdk.sentences import Parts, Question, Step, exactly, folded, settle
 
 
 class Asking:
@@ -31,6 +28,7 @@ class Asking:
     ) -> None:
         self._parts, self._person, self._now, self._db = parts, person, now, db
         self._wording = Wording(locale)
+        self._ask, self._say = self._wording.ask, self._wording.say
         self._resources = {each.id: each for each in all_resources(db)} if db else {}
         self._fields: dict[str, Any] = {}
         self._others: list[Resource] = []
@@ -43,13 +41,13 @@ class Asking:
                 raise self._ask(
                     "verb", {self._say(each): {"verbs": [each]} for each in ("book", "move", "cancel")}
                 )
-            {"book": self._book, "move": self._move, "cancel": self._cancel}[self._parts.verbs[0]]()
+            {"move": self._move, "cancel": self._cancel}.get(self._parts.verbs[0], self._book)()
             self._nothing_dropped()
-        except _Open as opened:
+        except Unsettled as opened:
             [question] = opened.args
         when, fields = (
             self._when,
-            {name: each for name, each in self._fields.items() if each not in (None, [])},
+            {name: each for name, each in self._fields.items() if each is not None},
         )
         clock = None if when.minute is None else f"{when.minute // 60:02}:{when.minute % 60:02}"
         known = {"date": when.day and when.day.isoformat(), "time": clock, **fields}
@@ -57,26 +55,24 @@ class Asking:
             question, fields, {name: each for name, each in known.items() if each and name != "start"}
         )
 
-    def _say(self, key: str) -> str:
-        return say(self._wording.locale, key)
-
-    def _ask(self, about: str, choices: dict[str, Any], key: str = "", **values: str) -> _Open:
-        return _Open(self._wording.ask(about, choices, key, **values))
-
     def _nothing_dropped(self) -> None:
         """Last, so that the person sees what would be done without the words that found no place."""
         if not (words := self._parts.passed_over):
             return
         when, verb = self._when, self._parts.verbs[0]
-        reading = [self._say(verb), self._fields.get("resource")]
+        reading = [verb != "check" and self._say(verb), self._fields.get("resource")]
         if verb != "cancel" and when.wall:
             reading.append(f"{self._wording.day(when.wall.date())} {when.wall:%H:%M}")
-        label = f"{self._say('go_on')}: {' · '.join(filter(None, reading))}"
+        label = f"{self._say('go_on')}: {' · '.join(filter(None, reading))}".removesuffix(": ")
         choices: dict[str, Any] = {label: {"passed_over": []}}
+        if verb == "book":
+            title = ", ".join(filter(None, [self._parts.title, *words]))[:200]
+            choices[self._say("as_title")] = {"passed_over": [], "title": title}
         for each in self._others[:5]:
             choices[" · ".join([each.id, *each.features])] = {"passed_over": [], "resources": [each.id]}
         if verb != "cancel":
-            choices[self._say("another_time")] = {"days": [], "clock": None, "minutes_ahead": None}
+            afresh: dict[str, Any] = {"days": [], "clock": None, "minutes_ahead": None, "until": None}
+            choices[self._say("another_time")] = afresh | {"lengths": [amount(m) for m in when.lengths if m]}
         raise self._ask("passed_over", choices, words=", ".join(each[:40] for each in words[:5]))
 
     def _book(self) -> None:
@@ -85,7 +81,7 @@ class Asking:
         fields |= {
             "action": "create_booking",
             "capacity": people,
-            "features": list(parts.features),
+            "features": list(parts.features) or None,
             "title": parts.title,
         }
         named = self._named()
@@ -98,17 +94,40 @@ class Asking:
         fields |= {"resource_type": types[0], "resource": named and named.id}
         if self._db is None and parts.resources:  # The gate says whether there is one of that name.
             fields["resource"] = parts.resources[0]
-        zone = self._zone(named)
+        offices = office_zones([each for each in self._resources.values() if each.type == types[0]])
+        zone = self._zone(named, offices)
         # A zone in which there is nothing to book says only how to read the time.
-        local = named or not self._db or any(each.timezone == zone for each in self._resources.values())
-        fields["timezone"] = zone if local or parts.frequency else None
+        local = named or not self._db or zone in offices
+        fields["timezone"] = zone if local else None
         needs = CreateBooking.model_construct(
             None, **fields | {"capacity": people or 1, "features": parts.features}
         )
         candidates = fitting(self._db, needs, self._person) if self._db else []
-        self._others = candidates[1:] if named else candidates
-        self._slot(zone, candidates, candidates[:1] if named else candidates, None)
-        fields["repeat"] = parts.frequency and f"FREQ={parts.frequency};{self._end_of_series()}"
+        self._others, wanted = (candidates[1:], candidates[:1]) if named else (candidates, candidates)
+        diary = Diary(self._db, self._now) if self._db else None
+        if parts.verbs == ("check",):
+            self._answer(zone, diary, wanted, candidates)
+        timing = Timing(parts, zone, self._now, self._wording, diary, wanted)
+        start, length = self._slot(timing, zone)
+        if not parts.frequency:
+            timing.check_free(candidates, start, length)
+            return
+        if not local:  # A series needs its zone, which then cannot also say where to book.
+            fields |= {"timezone": zone, "resource": wanted[0].id}
+        fields["repeat"] = self._rule()
+
+    def _answer(
+        self, zone: str, diary: Diary | None, wanted: list[Resource], candidates: list[Resource]
+    ) -> None:
+        if diary is None:
+            raise self._ask("verb", {self._say("book"): {"verbs": ["book"]}})
+        self._nothing_dropped()
+        parts, today = self._parts, self._now.astimezone(ZoneInfo(zone)).date()
+        if not (parts.days or parts.weekdays or parts.minutes_ahead):
+            parts = Parts(**parts.model_dump() | exactly(today))
+        timing = Timing(parts, zone, self._now, self._wording, diary, wanted)
+        self._when = timing.when
+        raise timing.answer(candidates)
 
     def _people(self) -> int | None:
         counts = sorted({each.value for each in self._parts.people})
@@ -128,114 +147,62 @@ class Asking:
             if each.active and not any(id in e.lower() for e in said)
         ][:6]
         anyone: dict[str, Any] = {self._say("any"): {"resources": []}}
-        raise self._ask("resource", {each: {"resources": [each]} for each in offered} | anyone)
+        raise self._ask(
+            "resource", {each: {"resources": [each]} for each in offered} | anyone, words=", ".join(said)[:60]
+        )
 
-    def _zone(self, of: Resource | None) -> str:
-        """The sentence's, or else the person's own, unless the sentence points to another as well."""
+    def _zone(self, of: Resource | None, offices: list[str]) -> str:
+        """The sentence's, or else the person's own, unless the sentence or the office points to another."""
         parts, own = self._parts, self._person.zone
         if parts.zone:
             return parts.zone
-        hinted = [*(parts.zones_in_doubt or ()), *([of.timezone] if of else [])]
+        there = [of.timezone] if of else [] if own in offices else offices
+        hinted = [*(parts.zones_in_doubt or ()), *there]
         if own and set(hinted) <= {own} and parts.zones_in_doubt != ():
             return own
         self._when = settle(parts, None, self._now)
-        zones = [*hinted, own, *(each.timezone for each in self._resources.values())]
-        raise self._ask("zone", {each: {"zone": each} for each in zones if each})
+        zones = {each: {"zone": each} for each in (*hinted, own, *offices) if each}
+        key = "zone_unclear" if parts.zones_in_doubt is not None else "zone_away" if own else "zone"
+        raise self._ask("zone", zones, key, own=own or "", office=", ".join(there))
 
-    def _slot(
-        self, zone: str, candidates: list[Resource], wanted: list[Resource], old: Booking | None
-    ) -> None:
-        parts = self._parts
-        when = self._when = settle(parts, zone, self._now)
-        lengths = when.lengths or ((old.minutes,) if old else ())
-        valid = [each for each in lengths if 0 < each <= LONGEST.days * 1440 and each % GRID_MINUTES == 0]
-        minutes = self._fields["duration_minutes"] = valid[0] if len(lengths) == len(valid) == 1 else None
-        diary = Diary(self._db, self._now, old.id if old else "") if self._db else None
-        slots = Slots(self._wording, zone, self._now, minutes, diary, wanted)
-        start = self._start(when, slots)
-        self._fields["start"] = start.astimezone(ZoneInfo(zone)).isoformat()
-        if minutes is None:
-            rounded = {
-                each - each % GRID_MINUTES + more
-                for each in lengths
-                for more in (0, each % GRID_MINUTES and 15)
-            }
-            usual = sorted(each for each in rounded if 0 < each <= LONGEST.days * 1440) or [
-                30,
-                USUAL_MINUTES,
-                90,
-                120,
-            ]
-            raise self._ask(
-                "length", {self._wording.length(m): {"lengths": [amount(m)], "until": None} for m in usual}
-            )
-        try:
-            if diary and not parts.frequency:
-                diary.choose(wanted, candidates, (start, start + timedelta(minutes=minutes)))
-        except Conflict as conflict:
-            others = conflict.details["alternatives"]
-            choices = dict(
-                slots.choice(datetime.fromisoformat(e["start"]), when.day, e["resource"]) for e in others
-            )
-            raise self._ask("clock", choices, "taken") from None
+    def _slot(self, timing: Timing, zone: str, kept: datetime | None = None) -> tuple[datetime, timedelta]:
+        self._when, self._fields["duration_minutes"] = timing.when, timing.minutes
+        start = timing.start(kept)
+        if start != kept:
+            self._fields["start"] = start.astimezone(ZoneInfo(zone)).isoformat()
+        return start, timing.length()
 
-    def _start(self, when: When, slots: Slots) -> datetime:
-        parts, today = self._parts, self._now.astimezone(ZoneInfo(slots.zone)).date()
-        window = range(parts.window.start, parts.window.end - 29, 30) if parts.window else ()
-        days = [each for each in when.days if each >= today] or [today + timedelta(days=n) for n in range(5)]
-        by_day = {self._wording.day(each): exactly(each) for each in days}
-        if parts.unread:
-            as_read = [slots.on(day, when.times) for day in when.days[:2]]
-            choices = {
-                f"{self._wording.day(d)} {k}": v
-                for d, on in zip(when.days, as_read, strict=False)
-                for k, v in on.items()
-            }
-            afresh: dict[str, Any] = {
-                label: sets | {"unread": [], "clock": None} for label, sets in by_day.items()
-            }
-            raise self._ask("when", choices or afresh, "unread", words=parts.unread[0][:60])
-        if when.day is None or when.day < today:
-            raise self._ask("day", by_day, "past" if when.day else "day")
-        found = moments(when.wall, slots.zone) if when.wall else []
-        found = found[parts.fold : parts.fold + 1] if len(found) > 1 and parts.fold is not None else found
-        if when.minute is None:
-            trouble = "clock"
-        elif len(found) != 1:
-            trouble = "skipped"
-        else:
-            trouble = (
-                "past" if found[0] < quarter_hour(self._now) else "grid" if when.minute % GRID_MINUTES else ""
+    def _rule(self) -> str:
+        parts, last = self._parts, self._when.last
+        rule = [f"FREQ={parts.frequency}", *([f"INTERVAL={parts.interval}"] if parts.interval > 1 else [])]
+        if parts.weekdays:
+            rule.append(
+                "BYDAY=" + ",".join(f"{parts.nth or ''}{DAYS[n - 1][:2].upper()}" for n in parts.weekdays)
             )
-        if not trouble:
-            return found[0]
-        choices = slots.on(
-            when.day,
-            when.times,
-            window,
-            *slots.around(when.day, (when.times or [9 * 60])[-1])[not when.times :],
-        )
-        raise self._ask("clock", choices, trouble, day=self._wording.day(when.day))
-
-    def _end_of_series(self) -> str:
-        parts = self._parts
         if parts.count and parts.count.value:
-            return f"COUNT={parts.count.value}"
-        if last := self._when.date_of(parts.last_day):
-            return f"UNTIL={last:%Y%m%d}"
-        raise self._ask("count", {str(each): {"count": amount(each)} for each in (4, 8, 12)})
+            return ";".join([*rule, f"COUNT={parts.count.value}"])
+        if parts.lasting and parts.lasting.unit == "days" and len(parts.weekdays) > 1:  # Five working days.
+            return ";".join([*rule, f"COUNT={parts.lasting.count}"])
+        if last:
+            return ";".join([*rule, f"UNTIL={last:%Y%m%d}"])
+        counts = (each * max(1, len(parts.weekdays)) for each in (1, 4, 8, 12))
+        raise self._ask("count", {str(each): {"count": amount(each)} for each in counts})
 
     def _which(self, told: Parts | None) -> Booking:
         """The one booking of the person's own that the words describe."""
         if self._db is None:
-            raise self._ask("booking", {})
+            raise self._ask("booking", {}, "booking_unclear")
         own = [each for each in upcoming(self._db, self._person.id, self._now) if each.status == "active"]
         id = self._parts.booking or (told and told.booking)
         # In "reschedule tomorrow's booking", the time that is said is the old one.
         timed = not id and told is None and (self._parts.days or self._parts.clock)
         if timed and (meant := [each for each in own if self._describes(self._parts, each)]):
             afresh: dict[str, Any] = {"days": [], "clock": None, "window": None, "resources": []}
-            raise self._ask("booking", {self._label(each): afresh | {"booking": each.id} for each in meant})
+            raise self._ask(
+                "booking",
+                {self._label(each): afresh | {"booking": each.id} for each in meant},
+                "booking_unclear",
+            )
         matching = [each for each in own if (each.id == id if id else self._describes(told, each))]
         if len(matching) == 1 and (id or not (told and told.unread)):
             return matching[0]
@@ -243,10 +210,12 @@ class Asking:
             return matching[0]
         if not own:
             raise self._ask("booking", {self._say("book"): {"verbs": ["book"]}}, "nothing")
-        raise self._ask("booking", {self._label(each): {"booking": each.id} for each in matching or own})
+        choices = {self._label(each): {"booking": each.id} for each in matching or own}
+        raise self._ask("booking", choices, "booking" if matching[1:] else "booking_unclear")
 
     def _label(self, booking: Booking) -> str:
-        return f"{booking.resource} · {self._resources[booking.resource].when(booking.start, booking.end)}"
+        when = self._resources[booking.resource].when(booking.start, booking.end)
+        return " · ".join(filter(None, [booking.resource, self._wording.translated(when), booking.title]))
 
     def _describes(self, told: Parts | None, booking: Booking) -> bool:
         if told is None:
@@ -262,7 +231,9 @@ class Asking:
             and (not told.window or told.window.start - 180 <= minute < told.window.end + 60)
             and (not told.resources or place.id in told.resources)
             and (not told.types or place.type in told.types)
-            and told.title in (None, booking.title)
+            and (
+                not told.title or folded(told.title) in folded(booking.title or "") or _by_time(told, booking)
+            )
         )
 
     def _cancel(self) -> None:
@@ -282,20 +253,64 @@ class Asking:
         old = self._which(parts.old)
         assert self._db is not None
         place, named, people = self._resources[old.resource], self._named(), self._people()
-        features = sorted({*old.features, *parts.features})
+        features = sorted({*old.features, *parts.features} - set(parts.unwanted))
         self._fields |= {"booking": old.id, "resource": named and named.id, "capacity": people}
-        self._fields["features"] = features if parts.features else None
-        zone = self._zone(named or place)
-        local = old.start.astimezone(ZoneInfo(zone))
-        # What is not said stays as it is. With nothing said at all, the time is what is asked.
-        said = parts.days or named or people or parts.lengths or parts.features
-        kept = {} if parts.days or parts.minutes_ahead else exactly(day=local.date())
-        if said and not (parts.clock or parts.window or parts.minutes_ahead):
-            kept |= exactly(minute=60 * local.hour + local.minute) | {"unread": parts.unread}
-        self._parts = Parts(**parts.model_dump() | kept)
+        self._fields["features"] = features if set(features) != set(old.features) else None
+        if named and (missing := sorted(set(features) - set(named.features) - set(parts.features))):
+            choices = {self._say("go_on"): {"unwanted": [*parts.unwanted, *missing]}}
+            raise self._ask("features", choices, name=named.id, features=", ".join(missing))
+        # "An hour later" is the same in every zone.
+        zone = place.timezone if parts.change and not parts.clock else self._zone(named or place, [])
+        self._parts = Parts(**parts.model_dump() | self._kept(old, zone, bool(named or people)))
         needs = {"resource_type": place.type, "timezone": place.timezone, "resource": named and named.id}
         candidates = [named or place]
         with suppress(Invalid):  # The gate says what does not fit.
             asked: Any = needs | {"capacity": people or old.capacity, "features": tuple(features)}
             candidates = fitting(self._db, CreateBooking.model_construct(**asked), self._person)
-        self._slot(zone, candidates, [named or place] if named or place in candidates else candidates, old)
+        wanted = [named or place] if named or place in candidates else candidates
+        same_start = settle(self._parts, zone, self._now).wall == old.start.astimezone(
+            ZoneInfo(zone)
+        ).replace(tzinfo=None)
+        stays = same_start and wanted == [place]
+        diary = diary_for(old, place, self._db, self._now) if stays else Diary(self._db, self._now, old.id)
+        timing = Timing(self._parts, zone, self._now, self._wording, diary, wanted, old.minutes)
+        start, length = self._slot(timing, zone, old.start if stays else None)
+        if not (stays and start + length <= old.end):
+            timing.check_free(candidates, start, length)
+
+    def _kept(self, old: Booking, zone: str, said_more: bool) -> dict[str, Any]:
+        """What is not said stays as it is. With nothing said at all, the time is what is asked."""
+        parts, start = self._parts, old.start
+        kept: dict[str, Any] = {}
+        if parts.change and not (parts.clock or parts.lengths or parts.until or parts.days):
+            if not parts.change_minutes:
+                choices = {self._wording.length(each): {"change_minutes": each} for each in (15, 30, 60)}
+                raise self._ask("change_minutes", choices)
+            by = min(parts.change_minutes, 10**6) * (1 if parts.change in ("longer", "later") else -1)
+            if parts.change in ("longer", "shorter"):
+                kept["lengths"] = [amount(old.minutes + by)]
+            else:
+                start += timedelta(minutes=by)
+        local = start.astimezone(ZoneInfo(zone))
+        if not (parts.days or parts.minutes_ahead):
+            kept |= exactly(day=local.date())
+        said = (
+            said_more
+            or parts.days
+            or parts.lengths
+            or parts.until
+            or parts.change
+            or parts.features
+            or parts.unwanted
+        )
+        if said and not (parts.clock or parts.window or parts.minutes_ahead or parts.all_day):
+            kept |= exactly(minute=60 * local.hour + local.minute) | {
+                "unread": parts.unread,
+                "fold": local.fold,
+            }
+        return kept
+
+
+def _by_time(told: Parts, booking: Booking) -> bool:
+    """ "My 3pm standup" is the untitled booking at 3 pm."""
+    return bool(told.clock) and not booking.title

@@ -1,5 +1,6 @@
 """Which resources fit a request, when they are free, and what is nearest when none is."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -10,14 +11,16 @@ from sqlalchemy import Connection, bindparam, select
 from paraph import Conflict, Invalid
 from paraph.packs.booking.bookings import DURING
 from paraph.packs.booking.contracts import FindAvailability
-from paraph.packs.booking.resources import Resource, all_resources
+from paraph.packs.booking.resources import SEE_THE_LIST, Resource, all_resources
 from paraph.packs.booking.spans import Span, next_quarter_hour, quarter_hour, starts_in, without
 from paraph.packs.booking.tables import LIVE, bookings
+from paraph.packs.booking.words import TYPES, _, sentence
 from paraph.sdk.actions import iso
 from paraph.sdk.people import Principal
 
 _ALTERNATIVES = 3
 _SEARCHED = (timedelta(hours=3), timedelta(days=1), timedelta(days=7))
+_APART = timedelta(hours=1)
 _MOST_LISTED = 50
 _OTHERS = bookings.c.id != bindparam("besides")
 _TAKEN = select(bookings.c.starts, bookings.c.clear).where(*DURING, _OTHERS)
@@ -42,35 +45,53 @@ class Needs(Protocol):
     def features(self) -> tuple[str, ...]: ...
 
 
+def office_zones(known: Sequence[Resource]) -> list[str]:
+    """Where the resources are that are in use, beginning with the zone that has most."""
+    return [zone for zone, _count in Counter(each.timezone for each in known if each.active).most_common()]
+
+
 def fitting(db: Connection, needs: Needs, person: Principal) -> list[Resource]:
     """The resources in the request's zone that are large and equipped enough: a named one, then the best."""
     known = all_resources(db, needs.resource_type)
     named = next((each for each in known if each.id.casefold() == (needs.resource or "").casefold()), None)
     if needs.resource and named is None:
-        raise Invalid(
-            "unknown_resource",
-            f"There is no {needs.resource_type} {needs.resource!r}.",
-            "See `paraph resources list`, or leave the choice to Paraph.",
-        )
+        values = {"type": TYPES[needs.resource_type], "name": repr(needs.resource)}
+        hint = _("See `paraph resources list`, or leave the choice to Paraph.")
+        raise Invalid("unknown_resource", _("%(type)s %(name)s does not exist.", **values), hint)
+    if named and (cause := named.lacks(needs.capacity, needs.features)):
+        raise Invalid("nothing_fits", sentence(cause), _("Choose another resource, or ask for less."))
     zone = named.timezone if named else needs.timezone or person.zone
-    found = [
-        each
-        for each in known
-        if (each.active or each is named)
-        and zone in (None, each.timezone)
-        and each.capacity >= needs.capacity
-        and set(needs.features) <= set(each.features)
-    ]
+    if not named and zone and zone == person.zone and zone not in (offices := office_zones(known)):
+        zone = next(iter(offices), zone)  # Someone who works elsewhere books in the main office.
+    there = [each for each in known if (each.active or each is named) and zone in (None, each.timezone)]
+    found = [e for e in there if e.capacity >= needs.capacity and set(needs.features) <= set(e.features)]
+    if not found:
+        raise Invalid("nothing_fits", _why_nothing_fits(needs, zone, there, known), SEE_THE_LIST)
     found.sort(
         key=lambda each: (each is not named, each.restricts(person), each.capacity, len(each.features))
     )
-    if not found or (named and found[0] is not named):
-        lacking = " and ".join([f"space for {needs.capacity}", *needs.features])
-        subject = (
-            f"{named.id} does not have" if named else f"No {needs.resource_type} in {zone or 'any zone'} has"
-        )
-        raise Invalid("nothing_fits", f"{subject} {lacking}.", "See `paraph resources list`.")
     return found
+
+
+def _why_nothing_fits(needs: Needs, zone: str | None, there: list[Resource], known: list[Resource]) -> str:
+    values: dict[str, Any] = {"type": TYPES[needs.resource_type], "features": ", ".join(needs.features)}
+    if not (offices := office_zones(known)):
+        return _("%(type)s: there is none to book.", **values)
+    if not there:
+        values |= {"zone": zone, "offices": ", ".join(offices)}
+        return _("%(type)s: there is none in %(zone)s, only in %(offices)s.", **values)
+    values["zone"] = zone or ", ".join(offices)
+    if not (equipped := [each for each in there if set(needs.features) <= set(each.features)]):
+        absent = [name for name in needs.features if not any(name in each.features for each in there)]
+        values["features"] = ", ".join(absent) or " + ".join(needs.features)
+        return _("%(type)s: none in %(zone)s has %(features)s.", **values)
+    values |= {"most": max(each.capacity for each in equipped), "people": needs.capacity}
+    if any(each.capacity >= needs.capacity for each in there):
+        return _(
+            "%(type)s: the largest in %(zone)s with %(features)s is for %(most)s, not %(people)s.", **values
+        )
+    values["most"] = max(each.capacity for each in there)
+    return _("%(type)s: the largest in %(zone)s is for %(most)s, not %(people)s.", **values)
 
 
 @dataclass(frozen=True)
@@ -117,28 +138,34 @@ class Diary:
         for each in wanted:
             if self.is_free(each, *slot) and not self.against_rules(each, *slot):
                 return each
-        closed = all(self.against_rules(each, *slot) for each in wanted)
-        nearest = self._nearest(instead, *slot)
-        offers = "; ".join(f"{each.id}, {each.when(start, end)}" for each, start, end in nearest)
-        taken = f"{wanted[0].id} is" if len(wanted) == 1 else f"Every {wanted[0].type} that fits is"
+        broken = [self.against_rules(each, *slot) for each in wanted]
+        taken = _("%(name)s is taken then", name=wanted[0].id)
+        cause = broken[0] if all(broken) else _("Everything that fits is taken then") if wanted[1:] else taken
+        others = self.alternatives(instead, *slot)
+        offers = _.join("; ", (_.join(", ", [each.id, each.when(start, end)]) for each, start, end in others))
+        nothing = _("Nothing that fits is free within a week of it.")
         raise Conflict(
-            "closed" if closed else "slot_taken",
-            f"{self.against_rules(wanted[0], *slot)}." if closed else f"{taken} taken then.",
-            f"Free instead: {offers}." if nearest else "Nothing that fits is free within a week of it.",
+            "closed" if all(broken) else "slot_taken",
+            sentence(cause or taken),
+            _("Free instead: %(offers)s.", offers=offers) if others else nothing,
             alternatives=[
-                {"resource": each.id, "start": iso(start), "end": iso(end)} for each, start, end in nearest
+                {"resource": each.id, "start": iso(start), "end": iso(end)} for each, start, end in others
             ],
         )
 
-    def _nearest(
+    def alternatives(
         self, candidates: Sequence[Resource], start: datetime, end: datetime
     ) -> list[tuple[Resource, datetime, datetime]]:
+        """Another resource at the same time comes first, then the nearest times that really differ."""
+        length, picked = end - start, list[datetime]()
         for reach in _SEARCHED:
-            free = self.starts(candidates, start - reach, start + reach, end - start)
-            if len(free) >= _ALTERNATIVES:
-                break
-        nearest = sorted(free, key=lambda each: (abs(each - start), start - each))[:_ALTERNATIVES]
-        return [(free[each], each, each + (end - start)) for each in nearest]
+            free, picked = self.starts(candidates, start - reach, start + reach, length), []
+            for each in sorted(free, key=lambda each: (abs(each - start), start - each)):
+                if all(abs(each - other) >= min(length, _APART) for other in picked):
+                    picked.append(each)
+                if len(picked) == _ALTERNATIVES:
+                    return [(free[each], each, each + length) for each in picked]
+        return [(free[each], each, each + length) for each in picked]
 
 
 def free_times(db: Connection, asked: FindAvailability, person: Principal, now: datetime) -> dict[str, Any]:

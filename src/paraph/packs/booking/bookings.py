@@ -11,6 +11,7 @@ from sqlalchemy import BigInteger, ColumnElement, Connection, Select, bindparam,
 from paraph.packs.booking.resources import Resource
 from paraph.packs.booking.spans import Span
 from paraph.packs.booking.tables import LIVE, bookings, resources
+from paraph.packs.booking.words import _
 from paraph.sdk.actions import NotFound, visible
 
 
@@ -33,6 +34,12 @@ class Booking(BaseModel, frozen=True, defer_build=True):
     @property
     def minutes(self) -> int:
         return (self.end - self.start) // timedelta(minutes=1)
+
+    def trouble(self, place: Resource, now: datetime) -> str | None:
+        """Why it can no longer take place as booked, since an admin closed or changed its resource."""
+        if self.status != "active" or self.end <= now:
+            return None
+        return place.closed(max(self.start, now), self.end) or place.lacks(self.capacity, self.features)
 
     def title_for(self, viewer: str | None) -> str | None:
         """Other people's titles are private."""
@@ -76,7 +83,11 @@ def booking(db: Connection, id: str, owner: str | None = None) -> Booking:
     for found in find(db, bookings.c.id == visible(id)):
         if owner in (None, found.owner):
             return found
-    raise NotFound("unknown_booking", f"There is no booking {id[:64]!r}.", "See `paraph bookings list`.")
+    raise NotFound(
+        "unknown_booking",
+        _("There is no booking %(id)s.", id=repr(id[:64])),
+        _("See `paraph bookings list`."),
+    )
 
 
 def during(db: Connection, resource: str, start: datetime, end: datetime) -> list[Booking]:

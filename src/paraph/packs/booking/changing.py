@@ -4,16 +4,19 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from pydantic import BaseModel
+from sqlalchemy import Connection
 
 from paraph import Conflict, Context, Facts, Failed, Grant, Risk, Row, action
 from paraph.packs.booking import holds
 from paraph.packs.booking.availability import Diary, fitting
 from paraph.packs.booking.bookings import Booking, booking, find, week_minutes
 from paraph.packs.booking.contracts import CancelBooking, ChangeBooking, CreateBooking
+from paraph.packs.booking.creating import dates
 from paraph.packs.booking.resources import Resource, resource
 from paraph.packs.booking.spans import without
 from paraph.packs.booking.tables import bookings
-from paraph.sdk.actions import iso, span
+from paraph.packs.booking.words import TYPES, _
+from paraph.sdk.actions import iso
 
 
 class Changed(BaseModel):
@@ -39,10 +42,18 @@ class Changed(BaseModel):
 
 
 def _not_active(found: Booking) -> Conflict:
-    hint = (
-        f"Cancel its run: paraph cancel {found.run}" if found.status == "held" else "Nothing is left to do."
+    if found.status == "held":
+        hint = _("Cancel its run: paraph cancel %(run)s", run=found.run)
+        return Conflict("not_active", _("The booking %(id)s is held.", id=found.id), hint)
+    return Conflict(
+        "not_active", _("The booking %(id)s is cancelled.", id=found.id), _("Nothing is left to do.")
     )
-    return Conflict("not_active", f"The booking {found.id} is {found.status}.", hint)
+
+
+def _ended(found: Booking) -> Conflict:
+    return Conflict(
+        "ended", _("The booking %(id)s has ended.", id=found.id), _("What has happened stays on record.")
+    )
 
 
 def _wanted(intent: ChangeBooking, old: Booking, place: Resource) -> CreateBooking:
@@ -58,35 +69,30 @@ def _gather_change(intent: ChangeBooking, context: Context) -> Facts:
     if old.status != "active":
         raise _not_active(old)
     if old.end <= context.now:
-        raise Conflict("ended", f"The booking {old.id} has ended.", "Make a new one.")
+        raise _ended(old)
     place = resource(context.db, old.resource)
     new = _wanted(intent, old, place)
-    # It stays where it is if it still fits there. Only a request for more may move it unasked.
-    candidates = sorted(
-        fitting(context.db, new, context.requester),
-        key=lambda each: not intent.resource and each.id != place.id,
-    )
-    stays = candidates[0].id == place.id
-    moved = not (stays and old.start <= new.start and new.end <= old.end)
-    chosen, buffer = place, old.clear - old.end
-    if moved:
-        # A booking that is under way can be made longer, so its own start is never too soon.
-        early = (
-            new.start - timedelta(minutes=place.notice_minutes) if stays and new.start == old.start else None
-        )
-        diary = Diary(context.db, min(context.now, early or context.now), besides=old.id)
-        wanted = candidates[:1] if stays or intent.resource else candidates
-        chosen = diary.choose(wanted, candidates, (new.start, new.end))
-        buffer = chosen.buffer
-    whose = "the" if old.owner == context.requester.id else f"{old.owner}'s"
+    chosen, moved = _placed(intent, old, place, new, context)
+    buffer = chosen.buffer if moved else old.clear - old.end
+    trouble = None if moved else place.closed(new.start, new.end) or place.lacks(new.capacity, new.features)
+    values = {"name": chosen.id, "length": new.end - new.start, "owner": old.owner}
+    if old.owner == context.requester.id:
+        what = _("Change the booking to %(name)s for %(length)s", **values)
+    else:
+        what = _("Change %(owner)s's booking to %(name)s for %(length)s", **values)
+    was = [place.id, place.when(old.start, old.end)]
+    if dropped := sorted(set(old.features) - set(new.features)):
+        was.append(_("with %(features)s", features=", ".join(dropped)))
+    if intent.title == "" and old.title:
+        was.append(_("with a title"))
     return Facts(
-        what=f"Change {whose} booking to {chosen.id} for {span(new.end - new.start)}",
+        what=what,
         target=holds.described(chosen, new.capacity),
-        artifact=Row(label="When", text=chosen.when(new.start, new.end)),
+        artifact=Row(label=_("When"), text=chosen.when(new.start, new.end)),
         why=holds.why(intent.title, context),
-        tests=holds.checks(chosen, context),
-        impact=Row(label="Was", text=f"{place.id} · {place.when(old.start, old.end)}"),
-        rollback=Row(label="Undo", text="change it back, if that is still free"),
+        tests=holds.checks(chosen, context, trouble),
+        impact=Row(label=_("Was"), text=_.join(" · ", was)),
+        rollback=Row(label=_("Undo"), text=_("change it back, if that is still free")),
         values=Changed(
             owner=old.owner,
             resource=chosen.id,
@@ -102,18 +108,53 @@ def _gather_change(intent: ChangeBooking, context: Context) -> Facts:
     )
 
 
+def _placed(
+    intent: ChangeBooking, old: Booking, place: Resource, new: CreateBooking, context: Context
+) -> tuple[Resource, bool]:
+    """Where it would be, and whether that takes a new slot. Only a request for more may move it unasked."""
+    inside = old.start <= new.start and new.end <= old.end
+    asks_no_more = new.capacity <= old.capacity and set(new.features) <= set(old.features)
+    if inside and asks_no_more and (intent.resource or place.id).casefold() == place.id.casefold():
+        return place, False
+    candidates = sorted(
+        fitting(context.db, new, context.requester),
+        key=lambda each: not intent.resource and each.id != place.id,
+    )
+    stays = candidates[0].id == place.id
+    if stays and inside:
+        return place, False
+    under_way = stays and new.start == old.start
+    diary = (
+        diary_for(old, place, context.db, context.now)
+        if under_way
+        else Diary(context.db, context.now, old.id)
+    )
+    wanted = candidates[:1] if stays or intent.resource else candidates
+    return diary.choose(wanted, candidates, (new.start, new.end)), True
+
+
+def diary_for(kept: Booking, place: Resource, db: Connection, now: datetime) -> Diary:
+    """For a booking that keeps its start. One that is under way can be made longer, so that is never too soon."""
+    return Diary(db, min(now, kept.start - timedelta(minutes=place.notice_minutes)), besides=kept.id)
+
+
 def _seen(old: Booking, chosen: Resource, new: CreateBooking, context: Context) -> dict[str, Any]:
     return {
         "booking": [old.status, old.sequence],
         "open": not chosen.closed(new.start, new.end),
-        "fits": chosen.capacity >= new.capacity and set(new.features) <= set(chosen.features),
+        "fits": not chosen.lacks(new.capacity, new.features),
         "restricted": chosen.restricts(context.requester),
     }
 
 
 def _observe_change(intent: ChangeBooking, facts: Changed, context: Context) -> dict[str, Any]:
     old, chosen = booking(context.db, intent.booking), resource(context.db, facts.resource)
-    return _seen(old, chosen, _wanted(intent, old, chosen), context)
+    new = _wanted(intent, old, chosen)
+    if old.status != "active":
+        raise _not_active(old)
+    if facts.new_slot:
+        holds.check_still_possible(chosen, [(new.start, new.end)], new.capacity, new.features)
+    return _seen(old, chosen, new, context)
 
 
 def _hold_change(intent: ChangeBooking, facts: Changed, context: Context) -> None:
@@ -144,7 +185,7 @@ def change_booking(grant: Grant[ChangeBooking]) -> dict[str, Any]:
     holds.release(grant.run, grant.db)
     slot = {"resource": facts.resource, "starts": facts.start, "ends": facts.end, "clear": facts.clear}
     details = intent.model_dump(include={"capacity", "features", "title"}, exclude_none=True)
-    _amend(grant, [intent.booking], slot | details)
+    _amend(grant, [intent.booking], slot | details | ({"title": None} if intent.title == "" else {}))
     return {
         "booking": intent.booking,
         "resource": facts.resource,
@@ -157,7 +198,7 @@ def _amend(grant: Grant[Any], ids: list[str], values: dict[str, Any]) -> None:
     active = bookings.update().where(bookings.c.id.in_(ids), bookings.c.status == "active")
     amended = active.values(**values, sequence=bookings.c.sequence + 1, changed_at=grant.now)
     if grant.db.execute(amended).rowcount != len(ids):
-        raise Failed("The booking is not active.")
+        raise Failed(_("The booking is not active."))
 
 
 class Owned(BaseModel):
@@ -175,17 +216,22 @@ def _gather_cancellation(intent: CancelBooking, context: Context) -> Facts:
     first, last = found[0], found[-1]
     if first.status != "active" and context.requester.id == first.owner:
         raise _not_active(first)
+    if first.status == "active" and first.end <= context.now:
+        raise _ended(first)
     booked = resource(context.db, first.resource)
-    what, when = f"Cancel {first.owner}'s booking of {booked.id}", booked.when(first.start, first.end)
+    what = _("Cancel %(owner)s's booking of %(name)s", owner=first.owner, name=booked.id)
     if first is not last:
-        what = f"Cancel all {len(found)} of {first.owner}'s bookings in a series"
-        when += f" · last on {booked.local(last.start):%a %d %b %Y}"
+        what = _(
+            "Cancel all %(count)s of %(owner)s's bookings in a series", count=len(found), owner=first.owner
+        )
+    alone = first.repeats and first is last and not intent.whole_series
     return Facts(
         what=what,
-        target=Row(label=booked.type.title(), text=f"{booked.id} · {first.id}"),
-        artifact=Row(label="When", text=when),
-        impact=Row(label="Series", text="its other dates stay") if first.repeats and first is last else None,
-        rollback=Row(label="Undo", text="book it again, if it is still free"),
+        target=Row(label=TYPES[booked.type], text=f"{booked.id} · {first.id}"),
+        artifact=Row(label=_("When"), text=booked.when(first.start, first.end)),
+        impact=Row(label=_("Series"), text=_("its other dates stay")) if alone else None,
+        rollback=Row(label=_("Undo"), text=_("book it again, if it is still free")),
+        exhibits=[dates(booked, [(each.start, each.end) for each in found], {})] if found[1:] else (),
         values=Owned(owner=first.owner, resource=first.resource, bookings=tuple(each.id for each in found)),
         precondition={
             "status": first.status,

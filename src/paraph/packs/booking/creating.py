@@ -1,19 +1,22 @@
 """Making a booking or a series of them. The slots are held from the moment that the card is drawn."""
 
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel
 
-from paraph import Attachment, Conflict, Context, Facts, Failed, Grant, Risk, Row, action
-from paraph.packs.booking import holds
+from paraph import Conflict, Context, Exhibit, Facts, Failed, Grant, Risk, Row, action
+from paraph.packs.booking import holds, words
 from paraph.packs.booking.availability import Diary, fitting
 from paraph.packs.booking.bookings import week_minutes
 from paraph.packs.booking.contracts import CreateBooking
 from paraph.packs.booking.resources import Resource, resource
-from paraph.packs.booking.series import local_starts
+from paraph.packs.booking.series import in_words, local_starts, skipped_months
+from paraph.packs.booking.spans import Span
 from paraph.packs.booking.tables import bookings
-from paraph.sdk.actions import invalid_field, iso, moments, span
+from paraph.packs.booking.words import _
+from paraph.sdk.actions import invalid_field, iso, moments
 
 _ACTIVATE = bookings.update().where(holds.HELD).values(status="active")
 _ACTIVATED = _ACTIVATE.returning(bookings.c.starts, bookings.c.ends, bookings.c.resource, bookings.c.id)
@@ -34,6 +37,12 @@ class Chosen(BaseModel):
     """The resource is kept for roles that the requester does not hold."""
     week_minutes: int
     """What the requester would have of this type of resource in their fullest week, for quotas."""
+    ends: tuple[datetime, ...] = ()
+    """Given for a series, whose dates differ in length when the clocks change."""
+
+    def slots(self, intent: CreateBooking) -> list[Span]:
+        ends = self.ends or [each + (intent.end - intent.start) for each in self.starts]
+        return list(zip(self.starts, ends, strict=True))
 
 
 def gather(intent: CreateBooking, context: Context, most_occurrences: int = 366) -> Facts:
@@ -41,32 +50,30 @@ def gather(intent: CreateBooking, context: Context, most_occurrences: int = 366)
     candidates = fitting(context.db, intent, context.requester)
     wanted = candidates[:1] if intent.resource else candidates
     if intent.repeat:
-        chosen, starts, clashes = _series(intent, diary, wanted, most_occurrences)
+        chosen, slots, clashes = _series(intent, diary, wanted, most_occurrences)
     else:
-        chosen, starts, clashes = (
-            diary.choose(wanted, candidates, (intent.start, intent.end)),
-            [intent.start],
-            {},
-        )
-    slots = [(start, start + length) for start in starts]
-    restricted = chosen.restricts(context.requester)
-    what, when, listing = f"Book {chosen.id} for {span(length)}", chosen.when(*slots[0]), []
+        slots, clashes = [(intent.start, intent.end)], {}
+        chosen = diary.choose(wanted, candidates, slots[0])
+    starts, restricted = [start for start, _end in slots], chosen.restricts(context.requester)
+    what, repeats = _("Book %(name)s for %(length)s", name=chosen.id, length=length), None
     if intent.repeat:
-        what += f", {len(starts)} times" if len(starts) > 1 else ", once"
-        when += f" · last on {chosen.local(starts[-1]):%a %d %b %Y}"
-        listing = [f"Left out: {wall:%a %d %b %Y}: {why}" for wall, why in clashes.items()]
-        listing += [chosen.when(*slot) for slot in slots]
+        what = _.ngettext("%(what)s, %(num)s time", "%(what)s, %(num)s times", len(slots), what=what)
+        values = {"pace": in_words(intent.repeat), "day": chosen.local(starts[-1]).date()}
+        repeats = Row(label=_("Repeats"), text=_("%(pace)s · last on %(day)s", **values))
     if clashes:
-        days = ", ".join(f"{wall:%d %b}" for wall in clashes)
-        what = f"{len(clashes)} of {len(starts) + len(clashes)} dates clash and are left out: {days}. {what}"
+        counts = {"out": len(clashes), "all": len(slots) + len(clashes)}
+        what = _("Dates left out: %(out)s of %(all)s. %(what)s", what=what, **counts)
     return Facts(
         what=Row(text=what, warning=bool(clashes)),
         target=holds.described(chosen, intent.capacity),
-        artifact=Row(label="When", text=when),
+        artifact=Row(label=_("When"), text=chosen.when(*slots[0])),
         why=holds.why(intent.title, context),
         tests=holds.checks(chosen, context),
-        impact=Row(label="Repeats", text=intent.repeat) if intent.repeat else None,
-        rollback=Row(label="Undo", text="cancel one date or all" if intent.repeat else "cancel the booking"),
+        impact=repeats,
+        rollback=Row(
+            label=_("Undo"), text=_("cancel one date or all") if repeats else _("cancel the booking")
+        ),
+        exhibits=[dates(chosen, slots, clashes)] if repeats else (),
         values=Chosen(
             resource=chosen.id,
             starts=tuple(starts),
@@ -75,17 +82,27 @@ def gather(intent: CreateBooking, context: Context, most_occurrences: int = 366)
             clashes=len(clashes),
             restricted=restricted,
             week_minutes=week_minutes(context.db, context.requester.id, chosen, slots),
+            ends=tuple(end for _start, end in slots if repeats),
         ),
         precondition={"open": True, "fits": True, "restricted": restricted},
         deadline=holds.deadline(starts[0], context.now),
-        attachments=[Attachment("dates.txt", "\n".join(listing).encode())] if listing else (),
+    )
+
+
+def dates(place: Resource, slots: list[Span], clashes: Clashes) -> Exhibit:
+    local = [(place.local(start), place.local(end)) for start, end in slots]
+    return Exhibit.table(
+        _("Dates"),
+        [_("Day"), _("Time")],
+        [(first.date(), words.hours(first, last)) for first, last in local],
+        dangerous=[(wall.date(), _("Left out: %(why)s", why=why)) for wall, why in sorted(clashes.items())],
     )
 
 
 def _series(
     intent: CreateBooking, diary: Diary, wanted: list[Resource], limit: int
-) -> tuple[Resource, list[datetime], Clashes]:
-    """The resource that is free on most of the dates, the starts that it can take, and the others."""
+) -> tuple[Resource, list[Span], Clashes]:
+    """The resource that is free on most of the dates, the slots that it can take, and the others."""
     zone, length = intent.timezone or "", intent.end - intent.start
     try:
         walls = local_starts(intent.repeat or "", intent.start, zone, limit)
@@ -93,49 +110,55 @@ def _series(
         raise invalid_field("repeat", str(error)) from None
     # The first start is a moment already, even if the clocks show its time twice.
     times = {wall: moments(wall, zone) for wall in walls} | {walls[0]: [intent.start]}
-    best: tuple[Resource, list[datetime], Clashes] | None = None
+    best: tuple[Resource, list[Span], Clashes] | None = None
     for each in wanted:
-        starts, clashes = list[datetime](), Clashes()
+        slots, clashes = list[Span](), Clashes()
         for wall, found in times.items():
-            if len(found) != 1:
-                clashes[wall] = f"the clocks {'repeat' if found else 'skip'} {wall:%H:%M}"
-            elif starts and found[0] < starts[-1] + length + each.buffer:
-                clashes[wall] = "the occurrence before it has not ended"
-            elif why := diary.against_rules(each, found[0], found[0] + length):
+            if not found:
+                clashes[wall] = _("the clocks skip %(time)s", time=wall.time())
+            elif found[1:]:
+                clashes[wall] = _("the clocks repeat %(time)s", time=wall.time())
+            elif slots and found[0] < slots[-1][1] + each.buffer:
+                clashes[wall] = _("the occurrence before it has not ended")
+            elif why := diary.against_rules(each, *(slot := _on_the_clock(found[0], length, zone))):
                 clashes[wall] = why
-            elif not diary.is_free(each, found[0], found[0] + length):
-                clashes[wall] = f"{each.id} is taken"
+            elif not diary.is_free(each, *slot):
+                clashes[wall] = _("%(name)s is taken then", name=each.id)
             else:
-                starts.append(found[0])
+                slots.append(slot)
             if best and len(clashes) >= len(best[2]):
                 break
         else:
-            best = each, starts, clashes
+            best = each, slots, clashes
             if not clashes:
                 break
     assert best is not None
     if not best[1]:
         raise Conflict(
             "slot_taken",
-            f"No date of the series can be booked. On the first, {best[2][walls[0]]}.",
-            "Choose another time of day, or another resource.",
+            _("No date of the series can be booked. On the first, %(why)s.", why=best[2][walls[0]]),
+            _("Choose another time of day, or another resource."),
             alternatives=[],
         )
+    for last in skipped_months(intent.repeat or "", walls, zone):
+        best[2][datetime.combine(last, time())] = _("the month that ends then has no such day")
     return best
 
 
+def _on_the_clock(start: datetime, length: timedelta, zone: str) -> Span:
+    """Each date of a series ends at the same time of day, unless the clocks skip or repeat that time."""
+    ends = moments(start.astimezone(ZoneInfo(zone)).replace(tzinfo=None) + length, zone)
+    return start, ends[0] if len(ends) == 1 else start + length
+
+
 def _observe(intent: CreateBooking, facts: Chosen, context: Context) -> dict[str, bool]:
-    """Whether an admin has changed the resource while the request waited."""
-    chosen, length = resource(context.db, facts.resource), intent.end - intent.start
-    return {
-        "open": not any(chosen.closed(start, start + length) for start in facts.starts),
-        "fits": chosen.capacity >= intent.capacity and set(intent.features) <= set(chosen.features),
-        "restricted": chosen.restricts(context.requester),
-    }
+    chosen = resource(context.db, facts.resource)
+    holds.check_still_possible(chosen, facts.slots(intent), intent.capacity, intent.features)
+    return {"open": True, "fits": True, "restricted": chosen.restricts(context.requester)}
 
 
 def _hold(intent: CreateBooking, facts: Chosen, context: Context) -> None:
-    length, buffer = intent.end - intent.start, timedelta(minutes=facts.buffer_minutes)
+    buffer = timedelta(minutes=facts.buffer_minutes)
     row = {
         "resource": facts.resource,
         "owner": context.requester.id,
@@ -144,9 +167,7 @@ def _hold(intent: CreateBooking, facts: Chosen, context: Context) -> None:
         "features": intent.features,
         "repeats": intent.repeat is not None,
     }
-    slots = [
-        {"starts": each, "ends": each + length, "clear": each + length + buffer} for each in facts.starts
-    ]
+    slots = [{"starts": start, "ends": end, "clear": end + buffer} for start, end in facts.slots(intent)]
     holds.hold(context, [row | slot for slot in slots])
 
 
@@ -163,11 +184,10 @@ def _hold(intent: CreateBooking, facts: Chosen, context: Context) -> None:
 def create_booking(grant: Grant[CreateBooking]) -> dict[str, Any]:
     """Book a room, a desk, a vehicle or equipment, once or as a series."""
     intent, facts = grant.intent, grant.facts
-    length = intent.end - intent.start
     signed = {"title": intent.title, "owner": grant.requester, "changed_at": grant.now}
     made = sorted(grant.db.execute(_ACTIVATED, signed | {"holder": grant.run}))
-    if [row[:3] for row in made] != [(start, start + length, facts.resource) for start in facts.starts]:
-        raise Failed("The slot is no longer held.")
+    if [row[:3] for row in made] != [(*slot, facts.resource) for slot in facts.slots(intent)]:
+        raise Failed(_("The slot is no longer held."))
     first = made[0]
     result = {
         "booking": first.id,

@@ -1,6 +1,6 @@
 """The questions of a dialogue about bookings, with choices that are really free."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Any
@@ -9,14 +9,23 @@ from zoneinfo import ZoneInfo
 from babel.dates import format_date, format_timedelta
 
 from paraph.packs.booking.availability import Diary
+from paraph.packs.booking.contracts import LONGEST
 from paraph.packs.booking.resources import Resource
-from paraph.packs.booking.spans import moments_at, quarter_hour
-from paraph.sdk.actions import moments
+from paraph.packs.booking.spans import GRID_MINUTES, moments_at, quarter_hour
+from paraph.sdk.actions import in_language, moments
 from paraph.sdk.sentences import Choice, Question, exactly, say
 
 USUAL_MINUTES = 60
 _MOST_CHOICES = 8
 _DAY = 24 * 60
+
+
+class Unsettled(Exception):
+    """Ends the walk through a request at the first thing that is open. Its argument is the question."""
+
+
+def is_a_length(minutes: int) -> bool:
+    return 0 < minutes <= LONGEST.days * _DAY and minutes % GRID_MINUTES == 0
 
 
 def amount(value: int) -> dict[str, int]:
@@ -29,9 +38,16 @@ class Wording:
 
     def ask(
         self, about: str, choices: Mapping[str, dict[str, Any]], key: str = "", **values: str
-    ) -> Question:
-        listed = [Choice(label=label, sets=sets) for label, sets in choices.items()][:_MOST_CHOICES]
-        return Question(about=about, text=say(self.locale, key or about, **values), choices=tuple(listed))
+    ) -> Unsettled:
+        listed = tuple(Choice(label=label, sets=sets) for label, sets in choices.items())[:_MOST_CHOICES]
+        text = self.say(key or about, **values)
+        return Unsettled(Question(about=about, text=text, choices=listed, optional=about == "availability"))
+
+    def say(self, key: str, **values: str) -> str:
+        return say(self.locale, key, **values)
+
+    def translated(self, message: str) -> str:
+        return in_language(message, "zh-Hant" if self.locale.startswith("zh") else self.locale)
 
     def day(self, day: date) -> str:
         return format_date(day, "full", locale=self.locale)
@@ -48,12 +64,16 @@ class Slots:
     wording: Wording
     zone: str
     now: datetime
-    minutes: int | None
+    lengths: Callable[[datetime], tuple[int, ...]]
+    """What the request says of its length, if it began at this moment."""
     diary: Diary | None
     candidates: Sequence[Resource]
 
+    def _minutes(self, start: datetime) -> int:
+        return next((each for each in self.lengths(start) if is_a_length(each)), USUAL_MINUTES)
+
     def _free(self, start: datetime) -> bool:
-        diary, end = self.diary, start + timedelta(minutes=self.minutes or USUAL_MINUTES)
+        diary, end = self.diary, start + timedelta(minutes=self._minutes(start))
         if start < quarter_hour(self.now) or start != quarter_hour(start):
             return False
         return diary is None or any(
@@ -79,10 +99,10 @@ class Slots:
         ]
 
     def choice(
-        self, start: datetime, day: date | None, resource: str | None = None
+        self, start: datetime, day: date | None, resource: str | None = None, minutes: int | None = None
     ) -> tuple[str, dict[str, Any]]:
         """Its label shows the end too, so picking it settles the length."""
-        minutes, zone = self.minutes or USUAL_MINUTES, ZoneInfo(self.zone)
+        minutes, zone = minutes or self._minutes(start), ZoneInfo(self.zone)
         first, last = start.astimezone(zone), (start + timedelta(minutes=minutes)).astimezone(zone)
         label = f"{first:%H:%M}–{last:%H:%M}"
         if len(moments(first.replace(tzinfo=None, fold=0), self.zone)) > 1:

@@ -1,20 +1,25 @@
 """What can be booked, and when its own rules allow it."""
 
 import unicodedata
-from collections.abc import Iterator
-from datetime import UTC, datetime, time, timedelta
+from collections.abc import Iterable, Iterator
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Annotated, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 from sqlalchemy import Connection, Row, bindparam, select
 
-from paraph.packs.booking import cells, tables
+from paraph.packs.booking import cells, tables, words
 from paraph.packs.booking.contracts import Name, ResourceType, as_a_set
 from paraph.packs.booking.spans import Span, quarter_hour, without
-from paraph.sdk.actions import NotFound, Zone, span, visible
+from paraph.packs.booking.words import _
+from paraph.sdk.actions import NotFound, Zone, visible
 from paraph.sdk.people import Principal
 from paraph.sdk.sheets import listed
+
+SEE_THE_LIST = _("See `paraph resources list`.")
+USUAL_HOURS = "07:00", "22:00"
+"""When people mean, if a resource is always open."""
 
 
 def tidied(label: str) -> str:
@@ -65,8 +70,14 @@ class Resource(BaseModel, frozen=True, extra="forbid", defer_build=True):
 
     @property
     def hours(self) -> str:
-        days = "" if self.days == cells.DAYS else " ".join(self.days).title() + " "
-        return f"{days}{self.opens}–{self.closes}"
+        days = [words.DAYS[each] for each in self.days if self.days != cells.DAYS]
+        return _.join(" ", [*days, f"{self.opens}–{self.closes}"])
+
+    def usual_hours(self, day: date) -> Span:
+        """What "all day" means, and where an hour with no am or pm is looked for."""
+        hours = USUAL_HOURS if (self.opens, self.closes) == ("00:00", "24:00") else (self.opens, self.closes)
+        first, last = (self._utc(datetime.combine(day, time()) + _since_midnight(each)) for each in hours)
+        return first, last
 
     def restricts(self, person: Principal) -> bool:
         return bool(self.restricted_to) and set(self.restricted_to).isdisjoint(person.roles)
@@ -76,8 +87,8 @@ class Resource(BaseModel, frozen=True, extra="forbid", defer_build=True):
 
     def when(self, start: datetime, end: datetime) -> str:
         first, last = self.local(start), self.local(end)
-        day = "" if first.date() == last.date() else f"{last:%a %d %b} "
-        return f"{first:%a %d %b %Y, %H:%M}–{day}{last:%H:%M} ({self.timezone})"
+        values = {"day": first.date(), "hours": words.hours(first, last), "zone": self.timezone}
+        return _("%(day)s, %(hours)s (%(zone)s)", **values)
 
     def bookable_from(self, now: datetime) -> Span:
         """The earliest and the latest start that can be asked for now."""
@@ -87,27 +98,45 @@ class Resource(BaseModel, frozen=True, extra="forbid", defer_build=True):
     def too_soon_or_late(self, start: datetime, now: datetime) -> str | None:
         earliest, latest = self.bookable_from(now)
         if start > latest:
-            return f"{self.id} can be booked up to {self.days_ahead} days ahead"
+            return _("%(name)s can be booked up to %(days)s days ahead", name=self.id, days=self.days_ahead)
         if start < earliest:
-            return f"{self.id} needs {span(timedelta(minutes=self.notice_minutes))} of notice"
+            notice = timedelta(minutes=self.notice_minutes)
+            return _("%(name)s needs %(notice)s of notice", name=self.id, notice=notice)
         return None
 
     def closed(self, start: datetime, end: datetime) -> str | None:
         """Why it is not open for the whole of this slot, if it is not."""
         if not self.active:
-            return f"{self.id} is out of use"
+            return _("%(name)s is out of use", name=self.id)
         if self._opening(start, end) != [(start, end)]:
-            return f"{self.id} is open {self.hours} ({self.timezone})"
+            return _(
+                "%(name)s is open %(hours)s (%(zone)s)", name=self.id, hours=self.hours, zone=self.timezone
+            )
         for first, last in self._blacked_out():
             if first < end and start < last:
-                return f"{self.id} is closed {self.when(first, last)}"
+                return _("%(name)s is closed %(when)s", name=self.id, when=self._period(first, last))
+        return None
+
+    def _period(self, start: datetime, end: datetime) -> str:
+        first, last = self.local(start), self.local(end)
+        if first.time() != time() or last.time() != time():
+            return self.when(start, end)
+        return _.join(" – ", dict.fromkeys([first.date(), last.date() - timedelta(days=1)]))
+
+    def lacks(self, people: int, features: Iterable[str]) -> str | None:
+        """Why it is too small or not equipped for a booking, if it is."""
+        if self.capacity < people:
+            values = {"name": self.id, "capacity": self.capacity, "people": people}
+            return _("%(name)s has space for %(capacity)s, not %(people)s", **values)
+        if missing := sorted(set(features) - set(self.features)):
+            return _("%(name)s has no %(features)s", name=self.id, features=", ".join(missing))
         return None
 
     def open_between(self, start: datetime, end: datetime) -> Iterator[Span]:
         return without(self._opening(start, end) if self.active else (), self._blacked_out())
 
     def _opening(self, start: datetime, end: datetime) -> list[Span]:
-        opens, closes = (timedelta(hours=int(t[:2]), minutes=int(t[3:])) for t in (self.opens, self.closes))
+        opens, closes = _since_midnight(self.opens), _since_midnight(self.closes)
         spans: list[Span] = []
         midnight = datetime.combine(self.local(start).date(), time())
         while (first := max(start, self._utc(midnight + opens))) < end:
@@ -122,6 +151,10 @@ class Resource(BaseModel, frozen=True, extra="forbid", defer_build=True):
 
     def _utc(self, wall: datetime) -> datetime:
         return wall.replace(tzinfo=ZoneInfo(self.timezone)).astimezone(UTC)
+
+
+def _since_midnight(clock: str) -> timedelta:
+    return timedelta(hours=int(clock[:2]), minutes=int(clock[3:]))
 
 
 _ALL = select(tables.resources).order_by(tables.resources.c.id)
@@ -146,4 +179,4 @@ def resource(db: Connection, id: str) -> Resource:
     for each in all_resources(db):
         if each.id.casefold() == id.casefold():
             return each
-    raise NotFound("unknown_resource", f"There is no resource {id[:64]!r}.", "See `paraph resources list`.")
+    raise NotFound("unknown_resource", _("There is no resource %(name)s.", name=repr(id[:64])), SEE_THE_LIST)

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
+
+from paraph.packs.booking.words import DAYS, _
 
 _NUMBERS = r"-?[1-9]\d?(,-?[1-9]\d?){0,30}"
 _WEEKDAY = "(MO|TU|WE|TH|FR|SA|SU)"
@@ -53,6 +55,37 @@ def local_starts(rule: str, first: datetime, zone: str, limit: int) -> list[date
             raise ValueError(f"goes on for more than {_MOST_YEARS} years")
         found.append(wall)
     return found
+
+
+def skipped_months(rule: str, walls: list[datetime], zone: str) -> list[date]:
+    """The last day of each month in which the series has no date, as one on the 31st has none in April."""
+    parts = _parts(rule)
+    if parts["FREQ"] not in ("MONTHLY", "YEARLY") or "BYMONTH" in parts:
+        return []
+    step = int(parts.get("INTERVAL", 1)) * (12 if parts["FREQ"] == "YEARLY" else 1)
+    last = _last(parts, zone) if "UNTIL" in parts else walls[-1]
+    has = {12 * wall.year + wall.month for wall in walls}
+    months = range(min(has), min(12 * last.year + last.month, min(has) + 12 * _MOST_YEARS) + 1, step)
+    ends = (date(each // 12, each % 12 + 1, 1) - timedelta(days=1) for each in months if each not in has)
+    return [each for each in ends if each <= last.date()]
+
+
+def in_words(rule: str) -> str:
+    """How it repeats. The card lists the dates themselves."""
+    parts = _parts(rule)
+    every = int(parts.get("INTERVAL", 1))
+    pace = {
+        "DAILY": _("every %(count)s days", count=every) if every > 1 else _("every day"),
+        "WEEKLY": _("every %(count)s weeks", count=every) if every > 1 else _("every week"),
+        "MONTHLY": _("every %(count)s months", count=every) if every > 1 else _("every month"),
+        "YEARLY": _("every %(count)s years", count=every) if every > 1 else _("every year"),
+    }[parts["FREQ"]]
+    days = [
+        name for day, name in DAYS.items() if day[:2].upper() in re.findall(_WEEKDAY, parts.get("BYDAY", ""))
+    ]
+    if parts.keys() & {"BYMONTH", "BYMONTHDAY", "BYSETPOS"} or (days and parts["FREQ"] != "WEEKLY"):
+        return _("%(pace)s, on the dates listed", pace=pace)
+    return _.join(" · ", [pace, _.join(" ", days)]) if days else pace
 
 
 def _parts(rule: str) -> dict[str, str]:
