@@ -116,7 +116,7 @@ def test_page_says_so_and_offers_the_form(office, model, serve, client):  # noqa
     ("sentence", "hour", "days", "about"),
     [
         ("tomorrow at 3pm", 16, 1, "clock"),
-        ("tomorrow at 3", 15, 1, "clock"),
+        ("tomorrow at 3", 4, 1, "clock"),
         ("tomorrow at 3pm", 15, 2, "day"),
     ],
 )

@@ -84,7 +84,8 @@ DAY_RULES = (
     # In "28 January 2-4", the number after the month begins a range of hours.
     Rule(
         "DAY",
-        f"(?<! at | for | dash | to | until | type) the? day:num of? {MONTH} (?= num (dash | to | until) (num | HOUR))",
+        f"(?<! at | for | dash | to | until | type) the? day:num of? {MONTH} "
+        "(?= num (dash | to | until) (num | HOUR))",
         _date,
     ),
     *(

@@ -1,4 +1,4 @@
-"""Words that the grammar left over: a title if they say what the meeting is for or who comes, else a question.
+"""Leftover words: a title if they say what the meeting is for or who comes, and otherwise a question.
 
 A word counts as a title only on evidence: a known topic or person, or a lead such as "for" or "to discuss".
 """
@@ -17,7 +17,7 @@ _LONGEST_TITLE = 200
 
 
 def as_words(phrases: list[Token]) -> list[Token]:
-    """Words of the grammar that are part of a title here: "staff meeting", "with Sofia", "the weekly sync"."""
+    """Grammar words that are part of a title here: "staff meeting", "with Sofia", "the weekly sync"."""
     kinds = ["", *(each.kind for each in phrases), ""]
     repeats = any(each in ("COUNT", "SPAN", "LAST", "MONTH", "REPEAT", "WEEKDAYS") for each in kinds)
     one_date = any(each.kind == "DAY" and (each.value.day or not each.value.weekday) for each in phrases)
@@ -96,7 +96,7 @@ class Remarks:
         return self._sorts[at] == "wish" or (self._sorts[at] == "size" and not self._counted)
 
     def _plain_words(self) -> Iterator[int]:
-        """In a script without spaces an unknown token is one character, so words are looked for across them."""
+        """In Chinese an unknown token is one character, so plain words are looked for across tokens."""
         at = 0
         while at < len(self.tokens):
             runs = (range(at, end) for end in range(min(len(self.tokens), at + 4), at, -1))
@@ -107,7 +107,7 @@ class Remarks:
             at += len(plain) or 1
 
     def _runs(self) -> Iterator[range]:
-        """Each stretch of leftover words that no "with" or "needs" divides, without plain words at its ends."""
+        """Each stretch of leftover words up to a "with" or a "needs", less the plain words at its ends."""
         run: list[int] = []
         for at in range(len(self.tokens) + 1):
             if self._kind(at) in ("word", "implies") and not self._is(at, "having"):

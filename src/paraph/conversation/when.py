@@ -35,7 +35,7 @@ def on_the_wall(day: date, minute: int) -> datetime:
 
 
 def lengths_until(until: Clock | None, start: int) -> list[int]:
-    """An end before the start is a night's booking or a slip. It comes with a 0, so that it is asked about."""
+    """An end before the start is a night's booking or a slip. A 0 beside it leads to a question."""
     if until is None:
         return []
     ends = sorted((end - start) % DAY or (DAY if end == DAY else 0) for end in until.minutes)
@@ -79,7 +79,7 @@ def settle(parts: Parts, zone: str | None, now: datetime) -> When:
 
 
 def _passing(wall: datetime, minutes: int, zone: str, fold: int | None) -> list[int]:
-    """The minutes that pass while the clocks move on by `minutes`. Several, if they skip or repeat the end."""
+    """The minutes that pass while the clocks move on by `minutes`. Two, if the end is in doubt."""
     starts = moments(wall, zone)
     if not (starts and 0 < minutes <= 366 * DAY):
         return [minutes]
@@ -88,7 +88,7 @@ def _passing(wall: datetime, minutes: int, zone: str, fold: int | None) -> list[
 
 
 def _first_days(parts: Parts, now: datetime) -> tuple[list[date], bool]:
-    """A series begins on the first of its weekdays that is not before the day that was said, or before now."""
+    """A series begins on the first of its weekdays from the day that was said, or else from now."""
     today = now.date()
     if not (parts.weekdays or (parts.frequency == "DAILY" and not parts.days)):
         return readings(parts.days, today)

@@ -7,6 +7,6 @@ from paraph.conversation.vocabulary import folded, locale_of, say
 from paraph.conversation.when import When, settle
 
 __all__ = [
-    "Choice", "Clock", "Parts", "Question", "Reader", "Step", "Subject", "Talk", "Turn", "When", "exactly", "folded",
-    "load_dialogue", "locale_of", "say", "settle",
+    "Choice", "Clock", "Parts", "Question", "Reader", "Step", "Subject", "Talk", "Turn", "When", "exactly",
+    "folded", "load_dialogue", "locale_of", "say", "settle",
 ]  # fmt: skip

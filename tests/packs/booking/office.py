@@ -16,6 +16,12 @@ class Office:
     def at(self, moment):
         self.clock.now = datetime.fromisoformat(moment)
 
+    def in_chicago(self):
+        """Before the clocks change there, on 14 March and 7 November."""
+        self.at("2027-03-08T00:00Z")
+        self.box.person("max", "manager")
+        self.room(timezone="America/Chicago")
+
     def room(self, id="oak", **details):
         fields = {"id": id, "type": "room", "capacity": 10, "timezone": "Asia/Taipei"} | details
         catalogue.store(self.gate, [Resource(**fields)], None)

@@ -10,12 +10,9 @@ DAY = "2030-01-08"
 
 
 def test_daily_series_of_whole_days_keeps_every_date_when_the_clocks_change(office):
-    office.at("2027-03-08T00:00Z")
-    office.room(timezone="America/Chicago")
-    office.sign(
-        office.book("2027-03-13T00:00", 1440, timezone="America/Chicago", repeat="FREQ=DAILY;COUNT=3")
-    )
-    assert [each.minutes for each in office.bookings()] == [1440, 1380, 1440]
+    office.in_chicago()
+    office.book("2027-03-13T00:00", 1440, timezone="America/Chicago", repeat="FREQ=DAILY;COUNT=3")
+    assert [each.minutes for each in office.bookings("held")] == [1440, 1380, 1440]
 
 
 def test_monthly_series_names_the_months_that_it_skips(office):

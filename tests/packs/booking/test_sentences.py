@@ -229,14 +229,13 @@ def test_booking_is_changed_by_an_amount(office):
     ],
 )
 def test_end_is_read_on_the_clock_when_the_clocks_change(office, sentence, booked):
-    office.at("2027-03-08T00:00Z")
-    office.room(timezone="America/Chicago")
+    office.in_chicago()
     assert said(office, f"{sentence} Chicago time") == booked
 
 
 @pytest.mark.databases("sqlite")
 def test_question_about_a_room_is_answered_and_books_nothing(office):
-    office.room(closes="18:00")
+    office.room(opens="08:00", closes="18:00")
     office.room("elm", capacity=20)
     office.book("2030-01-07T16:00", by="ben", resource="oak")
     free, taken = office.say("Is Oak free at 3?"), office.say("oak今天四點有空嗎")

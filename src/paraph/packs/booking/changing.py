@@ -134,7 +134,7 @@ def _placed(
 
 
 def diary_for(kept: Booking, place: Resource, db: Connection, now: datetime) -> Diary:
-    """For a booking that keeps its start. One that is under way can be made longer, so that is never too soon."""
+    """For a booking that keeps its start, which is never too soon: one under way can be made longer."""
     return Diary(db, min(now, kept.start - timedelta(minutes=place.notice_minutes)), besides=kept.id)
 
 

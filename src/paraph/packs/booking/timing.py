@@ -19,7 +19,7 @@ _USUAL_LENGTHS = (30, USUAL_MINUTES, 90, 120)
 
 
 class Timing:
-    """`wanted` are the resources that would do. `kept_minutes` is the length of a booking that is being moved."""
+    """`wanted` are the resources that would do. `kept_minutes` is the length of a booking that moves."""
 
     def __init__(
         self,
