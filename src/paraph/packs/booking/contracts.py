@@ -99,7 +99,7 @@ class ChangeBooking(Intent):
     capacity: People | None = None
     features: Features | None = None
     resource: Name | None = None
-    title: Title | None = Field(None, description="An empty one removes the title.")
+    title: Title | None = None
 
     @model_validator(mode="after")
     def _changes_something(self) -> Self:

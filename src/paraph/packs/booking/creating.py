@@ -37,12 +37,11 @@ class Chosen(BaseModel):
     """The resource is kept for roles that the requester does not hold."""
     week_minutes: int
     """What the requester would have of this type of resource in their fullest week, for quotas."""
-    ends: tuple[datetime, ...] = ()
-    """Given for a series, whose dates differ in length when the clocks change."""
 
     def slots(self, intent: CreateBooking) -> list[Span]:
-        ends = self.ends or [each + (intent.end - intent.start) for each in self.starts]
-        return list(zip(self.starts, ends, strict=True))
+        if intent.repeat is None:
+            return [(intent.start, intent.end)]
+        return [_on_the_clock(each, intent.end - intent.start, intent.timezone or "") for each in self.starts]
 
 
 def gather(intent: CreateBooking, context: Context, most_occurrences: int = 366) -> Facts:
@@ -82,7 +81,6 @@ def gather(intent: CreateBooking, context: Context, most_occurrences: int = 366)
             clashes=len(clashes),
             restricted=restricted,
             week_minutes=week_minutes(context.db, context.requester.id, chosen, slots),
-            ends=tuple(end for _start, end in slots if repeats),
         ),
         precondition={"open": True, "fits": True, "restricted": restricted},
         deadline=holds.deadline(starts[0], context.now),
