@@ -1,3 +1,5 @@
+import re
+
 from paraph.identity import edits
 from tests.signing.authenticator import Passkey
 
@@ -34,3 +36,36 @@ def test_a_passkey_whose_id_begins_with_a_dash_can_be_revoked(paraph, gate):
     with gate.transaction(write=True) as tx:
         edits.enrol(tx, None, "bob", public, "", tx.now)
     assert paraph("keys", "revoke", public.id, "--json").json["revoked_at"]
+
+
+def test_an_unknown_role_is_questioned_and_one_with_a_space_is_refused(paraph):
+    spaced = paraph("people", "add", "gus", "--role", "release manager")
+    assert (spaced.status, spaced.err.splitlines()[-1]) == (2, "Did you mean release-manager?")
+    mistyped = paraph("people", "grant", "bob", "manger")
+    assert (mistyped.status, mistyped.err.rstrip()[-21:]) == (0, "Did you mean manager?")
+    assert paraph("agents", "add", "helper", "--role", "visitor").err == ""
+
+
+def test_nothing_can_be_given_to_someone_who_is_disabled(paraph, workspace):
+    paraph("people", "disable", "bob")
+    paraph("agents", "disable", "ci")
+    for command in (
+        ("people", "grant", "bob", "manager"),
+        ("people", "grant", "ci", "manager"),
+        ("people", "invite", "bob"),
+        ("agents", "link", "assistant", "bob"),
+        ("agents", "link", "ci", "alice"),
+        ("agents", "add", "helper", "--for", "bob"),
+        ("tokens", "create", "bob"),
+        ("keys", "add", "bob", workspace / "example-keys" / "bob.pub"),
+    ):
+        assert paraph(*command, "--json").json["error"]["code"] == "disabled", command
+    assert "bob is disabled" in paraph("people", "import", "-", input=b"id,roles\nbob,manager\n").err
+
+
+def test_a_token_that_awaits_its_signature_is_still_alone_on_standard_output(paraph):
+    paraph("people", "grant", "dave", "admin")
+    assert paraph("lock", "--as", "erin").status == 0
+    made = paraph("tokens", "create", "ci", "--as", "erin")
+    assert re.fullmatch(r"paraph_[\w-]+\n", made.out)
+    assert "waits for a second admin" in made.err

@@ -56,15 +56,19 @@ class Question:
         if self.artifact is not None:
             wanted.append(_RUN.artifact.startswith(release.digest(self.artifact, least=8), autoescape=True))
         if self.person is not None:
-            decided = select(decisions.c.run).where(decisions.c.person == (person := visible(self.person)))
-            asked = (_RUN.proposer == person) | (_RUN.requester == person)
-            wanted.append(asked | _RUN.id.in_(decided) | _RUN.parent.in_(decided))
+            wanted.append(involving([visible(self.person)]))
         if self.action is not None:
             wanted.append(_RUN.action == visible(self.action))
         if self.target is not None:
             target = visible(self.target)
             wanted.append((_RUN.target == target) | _RUN.target.endswith(f"/{target}", autoescape=True))
         return wanted
+
+
+def involving(ids: list[str]) -> ColumnElement[bool]:
+    """The runs that one of them proposed, asked for or decided, itself or through its parent."""
+    decided = select(decisions.c.run).where(decisions.c.person.in_(ids))
+    return _RUN.proposer.in_(ids) | _RUN.requester.in_(ids) | _RUN.id.in_(decided) | _RUN.parent.in_(decided)
 
 
 def who(gate: BaseGate, question: Question, limit: int) -> list[Answer]:

@@ -8,12 +8,12 @@ from paraph import Conflict, Gate, Invalid
 from paraph.domain.people import Principal
 from paraph.domain.statement import MEANINGS
 from paraph.identity import edits, invitations, signed_edits
+from paraph.identity.roles import USUAL
 from paraph.sdk import sheets
 from paraph.sdk.sheets import Imported
 
 COLUMNS = ("id", "name", "email", "timezone", "language", "roles")
 _DETAILS = {"name": "name", "email": "email", "timezone": "zone", "language": "language"}
-_DEFAULT_ROLES = ("member",)
 _LANGUAGES = {tag.casefold(): tag for tag in MEANINGS} | {"zh-tw": "zh-Hant"}
 
 
@@ -23,11 +23,13 @@ def _change(row: Mapping[str, str], old: Principal | None) -> dict[str, Any]:
         raise Invalid("invalid_person", "id is empty")
     if old and not old.is_person:
         raise Conflict("id_taken", f"{old.id} is an agent")
+    if old and not old.active:
+        raise Conflict("disabled", f"{old.id} is disabled")
     given = {detail: row[column] for column, detail in _DETAILS.items() if row.get(column)}
     if language := given.get("language"):
         given["language"] = _LANGUAGES.get(language.casefold().replace("_", "-"), language)
     details = edits._checked(given)
-    roles = sheets.listed(row["roles"]) if "roles" in row else () if old else _DEFAULT_ROLES
+    roles = sheets.listed(row["roles"]) if "roles" in row else () if old else (USUAL,)
     return {
         "id": old.id if old else edits.checked_name(row["id"], "person"),
         "roles": [edits.checked_name(role, "role") for role in roles if not (old and role in old.roles)],

@@ -33,6 +33,13 @@ def existing(tx: Transaction, id: str, kind: str | None = None) -> Principal:
     return found
 
 
+def active(tx: Transaction, id: str, kind: str | None = None) -> Principal:
+    """Someone who may still be given something."""
+    if not (found := existing(tx, id, kind)).active:
+        raise Conflict("disabled", f"{found.id} is disabled.", "Add them again under a new id.")
+    return found
+
+
 def checked_name(text: str, what: str) -> str:
     if not NAME.fullmatch(text) or text == REQUESTER:
         raise Invalid(
@@ -101,14 +108,14 @@ def update(tx: Transaction, by: str | None, id: str, details: dict[str, Any]) ->
 
 
 def grant(tx: Transaction, by: str | None, id: str, role: str, until: datetime | None) -> None:
-    roles = tables.roles
+    roles, id = tables.roles, active(tx, id).id
     tx.db.execute(roles.delete().where(roles.c.principal == id, roles.c.role == checked_name(role, "role")))
     tx.db.execute(roles.insert(), {"principal": id, "role": role, "until": until})
     tx.log("role.granted", by or OPERATOR, subject=id, role=role, until=until and iso(until))
 
 
 def link(tx: Transaction, by: str | None, agent: str, person: str) -> None:
-    if existing(tx, person, "person").id not in people.acts_for(tx, existing(tx, agent, "agent").id):
+    if active(tx, person, "person").id not in people.acts_for(tx, active(tx, agent, "agent").id):
         tx.db.execute(tables.links.insert(), {"agent": agent, "person": person})
         tx.log("agent.linked", by or OPERATOR, subject=agent, person=person)
 
@@ -121,7 +128,7 @@ def unlink(tx: Transaction, by: str | None, agent: str, person: str) -> None:
 def enrol(
     tx: Transaction, by: str | None, person: str, public: PublicKey, label: str, valid_from: datetime
 ) -> Key:
-    existing(tx, person, "person")
+    active(tx, person, "person")
     if owner := people.key(tx, public.id):
         raise Conflict("key_taken", f"That key was already enrolled for {owner.person}.", "Make a new key.")
     key = Key(

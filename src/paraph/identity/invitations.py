@@ -13,7 +13,7 @@ from paraph.domain.canonical import iso, sha256
 from paraph.domain.errors import Conflict, Invalid, NotFound, Refused
 from paraph.domain.people import OPERATOR, Key, Signature
 from paraph.gate.base import BaseGate
-from paraph.identity import challenges, edits, logins
+from paraph.identity import challenges, edits, logins, pending_changes
 from paraph.identity.directory import Directory
 from paraph.signing import passkey
 from paraph.store import people
@@ -92,8 +92,7 @@ def _keep(
     vouched_by: str | None = None,
 ) -> datetime:
     """Keep an invitation, by the SHA-256 of its secret, and say when it expires."""
-    if not edits.existing(tx, person, "person").active:
-        raise Conflict("disabled", f"{person} is disabled.", "Add them again under a new id.")
+    edits.active(tx, person, "person")
     if not 0 < hours <= _LONGEST_HOURS:
         raise Invalid(
             "invalid_invitation", "An invitation lasts up to 720 hours.", "Give a time within that."
@@ -151,14 +150,18 @@ def pending(tx: Transaction, *conditions: ColumnElement[bool]) -> list[Invitatio
 
 def find(tx: Transaction, secret: str) -> tuple[Invitation, datetime]:
     """A usable invitation, and the time from which its key would sign."""
-    for found in pending(tx, invitations.c.digest == sha256(secret.encode())):
+    digest = sha256(secret.encode())
+    for found in pending(tx, invitations.c.digest == digest):
         if found.vouched_by is None:
             return found, found.issued_at
         if (key := people.key(tx, found.vouched_by)) and not key.revoked_at:
             return found, key.valid_from
+    if pending_changes.holds_secret(tx, issue, digest):
+        message = "This invitation waits for a second admin's signature."
+        raise Conflict("invitation_awaits_signature", message, "Keep the link, and open it again later.")
     raise NotFound(
         "unknown_invitation",
-        "This invitation has expired or was used already.",
+        "This invitation has expired, was used already, or was withdrawn or never approved.",
         "Ask an admin for a new one.",
     )
 

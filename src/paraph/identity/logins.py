@@ -47,6 +47,12 @@ def holder(tx: Transaction, secret: str) -> Principal | None:
     return person if person and person.active else None
 
 
+def key_of(tx: Transaction, secret: str) -> str | None:
+    """The passkey that began a login. A company sign-in has none."""
+    key: str | None = tx.db.scalar(select(logins.c.key).where(logins.c.digest == sha256(secret.encode())))
+    return key
+
+
 def end(tx: Transaction, secret: str) -> None:
     tx.db.execute(logins.delete().where(logins.c.digest == sha256(secret.encode())))
 

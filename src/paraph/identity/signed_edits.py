@@ -9,7 +9,6 @@ from typing import Any
 from paraph.builtins.operations import operation
 from paraph.domain.people import Key, Principal
 from paraph.identity import edits
-from paraph.identity.edits import existing
 from paraph.signing.sshkeys import parse_key
 from paraph.store.people import principal
 from paraph.store.transaction import Transaction
@@ -37,7 +36,7 @@ def update(tx: Transaction, by: str | None, *, id: str, **details: Any) -> Princ
 
 @operation("widening.grant", "Give {id} the role {role}")
 def grant(tx: Transaction, by: str | None, *, id: str, role: str, until: str | None) -> None:
-    edits.grant(tx, by, existing(tx, id).id, role, datetime.fromisoformat(until) if until else None)
+    edits.grant(tx, by, id, role, datetime.fromisoformat(until) if until else None)
 
 
 @operation("widening.link", "Let {agent} act for {person}")

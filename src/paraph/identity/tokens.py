@@ -11,8 +11,9 @@ from paraph.domain.people import OPERATOR, Principal
 from paraph.domain.text import visible
 from paraph.domain.token import SCOPES, Scope, Token, new_secret, secret_digest
 from paraph.gate.base import BaseGate
+from paraph.identity import pending_changes
 from paraph.identity.directory import Directory
-from paraph.identity.edits import existing
+from paraph.identity.edits import active, existing
 from paraph.store import people, tokens
 from paraph.store.transaction import Transaction
 
@@ -52,9 +53,7 @@ def issue(
     label: str,
 ) -> Token:
     """Make the secret with this digest stand for a person or an agent."""
-    holder = existing(tx, principal)
-    if not holder.active:
-        raise Conflict("disabled", f"{holder.id} is disabled.", "Add a new person or agent.")
+    holder = active(tx, principal)
     if not 0 < days <= LONGEST_DAYS:
         raise Invalid(
             "invalid_expiry", f"A token lasts up to {LONGEST_DAYS} days.", "Give a time within that."
@@ -135,6 +134,9 @@ def authenticate(gate: BaseGate, secret: str | None, scope: Scope | None) -> tup
     with gate.database.read() as tx:
         token = tokens.by_digest(tx, secret_digest(secret))
         holder = holder_of(gate, tx, token) if token else None
+        if token is None and pending_changes.holds_secret(tx, issue, secret_digest(secret)):
+            message = "This token waits for a second admin's signature."
+            raise Unauthenticated("token_awaits_signature", message, "Keep it: it works from then on.")
     if token is None or holder is None:
         raise Unauthenticated("invalid_token", "This gate did not issue that token.", _ASK)
     return admitted(gate, holder, token, scope), token

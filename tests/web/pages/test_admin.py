@@ -23,7 +23,10 @@ def test_every_admin_route_refuses_everyone_else(desk, client):
 def test_an_admin_adds_a_person_with_a_role_that_ends_and_invites_them(desk, client):
     server = desk()
     erin, people = client(server, "erin"), server.gate.people
-    added = erin.post("/admin/people", data={"id": " gus ", "name": "Gus G.", "roles": "member, cook"})
+    added = erin.post(
+        "/admin/people",
+        data={"id": " gus ", "name": "Gus G.", "role": "member", "roles": "cook", "anyway": "true"},
+    )
     assert added.headers["location"] == "/admin/people/gus?saved"
     grant = "/admin/people/gus/grant"
     assert erin.post(grant, data={"role": "manager", "until": "2029-01-01"}).json()["code"] == "past_time"
@@ -83,7 +86,50 @@ def test_in_a_locked_workspace_an_invitation_works_once_a_second_admin_signs(des
     link, [run] = secret(asked), server.gate.inbox("fay")
     assert f'href="/runs/{run.id}"' in asked.text
     assert link.rpartition("/")[2] not in run.model_dump_json()
-    assert client(server).get(link).status_code == 404
+    assert client(server).get(link).status_code == 409
     server.box.approve(run, "fay")
     http = client(server)
     eventually(lambda: http.get(link).status_code == 200)
+
+
+def test_roles_are_picked_from_those_that_policy_knows_and_another_is_questioned(server, client):
+    erin, people = client(server, "erin"), server.gate.people
+    offered = re.findall(r'name="role" value="([^"]+)"( checked)?', erin.get("/admin/people").text)
+    assert {("visitor", ""), ("release-manager", ""), ("auditor", ""), ("member", " checked")} <= set(offered)
+    for form in ("/admin/people", "/admin/agents", "/admin/people/bob/grant"):
+        asked = erin.post(form, data={"id": "gus", "roles": "Release manager"}).json()
+        assert asked["message"].endswith("Did you mean release-manager?")
+        insisted = erin.post(form, data={"id": "gus", "roles": "release manager", "anyway": "true"})
+        assert insisted.json()["code"] == "invalid_name"
+    assert "manager" not in people.get("bob").roles
+    erin.post("/admin/people", data={"id": "gus", "role": ["visitor", "release-manager"]})
+    assert people.get("gus").roles == ("release-manager", "visitor")
+
+
+def test_an_invitation_or_token_that_awaits_its_signature_says_so(desk, client):
+    server = desk()
+    server.box.person("fay", "admin")
+    server.gate.lock.close("erin")
+    erin, guest = client(server, "erin"), client(server)
+    link = secret(erin.post("/admin/invitations", data={"person": "bob"}))
+    token = secret(erin.post("/admin/tokens", data={"holder": "bot", "days": "7", "scope": "read"}))
+
+    def answers():
+        used = guest.get("/api/v1/me", headers={"Authorization": f"Bearer {token}"}).json()["detail"]
+        return [
+            used,
+            *map(words, (guest.get(link), erin.get("/admin/invitations"), erin.get("/admin/tokens"))),
+        ]
+
+    assert all("waits for a second admin" in each for each in answers())
+    for run in server.gate.inbox("fay"):
+        server.gate.reject(run.id, "fay", "No.")
+    assert not any("waits for a second admin" in each for each in answers())
+    assert "never approved" in answers()[1]
+
+
+def test_an_admin_is_linked_only_to_runs_that_open(desk, client):
+    server = desk()
+    run, page = ask(server.box, 2000), client(server, "erin").post("/admin/people/carol/disable")
+    assert run.id in words(page)
+    assert f"/runs/{run.id}" not in page.text

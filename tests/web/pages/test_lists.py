@@ -79,3 +79,14 @@ def test_history_filters_by_person_action_target_artifact_state_and_local_day(de
     }
     assert listed(client(server, "alice").get("/history?target=south")) == []
     assert "'soon' is not a date" in words(erin.get("/history?since=soon"))
+
+
+def test_history_finds_a_person_by_any_part_of_their_name(desk, client):
+    server = desk()
+    server.gate.people.update("carol", name="Çağla Işık")
+    server.gate.people.grant("erin", "auditor")
+    signed, erin = server.box.approve(ask(server.box, 200), "carol"), client(server, "erin")
+    ask(server.box, 300)
+    for person in ("carol", "Carol", "isik cagla", " IŞIK "):
+        assert listed(erin.get("/history", params={"person": person})) == [signed.id], person
+    assert listed(erin.get("/history", params={"person": "nobody"})) == []

@@ -65,3 +65,16 @@ def test_receipt_is_linked_from_the_card_fits_a_phone_and_prints_on_one_page(gat
     page.emulate_media(media="print")
     assert page.get_by_text(run.brief_digest).is_visible()
     assert not page.get_by_role("button", name="Print").is_visible()
+
+
+def test_whoever_downloads_a_receipt_can_download_a_trust_file_that_checks_it(desk, client):
+    server = desk()
+    run = server.gate.wait(server.box.approve(ask(server.box, 200), "carol").id, timeout=60)
+    server.gate.people.grant("bob", "auditor")
+    for person, pins_people in (("bob", True), ("carol", False)):
+        http = client(server, person)
+        assert 'href="/trust.json"' in http.get(f"/runs/{run.id}/receipt").text
+        trust = http.get("/trust.json").content
+        assert verify_receipt(http.get(f"/runs/{run.id}/receipt.json").content, trust).run == run.id
+        assert (b"dave" in trust) == pins_people
+    assert client(server).get("/trust.json").status_code == 303

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from paraph.cli.commands.people import By, disable
+from paraph.cli.commands.people import By, disable, question_roles
 from paraph.terminal import Terminal, terminal
 
 app = typer.Typer()
@@ -54,6 +54,7 @@ def add(
 ) -> None:
     """Add an agent."""
     out = terminal(context)
+    question_roles(out, role or ())
     out.gate.people.add_agent(id, acts_for=acts_for or (), roles=role or (), by=by)
     out.answer(_described(out, id), f"Added {id}.")
 

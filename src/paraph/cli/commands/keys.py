@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from paraph.cli.commands.people import By
+from paraph.cli.commands.people import By, warn
 from paraph.terminal import terminal
 
 app = typer.Typer()
@@ -54,6 +54,10 @@ def revoke(
 ) -> None:
     """Revoke a key. Its signatures on runs that have not started stop counting."""
     out = terminal(context)
+    live = [each for each in out.gate.people.keys() if not each.revoked_at]  # noqa: SIM118
+    for owner in (each.person for each in live if each.id == key):
+        if sum(each.person == owner for each in live) == 1:
+            warn(out, f"That is the last key of {owner}, who cannot sign until an admin issues another.")
     out.gate.people.revoke_key(key, by=by)
     enrolled = out.gate.people.keys()
     out.answer(next(each for each in enrolled if each.id == key), f"Revoked {key}.")

@@ -1,10 +1,13 @@
 """People, their roles and their invitations."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated
 
 import typer
 
+from paraph.domain.errors import Invalid
+from paraph.domain.text import visible
 from paraph.terminal import Terminal, terminal
 
 app = typer.Typer()
@@ -53,6 +56,29 @@ def _coming(out: Terminal, id: str, text: str) -> datetime:
     return still_to_come(text, out.gate.people.get(id).zone or out.gate.settings.zone, out.gate.now())
 
 
+def question_roles(out: Terminal, given: Iterable[str]) -> None:
+    """Ask about a role that nothing knows. A script is only warned: it may come before its policy."""
+    from paraph.identity import edits, roles
+
+    for role, meant in roles.unknown(out.gate, given).items():
+        guess = (
+            f"Did you mean {meant}?" if meant else f"The known roles are: {', '.join(roles.known(out.gate))}."
+        )
+        try:
+            edits.checked_name(role, "role")
+        except Invalid as error:
+            raise Invalid(error.code, error.message, guess if meant else error.hint) from None
+        warn(out, f"No rule names the role {role}, and nobody holds it. {guess}")
+
+
+def warn(out: Terminal, *lines: str) -> None:
+    """Say what a change would do. At a terminal, make it only after a yes."""
+    for line in lines:
+        typer.echo(visible(line), err=True)
+    if lines and out.interactive and not out.json:
+        typer.confirm("Go on?", abort=True, err=True)
+
+
 def _given(**details: str | None) -> dict[str, str]:
     return {name: value for name, value in details.items() if value is not None}
 
@@ -71,6 +97,7 @@ def add(
     """Add a person."""
     out = terminal(context)
     details = _given(zone=zone, language=language, email=email)
+    question_roles(out, role or ())
     person = out.gate.people.add_person(id, name=name, roles=role or (), by=by, **details)
     out.answer(person, f"Added {id}. To let them sign: paraph people invite {id}")
 
@@ -102,6 +129,7 @@ def grant(
     """Give a person or an agent a role."""
     out = terminal(context)
     end = None if until is None else _coming(out, id, until)
+    question_roles(out, [role])
     out.gate.people.grant(id, role, until=end, by=by)
     out.answer(
         out.gate.people.get(id), f"{id} holds the role {role}" + (f" until {_utc(end)}." if end else ".")

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from paraph.domain.errors import AwaitsSignature
 from paraph.terminal import terminal
 
 app = typer.Typer()
@@ -52,7 +53,14 @@ def create(
 
     out = terminal(context)
     scopes = [name for each in scope or () for name in each.replace(",", " ").split()]
-    secret, token = tokens.create(out.gate, holder, scopes=scopes, days=days, label=label, by=by)
+    try:
+        secret, token = tokens.create(out.gate, holder, scopes=scopes, days=days, label=label, by=by)
+    except AwaitsSignature as waiting:
+        if out.json:
+            raise
+        out.say(waiting.details["secret"])
+        typer.echo(f"{waiting.message} The token works from then on. It cannot be shown again.", err=True)
+        return
     out.answer({"token": secret} | token.model_dump(), secret)
     if not out.json:
         about = (

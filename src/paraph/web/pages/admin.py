@@ -9,9 +9,10 @@ from paraph.domain.errors import Conflict, Invalid
 from paraph.domain.moments import still_to_come
 from paraph.domain.people import ADMIN
 from paraph.domain.token import SCOPES
-from paraph.identity import invitations, offboarding, tokens
+from paraph.identity import invitations, offboarding, pending_changes, roles, tokens
 from paraph.store import tables
 from paraph.web.pages.language import N_, NAMES
+from paraph.web.pages.login import unless_logged_out
 from paraph.web.pages.site import Link, Pages
 from paraph.web.pages.visit import Member, Visit
 
@@ -37,7 +38,25 @@ PAGE = 50
 
 
 def _names(text: str) -> list[str]:
-    return re.findall(r"[^\s,，、،]+", text)
+    return [name for each in re.split(r"[,，、،]", text) if (name := each.strip())]
+
+
+def _chosen_roles(
+    visit: Visit,
+    role: Annotated[list[str], Form(default_factory=list)],
+    typed: Annotated[str, Form(alias="roles")] = "",
+    anyway: Annotated[bool, Form()] = False,
+) -> list[str]:
+    """The roles that a form ticks or names. One that nothing knows is given only when the admin insists."""
+    chosen = list(dict.fromkeys([*role, *_names(typed)]))
+    for name, meant in ({} if anyway else roles.unknown(visit.gate, chosen)).items():
+        message = visit.gettext("No rule names the role %(role)s, and nobody holds it.", role=name[:64])
+        guess = visit.gettext("Did you mean %(role)s?", role=meant) if meant else ""
+        raise Invalid("unknown_role", message, guess)
+    return chosen
+
+
+Roles = Annotated[list[str], Depends(_chosen_roles)]
 
 
 def _saved(visit: Member, id: str) -> Response:
@@ -66,13 +85,15 @@ def people_page(visit: Visit, words: str = "", start: Start = 0) -> Response:
         "words": words,
         "now": visit.gate.now(),
     }
-    return visit.render("admin/people.html", keyed=keyed, **shown)
+    return visit.render(
+        "admin/people.html", keyed=keyed, known=roles.known(visit.gate), usual=roles.USUAL, **shown
+    )
 
 
 @router.post("/people")
-def add_person(visit: Visit, id: Text, name: Text = "", email: Text = "", roles: Text = "") -> Response:
+def add_person(visit: Visit, id: Text, chosen: Roles, name: Text = "", email: Text = "") -> Response:
     added = visit.gate.people.add_person(
-        id.strip(), name=name.strip(), roles=_names(roles), email=email.strip() or None, by=visit.person.id
+        id.strip(), name=name.strip(), roles=chosen, email=email.strip() or None, by=visit.person.id
     )
     return _saved(visit, added.id)
 
@@ -81,13 +102,20 @@ def add_person(visit: Visit, id: Text, name: Text = "", email: Text = "", roles:
 def agents_page(visit: Visit, start: Start = 0) -> Response:
     people = visit.gate.people
     found = [each for each in people.everyone() if not each.is_person]
-    return visit.render("admin/agents.html", found=found, start=start, size=PAGE, acts_for=people.acts_for)
+    return visit.render(
+        "admin/agents.html",
+        found=found,
+        start=start,
+        size=PAGE,
+        acts_for=people.acts_for,
+        known=roles.known(visit.gate),
+    )
 
 
 @router.post("/agents")
-def add_agent(visit: Visit, id: Text, acts_for: Text = "", roles: Text = "") -> Response:
+def add_agent(visit: Visit, id: Text, chosen: Roles, acts_for: Text = "") -> Response:
     people = visit.gate.people
-    added = people.add_agent(id.strip(), acts_for=_names(acts_for), roles=_names(roles), by=visit.person.id)
+    added = people.add_agent(id.strip(), acts_for=_names(acts_for), roles=chosen, by=visit.person.id)
     return _saved(visit, added.id)
 
 
@@ -97,13 +125,14 @@ def principal_page(visit: Visit, id: str) -> Response:
     people = visit.gate.people
     subject = people.get(id)
     with visit.gate.transaction() as tx:
-        roles = tx.db.execute(
+        held = tx.db.execute(
             tables.roles.select().where(tables.roles.c.principal == id).order_by("role")
         ).all()
     return visit.render(
         "admin/principal.html",
         subject=subject,
-        roles=roles,
+        roles=held,
+        known=[each for each in roles.known(visit.gate) if each not in subject.roles],
         keys=people.keys(id),
         acts_for=people.acts_for(id),
         names=NAMES,
@@ -128,9 +157,11 @@ def update_person(
 
 
 @router.post("/people/{id}/grant")
-def grant_role(visit: Visit, id: str, role: Text, until: Text = "") -> Response:
+def grant_role(visit: Visit, id: str, chosen: Roles, until: Text = "") -> Response:
+    if len(chosen) != 1:
+        raise Invalid("usage", visit.gettext("Choose one role."))
     end = still_to_come(until, visit.zone, visit.gate.now()) if until else None
-    visit.gate.people.grant(id, role.strip(), until=end, by=visit.person.id)
+    visit.gate.people.grant(id, chosen[0], until=end, by=visit.person.id)
     return _saved(visit, id)
 
 
@@ -145,7 +176,7 @@ def revoke_role(visit: Visit, id: str, role: Text) -> Response:
 @router.post("/people/{id}/keys/revoke")
 def revoke_key(visit: Visit, id: str, key: Text) -> Response:
     visit.gate.people.revoke_key(key, by=visit.person.id)
-    return _saved(visit, id)
+    return unless_logged_out(visit, _saved(visit, id))
 
 
 @router.post("/agents/{id}/link")
@@ -179,8 +210,10 @@ def invitations_page(visit: Visit, start: Start = 0) -> Response:
 
 def _invitations(visit: Member, invited: invitations.Invited | None, start: int = 0) -> Response:
     with visit.gate.transaction() as tx:
-        found = invitations.pending(tx)
-    return visit.render("admin/invitations.html", found=found, start=start, size=PAGE, invited=invited)
+        found, waiting = invitations.pending(tx), pending_changes.of(tx, invitations.issue)
+    return visit.render(
+        "admin/invitations.html", found=found, start=start, size=PAGE, invited=invited, waiting=waiting
+    )
 
 
 @router.post("/invitations")
@@ -205,7 +238,9 @@ def tokens_page(visit: Visit, start: Start = 0) -> Response:
 def _tokens(visit: Member, secret: str | None, start: int = 0) -> Response:
     now = visit.gate.now()
     found = sorted(tokens.listed(visit.gate), key=lambda each: (each.status(now) != "active", each.principal))
-    shown: dict[str, Any] = {"found": found, "start": start, "size": PAGE, "now": now}
+    with visit.gate.transaction() as tx:
+        waiting = pending_changes.of(tx, tokens.issue)
+    shown: dict[str, Any] = {"found": found, "waiting": waiting, "start": start, "size": PAGE, "now": now}
     return visit.render("admin/tokens.html", secret=secret, scopes=SCOPES, days=tokens.DEFAULT_DAYS, **shown)
 
 

@@ -20,7 +20,13 @@ WORDS = {
     "role_needed": N_("Your roles do not include this page. Ask an admin."),
     "not_found": N_("There is no page at this address."),
     "unknown_run": N_("There is no such run, or it is not yours to see."),
-    "unknown_invitation": N_("This invitation has expired or was used already. Ask an admin for a new one."),
+    "unknown_invitation": N_(
+        "This invitation has expired, was used already, or was withdrawn or never approved. "
+        "Ask an admin for a new one."
+    ),
+    "invitation_awaits_signature": N_(
+        "This invitation waits for a second admin’s signature. Keep the link, and open it again later."
+    ),
     "unknown_passkey": N_("That passkey is not enrolled here. Ask an admin for an invitation."),
     "challenge_spent": N_("That answer is too old, or was used already. Try again."),
     "wrong_code": N_("That is not the code that your terminal shows."),

@@ -1,6 +1,7 @@
 """The inbox, a person's own requests, and the searchable history."""
 
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Callable, Iterator
 from datetime import timedelta
 from typing import Annotated, Any
 from urllib.parse import urlencode
@@ -9,11 +10,12 @@ from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, select
 
-from paraph.audit.approval_search import Question
+from paraph.audit.approval_search import Question, involving
 from paraph.core.record import Record
 from paraph.core.waiting import choices
 from paraph.domain import card
 from paraph.domain.moments import start_of
+from paraph.domain.people import Principal
 from paraph.domain.states import State
 from paraph.domain.text import visible
 from paraph.identity.visibility import listed_for
@@ -107,7 +109,7 @@ class Search(BaseModel):
     until: str = ""
     before: Before = None
 
-    def conditions(self, zone: str) -> Iterator[ColumnElement[bool]]:
+    def conditions(self, zone: str, everyone: Callable[[], list[Principal]]) -> Iterator[ColumnElement[bool]]:
         run = tables.runs.c
         words, person, action, target, artifact, state = (
             visible(text.strip())
@@ -121,7 +123,9 @@ class Search(BaseModel):
             start=start_of(self.since, zone) if self.since else None,
             end=start_of(self.until, zone, later=timedelta(days=1)) if self.until else None,
         )
-        yield from Question(period, person=person or None, action=action or None).conditions()
+        yield from Question(period, action=action or None).conditions()
+        if person:
+            yield involving(_matching(person, everyone()))
         if target:
             yield told & run.target.icontains(target, autoescape=True)
         if artifact:
@@ -130,9 +134,22 @@ class Search(BaseModel):
             yield run.state == state
 
 
+def _matching(words: str, everyone: list[Principal]) -> list[str]:
+    """The one with this id, or else all whose name or id holds each word, whatever its case and accents."""
+    wanted = _folded(words).split()
+    return [each.id for each in everyone if each.id == words] or [
+        each.id for each in everyone if all(word in _folded(f"{each.id} {each.name}") for word in wanted)
+    ]
+
+
+def _folded(text: str) -> str:
+    letters = unicodedata.normalize("NFKD", text.casefold().replace("ı", "i"))
+    return "".join(each for each in letters if not unicodedata.combining(each))
+
+
 @router.get("/history")
 def history(visit: Visit, search: Annotated[Search, Query()]) -> Response:
-    conditions = list(search.conditions(visit.zone))
+    conditions = list(search.conditions(visit.zone, visit.gate.people.everyone))
     with visit.gate.transaction() as tx:
         actions = list(tx.db.scalars(select(tables.actions.c.name).order_by("name").limit(300)))
     return visit.render(

@@ -92,6 +92,15 @@ def log_out(visit: Visit) -> Response:
     return response
 
 
+def unless_logged_out(visit: Guest, response: Response) -> Response:
+    """`response`, or the login page if the request revoked the passkey that its own login began with."""
+    visit.recognise()
+    if visit.viewer is None:
+        response = visit.redirect("/login?revoked")
+        set_cookie(visit.gate, response, "", 0)
+    return response
+
+
 @router.get("/invite/{secret}")
 def invitation_page(visit: Anyone, secret: str, language: str = "") -> Response:
     with visit.gate.database.read() as tx:

@@ -12,7 +12,7 @@ from paraph.domain.moments import start_of
 from paraph.identity import invitations, tokens
 from paraph.store.tables import links
 from paraph.web.pages.language import NAMES
-from paraph.web.pages.login import Answer, challenge_for, passkeys
+from paraph.web.pages.login import Answer, challenge_for, passkeys, unless_logged_out
 from paraph.web.pages.visit import Visit
 
 router = APIRouter()
@@ -72,7 +72,7 @@ def vouch(visit: Visit, sent: Answer) -> dict[str, str]:
 @router.post("/me/keys/revoke")
 def revoke_own_key(visit: Visit, key: Text) -> Response:
     visit.gate.people.revoke_key(key, by=visit.person.id)
-    return visit.redirect("/me?saved")
+    return unless_logged_out(visit, visit.redirect("/me?saved"))
 
 
 @router.post("/me/tokens/revoke")

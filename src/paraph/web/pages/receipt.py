@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from paraph.domain.people import AUDITOR
+from paraph.domain.people import ADMIN, AUDITOR
 from paraph.domain.run import Run
 from paraph.domain.states import State
 from paraph.proof.history import UNDECIDED
@@ -27,6 +27,14 @@ pages = Pages(router, run_links=_links)
 def receipt(visit: Visit, id: str) -> Response:
     verified = verify_receipt(receipt_for(visit.gate, id, visit.person), visit.gate.audit.trust())
     return visit.render("receipt.html", receipt=verified)
+
+
+@router.get("/trust.json")
+def trust_file(visit: Visit) -> Response:
+    """Only auditors and admins get everyone's keys. The gate's own are enough to check a receipt."""
+    trust = visit.gate.audit.trust(people=visit.holds(AUDITOR, ADMIN))
+    named = {"Content-Disposition": 'attachment; filename="trust.json"'}
+    return Response(trust, media_type="application/json", headers=named)
 
 
 @router.get("/runs/{id}/receipt.json")

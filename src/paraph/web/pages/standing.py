@@ -10,7 +10,7 @@ from starlette.datastructures import FormData
 
 from paraph.builtins.standing_action import variable_fields
 from paraph.domain.authority import BUILT_IN, STANDING
-from paraph.domain.errors import Conflict, Invalid, NotFound
+from paraph.domain.errors import Conflict, Invalid
 from paraph.domain.run import Run
 from paraph.domain.states import State
 from paraph.web.pages.language import N_
@@ -88,15 +88,10 @@ def propose_standing(visit: Visit, id: str, form: Annotated[FormData, Depends(_f
 
 @router.get("/standing")
 def standing_list(visit: Visit) -> Response:
-    def seen(run: str) -> bool:
-        try:
-            return visit.holds("admin") or bool(visit.run(run))
-        except NotFound:
-            return False
-
-    return visit.render(
-        "standing.html", found=[each for each in visit.gate.standing.in_force() if seen(each.run)]
-    )
+    found = [
+        each for each in visit.gate.standing.in_force() if visit.holds("admin") or visit.may_open(each.run)
+    ]
+    return visit.render("standing.html", found=found)
 
 
 @router.post("/standing/{id}/revoke")

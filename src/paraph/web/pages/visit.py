@@ -3,6 +3,7 @@
 import hmac
 from collections.abc import Iterable
 from datetime import datetime
+from functools import cached_property
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
@@ -11,7 +12,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup
 from sqlalchemy import select
 
-from paraph.domain.errors import Refused
+from paraph.domain.errors import NotFound, Refused
 from paraph.domain.messages import say
 from paraph.domain.people import Principal
 from paraph.domain.run import Run
@@ -122,6 +123,11 @@ class Member(Guest):
         assert self.viewer is not None
         return self.viewer
 
+    @cached_property
+    def login_key(self) -> str | None:
+        with self.gate.database.read() as tx:
+            return logins.key_of(tx, self.secret)
+
     def require(self, *roles: str) -> None:
         """Refuse, and log the refusal, unless the person holds one of these roles."""
         with self.gate.refusals(self.person.id, "page"):
@@ -131,6 +137,12 @@ class Member(Guest):
     def run(self, id: str) -> Run:
         """A run that the person may see. Any other is not found."""
         return visible_run(self.gate, id, self.person).view()
+
+    def may_open(self, id: str) -> bool:
+        try:
+            return bool(visible_run(self.gate, id, self.person))
+        except NotFound:
+            return False
 
 
 def cookie_name(gate: Gate) -> str:
