@@ -23,7 +23,7 @@ from paraph.gate.propose import propose
 from paraph.identity import edits, signed_edits
 from paraph.identity.edits import existing
 from paraph.signing.sshkeys import parse_key
-from paraph.store import people, tables
+from paraph.store import people
 from paraph.store.transaction import Transaction
 
 T = TypeVar("T")
@@ -87,14 +87,7 @@ class Directory:
 
     def revoke(self, id: str, role: str, *, by: str | None = None) -> None:
         with self.change(by, at_once=True) as tx:
-            held = (tables.roles.c.principal == existing(tx, id).id) & (
-                tables.roles.c.role == edits.checked_name(role, "role")
-            )
-            if not tx.db.execute(tables.roles.delete().where(held)).rowcount:
-                raise NotFound(
-                    "unknown_role", f"{id} does not hold the role {role}.", "See `paraph people list`."
-                )
-            tx.log("role.revoked", by or OPERATOR, subject=id, role=role)
+            edits.revoke(tx, by, id, role)
 
     def link(self, agent: str, person: str, *, by: str | None = None) -> None:
         """Let an agent act for a person."""

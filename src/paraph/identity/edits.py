@@ -16,6 +16,7 @@ from paraph.domain.verdict import REQUESTER
 from paraph.domain.zones import zone_name
 from paraph.policy.rules import NAME
 from paraph.store import people, tables
+from paraph.store.identity import group_roles
 from paraph.store.transaction import Transaction
 
 _EMAIL = re.compile(r"[\w.+'=-]{1,64}@[\w.-]{1,255}")
@@ -108,10 +109,22 @@ def update(tx: Transaction, by: str | None, id: str, details: dict[str, Any]) ->
 
 
 def grant(tx: Transaction, by: str | None, id: str, role: str, until: datetime | None) -> None:
-    roles, id = tables.roles, active(tx, id).id
-    tx.db.execute(roles.delete().where(roles.c.principal == id, roles.c.role == checked_name(role, "role")))
-    tx.db.execute(roles.insert(), {"principal": id, "role": role, "until": until})
+    _drop_role(tx, active(tx, id).id, role)
+    tx.db.execute(tables.roles.insert(), {"principal": id, "role": role, "until": until})
     tx.log("role.granted", by or OPERATOR, subject=id, role=role, until=until and iso(until))
+
+
+def revoke(tx: Transaction, by: str | None, id: str, role: str) -> None:
+    if not _drop_role(tx, existing(tx, id).id, role):
+        raise NotFound("unknown_role", f"{id} does not hold the role {role}.", "See `paraph people list`.")
+    tx.log("role.revoked", by or OPERATOR, subject=id, role=role)
+
+
+def _drop_role(tx: Transaction, id: str, role: str) -> bool:
+    """Whether they had it. A role that an admin gives or takes no longer follows a company's group."""
+    checked_name(role, "role")
+    tx.db.execute(group_roles.delete().filter_by(person=id, role=role))
+    return bool(tx.db.execute(tables.roles.delete().filter_by(principal=id, role=role)).rowcount)
 
 
 def link(tx: Transaction, by: str | None, agent: str, person: str) -> None:

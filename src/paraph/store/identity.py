@@ -1,6 +1,6 @@
 """The tables of invitations and logins. Each keeps only the SHA-256 of its secret."""
 
-from sqlalchemy import Column, ForeignKey, Index, Table, Text
+from sqlalchemy import Boolean, Column, ForeignKey, Index, Table, Text
 
 from paraph.store.instant import Instant
 from paraph.store.tables import metadata, required
@@ -44,4 +44,14 @@ accounts = Table(
     Column("person", Text, ForeignKey("principals.id"), primary_key=True),
     required("subject", Text),
     Index("accounts_by_subject", "issuer", "subject", unique=True),
+)
+
+# The roles that a person's groups gave at their last company sign-in. Those not `granted` wait for admins.
+group_roles = Table(
+    "group_roles",
+    metadata,
+    Column("person", Text, ForeignKey("principals.id"), primary_key=True),
+    Column("role", Text, primary_key=True),
+    required("granted", Boolean),
+    required("until", Instant),
 )

@@ -95,7 +95,9 @@ def test_an_address_links_an_account_once_and_cannot_be_taken_over(desk):
     gate = desk().gate
 
     def holder(subject, email):
-        secret = accounts.log_in(gate, "https://issuer.example", subject, email)
+        secret = accounts.log_in(
+            gate, accounts.Account("https://issuer.example", subject, email), accounts.Membership()
+        )
         with gate.transaction() as tx:
             return logins.holder(tx, secret).id
 

@@ -9,7 +9,7 @@ from paraph.domain.errors import Conflict, Invalid
 from paraph.domain.moments import still_to_come
 from paraph.domain.people import ADMIN
 from paraph.domain.token import SCOPES
-from paraph.identity import invitations, offboarding, pending_changes, roles, tokens
+from paraph.identity import group_roles, invitations, offboarding, pending_changes, roles, tokens
 from paraph.store import tables
 from paraph.web.pages.language import N_, NAMES
 from paraph.web.pages.login import unless_logged_out
@@ -77,12 +77,15 @@ def people_page(visit: Visit, words: str = "", start: Start = 0) -> Response:
         for each in people.everyone()
         if each.is_person and wanted in " ".join([each.id, each.name, *each.roles]).casefold()
     ]
+    with visit.gate.transaction() as tx:
+        waiting = group_roles.waiting(tx)
     keyed = {key.person for key in people.keys() if not key.revoked_at}  # noqa: SIM118
     shown: dict[str, Any] = {
         "found": found,
         "start": start,
         "size": PAGE,
         "words": words,
+        "waiting": waiting,
         "now": visit.gate.now(),
     }
     return visit.render(
@@ -128,10 +131,12 @@ def principal_page(visit: Visit, id: str) -> Response:
         held = tx.db.execute(
             tables.roles.select().where(tables.roles.c.principal == id).order_by("role")
         ).all()
+        from_groups = {each.role for each in group_roles.of(tx, id) if each.granted}
     return visit.render(
         "admin/principal.html",
         subject=subject,
         roles=held,
+        from_groups=from_groups,
         known=[each for each in roles.known(visit.gate) if each not in subject.roles],
         keys=people.keys(id),
         acts_for=people.acts_for(id),
@@ -162,6 +167,12 @@ def grant_role(visit: Visit, id: str, chosen: Roles, until: Text = "") -> Respon
         raise Invalid("usage", visit.gettext("Choose one role."))
     end = still_to_come(until, visit.zone, visit.gate.now()) if until else None
     visit.gate.people.grant(id, chosen[0], until=end, by=visit.person.id)
+    return _saved(visit, id)
+
+
+@router.post("/people/{id}/accept")
+def accept_group_role(visit: Visit, id: str, role: Text) -> Response:
+    visit.gate.people.apply(visit.person.id, group_roles.accept, id=id, role=role)
     return _saved(visit, id)
 
 

@@ -1,4 +1,4 @@
-"""Company sign-in through OpenID Connect, for people whom Paraph already knows."""
+"""Company sign-in through OpenID Connect."""
 
 import hmac
 import os
@@ -10,9 +10,10 @@ from fastapi import APIRouter, Response
 
 from paraph.domain.errors import Invalid, NotFound, Refused
 from paraph.domain.text import visible
-from paraph.domain.value import Value
 from paraph.facade import Gate
+from paraph.gate.base import logger
 from paraph.identity import accounts, invitations
+from paraph.identity.allowances import settings_in_force
 from paraph.web import openid
 from paraph.web.pages.visit import Anyone, Guest, cookie_name, set_cookie
 
@@ -21,7 +22,7 @@ CALLBACK = "/login/oidc/callback"
 _COOKIE = "-oidc"
 
 
-class Provider(Value):
+class Provider(accounts.Membership):
     """The table `[oidc]`."""
 
     issuer: openid.Issuer
@@ -31,13 +32,18 @@ class Provider(Value):
     name: str = ""
     trust_email: bool = False
     """Accept an address without `email_verified`, from a provider that vouches for all and never says so."""
+    groups_claim: str = "groups"
+    scopes: tuple[str, ...] = ()
+    """Further scopes to ask for. Okta sends groups only for the scope `groups`."""
 
 
 def provider(gate: Gate) -> Provider | None:
-    if "oidc" not in gate.settings.sections:
+    with gate.database.read() as tx:
+        settings = settings_in_force(gate, tx)
+    if "oidc" not in settings.sections:
         return None
     openid.need_extra("oidc")
-    found = gate.settings.section("oidc", Provider)
+    found = settings.section("oidc", Provider)
     if found.client_secret_env and not os.environ.get(found.client_secret_env):
         message = f"{found.client_secret_env}, which [oidc] names, is not set."
         raise Invalid("invalid_settings", message, "Set it to the client's secret.")
@@ -66,7 +72,7 @@ def company_start(visit: Anyone, next: str = "/") -> Response:
         settings.client_id,
         "code",
         visit.origin + CALLBACK,
-        "openid email",
+        " ".join(["openid", "email", *(["profile"] if settings.create_people else []), *settings.scopes]),
         kept["state"],
         nonce=kept["nonce"],
         code_challenge=create_s256_code_challenge(kept["verifier"]),
@@ -89,17 +95,14 @@ def company_finish(visit: Anyone, state: str = "", code: str = "", error: str = 
         raise _refused("it did not start in this browser in the last 10 minutes")
     if error or not code:
         raise _refused(f"the provider answered {visible(error[:60]) or 'with no code'}")
-    claims = _claims(settings, visit.origin, code, kept)
-    verified = claims.get("email_verified", settings.trust_email) in (True, "true")
-    email = str(claims.get("email", "")) if verified else ""
-    secret = accounts.log_in(visit.gate, settings.issuer, str(claims["sub"]), email)
+    secret = accounts.log_in(visit.gate, _account(settings, visit.origin, code, kept), settings)
     next = kept.get("next", "/")
     response = visit.logged_in(visit.redirect(next if invitations.is_local_path(next) else "/"), secret)
     set_cookie(visit.gate, response, "", 0, _COOKIE)
     return response
 
 
-def _claims(settings: Provider, origin: str, code: str, kept: dict[str, str]) -> dict[str, Any]:
+def _account(settings: Provider, origin: str, code: str, kept: dict[str, str]) -> accounts.Account:
     from authlib.oidc.core import CodeIDToken
     from joserfc import jwt
     from joserfc.errors import JoseError
@@ -128,14 +131,54 @@ def _claims(settings: Provider, origin: str, code: str, kept: dict[str, str]) ->
         CodeIDToken(token.claims, token.header, expected, sent).validate(leeway=openid.LEEWAY_SECONDS)
     except (JoseError, KeyError, ValueError) as failure:
         raise _refused(f"its ID token is not valid ({type(failure).__name__})") from None
-    if "email" in token.claims or not found.get("userinfo_endpoint"):
-        return token.claims
-    more = openid.fetch(
-        "GET", found["userinfo_endpoint"], headers={"Authorization": f"Bearer {granted['access_token']}"}
+    claims, more = token.claims, {}
+    if found.get("userinfo_endpoint") and _lacks_something(settings, claims):
+        bearer = {"Authorization": f"Bearer {granted['access_token']}"}
+        more = openid.fetch("GET", found["userinfo_endpoint"], headers=bearer)
+        if more.get("sub") != claims["sub"]:
+            raise _refused("its answers are about different accounts")
+    whole = more | claims
+    return accounts.Account(
+        issuer=settings.issuer,
+        subject=str(claims["sub"]),
+        email=_verified_email(settings, claims, more),
+        name=str(whole.get("name") or ""),
+        groups=_groups(settings, whole),
     )
-    if more.get("sub") != token.claims["sub"]:
-        raise _refused("its answers are about different accounts")
-    return more
+
+
+def _lacks_something(settings: Provider, claims: dict[str, Any]) -> bool:
+    """Whether to ask userinfo. Okta's ID token has the address, and only its userinfo says it is verified."""
+    return (
+        "email" not in claims
+        or (_vouched(claims) is None and not settings.trust_email)
+        or bool(settings.roles and settings.groups_claim not in claims)
+        or bool(settings.create_people and "name" not in claims)
+    )
+
+
+def _vouched(claims: dict[str, Any]) -> bool | None:
+    """None if the provider does not say. Entra has no `email_verified`, and can be set to send `xms_edov`."""
+    said = claims.get("email_verified", claims.get("xms_edov"))
+    return None if said is None else said in (True, "true", "1")
+
+
+def _verified_email(settings: Provider, *answers: dict[str, Any]) -> str:
+    """An answer vouches only for the address that it holds itself."""
+    addressed = [each for each in answers if isinstance(each.get("email"), str)]
+    for each in addressed:
+        if (vouched := _vouched(each)) is not None:
+            return each["email"] if vouched else ""
+    return addressed[0]["email"] if addressed and settings.trust_email else ""
+
+
+def _groups(settings: Provider, claims: dict[str, Any]) -> tuple[str, ...] | None:
+    # Past 200 groups, Entra sends a pointer to its Graph API in their place.
+    if settings.roles and settings.groups_claim in (claims.get("_claim_names") or ()):
+        logger.warning("The provider left out an account's groups, so its roles were not renewed.")
+        return None
+    groups = claims.get(settings.groups_claim) or []
+    return tuple(map(str, groups if isinstance(groups, list) else [groups]))
 
 
 def _refused(cause: str) -> Refused:

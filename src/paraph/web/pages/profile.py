@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from paraph.domain.errors import Conflict
 from paraph.domain.moments import start_of
-from paraph.identity import invitations, tokens
+from paraph.identity import group_roles, invitations, tokens
 from paraph.store.tables import links
 from paraph.web.pages.language import NAMES
 from paraph.web.pages.login import Answer, challenge_for, passkeys, unless_logged_out
@@ -34,11 +34,13 @@ def profile(visit: Visit) -> Response:
         agents = tx.db.scalars(
             select(links.c.agent).where(links.c.person == id).order_by(links.c.agent)
         ).all()
+        from_groups = group_roles.of(tx, id)
     return visit.render(
         "profile.html",
         keys=people.keys(id),
         can_vouch=bool(passkeys(visit, id)),
         agents=agents,
+        from_groups=from_groups,
         tokens=[each for each in tokens.listed(visit.gate, id) if each.status(now) == "active"],
         away=visit.person.away_until if (visit.person.away_until or now) > now else None,
         names=NAMES,
