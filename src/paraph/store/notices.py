@@ -29,11 +29,21 @@ notices = Table(
 )
 
 
+# Receivers that asked to be left alone `until` a time, or for good: `gone` is then their address, hashed.
+quiet = Table(
+    "quiet",
+    metadata,
+    Column("destination", Text, primary_key=True),
+    Column("until", Instant),
+    Column("gone", Text),
+)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Notice:
     id: int | None = None
     destination: str
-    """`mail:PERSON`, `channel:NAME` or `webhook:NAME`."""
+    """`mail:PERSON`, `push:SUBSCRIPTION`, `channel:NAME` or `webhook:NAME`."""
     run: str
     kind: Kind
     state: str
@@ -62,8 +72,20 @@ def add(tx: Transaction, new: Iterable[Notice]) -> None:
 def backlogs(tx: Transaction) -> list[Backlog]:
     urgent = func.count().filter(notices.c.kind == "emergency") > 0
     query = select(notices.c.destination, func.min(notices.c.at), func.max(notices.c.at), urgent)
-    rows = tx.db.execute(query.where(notices.c.due <= tx.now).group_by(notices.c.destination))
+    left_alone = notices.c.destination.in_(select(quiet.c.destination).where(quiet.c.until > tx.now))
+    rows = tx.db.execute(query.where(notices.c.due <= tx.now, ~left_alone).group_by(notices.c.destination))
     return [Backlog(*row) for row in rows]
+
+
+def set_quiet(tx: Transaction, destination: str, **how: datetime | str) -> None:
+    """Give `until` or `gone`, or neither to send to it again."""
+    tx.db.execute(quiet.delete().where((quiet.c.destination == destination) | (quiet.c.until <= tx.now)))
+    if how:
+        tx.db.execute(quiet.insert().values(destination=destination, **how))
+
+
+def gone(tx: Transaction) -> dict[str, str]:
+    return {row.destination: row.gone for row in tx.db.execute(quiet.select()) if row.gone}
 
 
 def due(tx: Transaction, destination: str, limit: int) -> list[Notice]:

@@ -52,14 +52,15 @@ def mail_server(tls=None):
 
 @contextmanager
 def http_receiver():
-    seen = SimpleNamespace(posts=[], status=200)
+    seen = SimpleNamespace(posts=[], status=200, headers={})
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers["Content-Length"]))
             seen.posts.append(SimpleNamespace(path=self.path, headers=dict(self.headers), body=body))
             self.send_response(seen.status)
-            self.send_header("Location", "/elsewhere")
+            for name, value in ({"Location": "/elsewhere"} | seen.headers).items():
+                self.send_header(name, value)
             self.end_headers()
 
         def log_message(self, *_):

@@ -1,16 +1,18 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 
-from paraph import Invalid
+from paraph import Facts, Invalid, Row
 from paraph.domain.statement import MEANINGS
 from paraph.web.notify import wording
 from paraph.web.notify.senders import mail_person
 from tests.web.serving import eventually
 
 MAIL = '[notify]\nmail_url_env = "MAIL"\n'
+PAY = "pay · for ann · by 2030-01-07 05:00 UTC"
 SIGN, SOON, OUTCOME = "Waiting for your signature", "Expires soon", "Outcome of your request"
 
 
@@ -38,18 +40,37 @@ def test_each_step_tells_only_those_whom_it_concerns(team, mail):
     [outcome] = mail.take()
     assert (outcome.to, outcome.text) == (
         "ann@example.org",
-        f"{OUTCOME}\nhttps://gate.test/runs/{run.id}  SUCCEEDED",
+        f"{OUTCOME}\npay · for ann · SUCCEEDED\nhttps://gate.test/runs/{run.id}",
     )
     team.pass_time(days=2)
     assert told(mail) == []
 
 
-def test_message_is_a_link_and_holds_nothing_that_was_proposed(team, mail):
+def test_message_says_what_waits_and_holds_nothing_that_was_proposed(team, mail):
     run = team.pay(500, to="x\r\nBcc: spy@example.org\r\n\r\n<a href=//evil>Sign</a>")
     team.pass_time(minutes=1)
     assert {(each.kind, each.text) for each in mail.take()} == {
-        ("text/plain", f"{SIGN}\nhttps://gate.test/runs/{run.id}")
+        ("text/plain", f"{SIGN}\n{PAY}\nhttps://gate.test/runs/{run.id}")
     }
+
+
+@pytest.mark.parametrize(
+    ("target", "shown"),
+    [
+        ("production · eu-west/shop", " → production · eu-west/shop"),
+        (Row.claimed("production"), ""),
+        ("see https://example.org", ""),
+        ("<!channel> @everyone", ""),
+        ("one\ntwo", ""),
+    ],
+)
+def test_a_target_is_named_only_if_verified_and_plain(team, mail, target, shown):
+    team.gate.register(replace(team.gate.actions["pay"], gather=lambda *_: Facts(what="Pay", target=target)))
+    team.gate.people.update("max", zone="Asia/Taipei")
+    team.pay(500)
+    team.pass_time(minutes=1)
+    said = {each.to: each.text.split("\n")[1] for each in mail.take()}
+    assert said["max@example.org"] == f"pay{shown} · for ann · by 2030-01-07 13:00 Asia/Taipei"
 
 
 def test_nobody_hears_of_a_run_that_asked_nobody_or_was_decided_at_once(team, mail):
@@ -90,9 +111,11 @@ def test_one_reminder_goes_to_those_who_have_not_signed(team, mail):
     team.pass_time(hours=22)
     assert told(mail) == [("max", SIGN)]
     team.pass_time(minutes=61)
-    said = {each.to: each.text for each in mail.take()}
-    assert said.pop("ann@example.org").endswith(f"can still sign\nhttps://gate.test/runs/{run.id}  max")
-    assert said == {"max@example.org": f"{SOON}\nhttps://gate.test/runs/{run.id}"}
+    said, line = {each.to: each.text for each in mail.take()}, "pay · for ann · by 2030-01-08 01:00 UTC"
+    assert said.pop("ann@example.org").endswith(
+        f"can still sign\n{line} · max\nhttps://gate.test/runs/{run.id}"
+    )
+    assert said == {"max@example.org": f"{SOON}\n{line}\nhttps://gate.test/runs/{run.id}"}
     team.pass_time(minutes=30)
     assert told(mail) == []
     team.clock.advance(hours=1)
@@ -111,7 +134,7 @@ def test_person_who_is_away_hears_only_on_return_of_what_still_waits(team, mail)
     assert told(mail) == []
     team.pass_time(hours=1)
     assert [(each.to, each.text) for each in mail.take()] == [
-        ("max@example.org", f"{SIGN}\nhttps://gate.test/runs/{waiting.id}")
+        ("max@example.org", f"{SIGN}\n{PAY}\nhttps://gate.test/runs/{waiting.id}")
     ]
 
 
@@ -208,8 +231,8 @@ def test_channels_hear_for_their_roles_or_their_person(notifying, receiver, monk
     team.pass_time(minutes=1)
     link = f"https://gate.test/runs/{run.id}"
     assert [(each.path, json.loads(each.body)["message"]) for each in receiver.posts] == [
-        ("/managers", f"{SIGN}\n{link}"),
-        ("/ann", f"{OUTCOME}\n{link}  REJECTED"),
+        ("/managers", f"{SIGN}\n{PAY}\n{link}"),
+        ("/ann", f"{OUTCOME}\npay · for ann · REJECTED\n{link}"),
     ]
 
 
@@ -241,7 +264,7 @@ def test_running_server_mails_a_link_to_itself(mail, served_team):
     team = served_team(MAIL + "burst_seconds = 0\n")
     run = team.client("bot").propose("pay", {"amount": 500})
     eventually(lambda: len(mail.messages) == 2)
-    assert {each.text for each in mail.messages} == {f"{SIGN}\n{team.server.url}/runs/{run.id}"}
+    assert {each.text for each in mail.messages} == {f"{SIGN}\n{PAY}\n{team.server.url}/runs/{run.id}"}
 
 
 def test_private_mail_is_never_copied(notifying, mail, monkeypatch):

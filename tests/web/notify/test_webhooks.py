@@ -1,10 +1,13 @@
 import base64
 import hmac
 import json
+from datetime import UTC, datetime, timedelta
+from email.utils import format_datetime
 
 import pytest
 
 from paraph import Invalid
+from paraph.web.notify import senders
 
 KEY = b"0123456789abcdef0123456789abcdef"
 
@@ -56,3 +59,36 @@ def test_weak_secret_is_refused(team, monkeypatch):
     monkeypatch.setenv("HOOK", "hunter2")
     with pytest.raises(Invalid, match="24 or more bytes"):
         team.outbox()
+
+
+def test_a_receiver_that_answers_410_is_sent_nothing_until_a_test_reaches_it(team, receiver):
+    receiver.status = 410
+    for amount in (5, 6, 7):
+        team.gate.execute(team.pay(amount).id)
+        team.pass_time(hours=1)
+    [event] = team.gate.events(type="notification.disabled")
+    assert (len(receiver.posts), event.subject) == (1, "webhook:ci")
+    receiver.status = 204
+    team.outbox().test("ci")
+    run = team.gate.execute(team.pay(8).id)
+    team.pass_time()
+    assert [json.loads(each.body)["data"].get("run") for each in receiver.posts[1:]] == [None, run.id]
+
+
+@pytest.mark.parametrize("form", ["seconds", "date"])
+def test_retry_after_holds_back_newer_messages_too(team, receiver, form):
+    date = format_datetime(datetime.now(UTC) + timedelta(hours=1), usegmt=True)
+    receiver.status, receiver.headers = 429, {"Retry-After": "3600" if form == "seconds" else date}
+    team.gate.execute(team.pay(5).id)
+    team.pass_time()
+    receiver.status = 204
+    team.gate.execute(team.pay(6).id)
+    team.pass_time(minutes=55)
+    assert len(receiver.posts) == 1
+    team.pass_time(minutes=6)
+    assert len(receiver.posts) == 3
+
+
+@pytest.mark.parametrize(("header", "hours"), [("9" * 400, 24), ("soon", 0), ("-5", 0), ("", 0)])
+def test_a_wait_is_a_day_at_most_and_an_unreadable_one_is_ignored(header, hours):
+    assert senders.refusal(503, {"retry-after": header}).wait == timedelta(hours=hours)

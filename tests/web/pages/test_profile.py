@@ -1,6 +1,8 @@
 import html
 import re
 
+import segno
+
 from paraph.identity import logins
 from paraph.web.pages.visit import cookie_name
 from tests.signing.authenticator import enrol
@@ -28,3 +30,9 @@ def test_revoking_the_passkey_of_this_login_warns_first_and_ends_on_the_login_pa
     left = carol.post("/me/keys/revoke", data={"key": own}, follow_redirects=True)
     assert (left.status_code, left.url.path) == (200, "/login")
     assert "The passkey is revoked" in words(left)
+
+
+def test_an_invitation_has_a_qr_code_of_its_link(desk, client):
+    page = client(desk(), "erin").post("/admin/invitations", data={"person": "bob"}).text
+    link = re.search('data-copy="([^"]*)"', page)[1]
+    assert re.findall(r' d="([^"]+)"', segno.make_qr(link, error="m").svg_inline())[-1] in page

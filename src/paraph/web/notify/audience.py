@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
+from functools import cached_property
 
 from paraph.core.record import Record
 from paraph.domain.awaited import Awaited
 from paraph.domain.people import Principal
 from paraph.domain.states import ASKING, State
 from paraph.domain.verdict import of_kind
-from paraph.store import people
-from paraph.store.notices import Kind, Notice
+from paraph.store import people, subscriptions
+from paraph.store.notices import Kind, Notice, gone
 from paraph.store.people import awaiting
 from paraph.store.transaction import Transaction
+from paraph.web.notify import push
 from paraph.web.notify.settings import NotifySettings
 
 
@@ -34,7 +36,7 @@ class Audience:
         if proposed and state is not State.DENIED:
             yield from notices("emergency", self._alerted(run))
         if state.finished or state is State.UNKNOWN:
-            yield from notices("outcome", (f"webhook:{name}" for name in self._settings.webhooks))
+            yield from notices("outcome", self._webhooks)
             # A run that asked nobody was answered on the spot, and its requester knows what they did.
             if ((run.asked and not run.parent) or state is State.UNKNOWN) and actor != run.requester:
                 yield from notices("outcome", self._of_people([run.requester]))
@@ -60,17 +62,24 @@ class Audience:
         """The one person whom a destination reaches, if it is not shared."""
         kind, _, name = destination.partition(":")
         channel = self._settings.channels.get(name) if kind == "channel" else None
-        id = name if kind == "mail" else channel and channel.person
+        owner = subscriptions.get(self._tx, name) if kind == "push" else channel
+        id = name if kind == "mail" else owner and owner.person
         return people.principal(self._tx, id) if id else None
 
     def exists(self, destination: str) -> bool:
         """False once it has left the settings, or its person was disabled or lost their address."""
         kind, _, name = destination.partition(":")
         if kind == "webhook":
-            return name in self._settings.webhooks
+            return destination in self._webhooks
         if reader := self.reader(destination):
             return destination in self._of_people([reader.id])
         return kind == "channel" and name in self._settings.channels
+
+    @cached_property
+    def _webhooks(self) -> set[str]:
+        """Those that have not answered 410 at their present address."""
+        ended, hooks = gone(self._tx), self._settings.webhooks.items()
+        return {f"webhook:{name}" for name, each in hooks if ended.get(f"webhook:{name}") != each.digest}
 
     def _asked(self, awaited: list[Awaited]) -> set[str]:
         roles = (role for each in awaited for role in each.requirement.approvers)
@@ -93,9 +102,13 @@ class Audience:
         ]
         mail = {f"mail:{each.id}" for each in found if each.email and self._settings.mail_url_env}
         own = {each.id for each in found}
-        return mail | {
-            f"channel:{name}" for name, each in self._settings.channels.items() if each.person in own
-        }
+        browsers = subscriptions.of(self._tx, *own) if self._settings.push_contact else ()
+        pushed = {f"push:{each.id}" for each in browsers if push.allowed(self._settings, each.endpoint)}
+        return (
+            mail
+            | pushed
+            | {f"channel:{name}" for name, each in self._settings.channels.items() if each.person in own}
+        )
 
     def _of_roles(self, roles: Iterable[str]) -> set[str]:
         wanted = set(roles)

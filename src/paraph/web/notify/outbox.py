@@ -4,6 +4,8 @@ Reading the log moves a cursor in the transaction that stores the notices, so ea
 servers run. Sending takes a lease on them first. Only a crash between sending and noting it repeats one.
 """
 
+import json
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -11,20 +13,22 @@ from datetime import timedelta
 from sqlalchemy import select
 
 from paraph.core.record import Record
-from paraph.domain.errors import ParaphError
+from paraph.domain.canonical import iso
+from paraph.domain.errors import NotFound, ParaphError
 from paraph.domain.people import Principal
 from paraph.domain.run import Event
 from paraph.domain.states import State
 from paraph.facade import Gate
 from paraph.gate.base import logger
-from paraph.store import notices, runs, tables
+from paraph.store import notices, people, runs, subscriptions, tables
 from paraph.store.cursor import Cursor
 from paraph.store.notices import Backlog, Notice
 from paraph.store.people import awaiting
 from paraph.store.transaction import Locks, Transaction
 from paraph.web.notify import wording
 from paraph.web.notify.audience import Audience
-from paraph.web.notify.senders import Senders
+from paraph.web.notify.push import Pusher
+from paraph.web.notify.senders import Senders, Undelivered
 from paraph.web.notify.settings import NotifySettings
 
 _CURSOR = "notified"
@@ -45,6 +49,7 @@ class _Leased:
     runs: dict[str, Record]
     reader: Principal | None
     signers: dict[str, list[str]]
+    browser: subscriptions.Subscription | None
 
 
 class Outbox:
@@ -52,7 +57,9 @@ class Outbox:
         self._database = gate.database
         self._settings = settings
         self._origin = origin
+        self._zone = gate.settings.zone
         self._senders = Senders(settings)
+        self.pusher = Pusher(gate.database, settings.push_contact) if settings.push_contact else None
         everyone = [each for each in gate.people.everyone() if each.is_person] if settings.channels else []
         for name, channel in settings.channels.items():
             if not any(
@@ -99,12 +106,57 @@ class Outbox:
         except ParaphError as error:
             logger.warning("A notification to %s: %s", destination, error.message)
             with self._database.write(_LOCKS) as tx:
-                # One webhook that is refused must not use up the attempts of those behind it.
-                tried = 1 if destination.startswith("webhook:") else len(unsent)
-                _try_later(tx, unsent[:tried])
-                notices.update(tx, unsent[tried:], due=tx.now + _RETRIES[0])
+                self._failed(tx, destination, unsent, error)
             return False
         return destination.startswith("webhook:") and bool(leased.notices)
+
+    def _failed(self, tx: Transaction, destination: str, unsent: list[Notice], error: ParaphError) -> None:
+        kind, _, name = destination.partition(":")
+        if isinstance(error, Undelivered) and error.gone:
+            notices.remove(tx, unsent)
+            if kind == "push":
+                subscriptions.remove(tx, id=name)
+            else:
+                notices.set_quiet(tx, destination, gone=self._settings.webhooks[name].digest)
+                tx.log("notification.disabled", None, subject=destination)
+            return
+        if isinstance(error, Undelivered) and error.wait:
+            notices.set_quiet(tx, destination, until=tx.now + error.wait)
+        # One webhook that is refused must not use up the attempts of those behind it.
+        tried = 1 if kind == "webhook" else len(unsent)
+        _try_later(tx, unsent[:tried])
+        notices.update(tx, unsent[tried:], due=tx.now + _RETRIES[0])
+
+    def test(self, name: str) -> None:
+        """Send to a channel, a webhook, or a person's address and browsers. It revives a webhook."""
+        settings, title, body = (
+            self._settings,
+            "[Paraph] Test",
+            f"Notifications from {self._origin} arrive here.",
+        )
+        with self._database.read() as tx:
+            person = people.roster(tx).people.get(name)
+            address = person.email if person and settings.mail_url_env else None
+            browsers = subscriptions.of(tx, name) if person and self.pusher else []
+        if name in settings.channels:
+            self._senders.channel(name, title, body)
+        elif name in settings.webhooks:
+            payload = json.dumps({"type": "test", "timestamp": iso(tx.now), "data": {}})
+            self._senders.webhook(name, f"msg_test_{secrets.token_hex(8)}", payload)
+            with self._database.write(_LOCKS) as tx:
+                notices.set_quiet(tx, f"webhook:{name}")
+        elif not (address or browsers):
+            raise NotFound(
+                "unknown_destination",
+                f"{name[:64]!r} is no channel or webhook under [notify], and nobody whom it can reach.",
+                "Mail needs `mail_url_env` there and the person's address. Push is switched on at /me.",
+            )
+        else:
+            if address:
+                self._senders.mail(address, title, body)
+            for each in browsers:
+                assert self.pusher
+                self.pusher.send(each, title, body, f"{self._origin}/")
 
     def _lease(self, tx: Transaction, destination: str) -> _Leased:
         audience = Audience(self._settings, tx)
@@ -125,7 +177,8 @@ class Outbox:
             for each in kept
             if each.kind == "waiting"
         }
-        return _Leased(kept, found, reader, signers)
+        kind, _, name = destination.partition(":")
+        return _Leased(kept, found, reader, signers, subscriptions.get(tx, name) if kind == "push" else None)
 
     def _send(self, destination: str, unsent: list[Notice], leased: _Leased) -> list[Notice]:
         """Send one message, and return the notices that it covered."""
@@ -136,13 +189,14 @@ class Outbox:
             self._senders.webhook(name, f"msg_{first.run}_{first.state.lower()}", payload)
             return [first]
         reader = leased.reader
-        title, body = wording.message(
-            unsent, leased.signers, self._origin, reader.language if reader else "en"
-        )
-        if kind == "mail" and reader and reader.email:
-            self._senders.mail(reader.email, title, body)
+        language, zone = (reader.language, reader.zone or self._zone) if reader else ("en", self._zone)
+        message = wording.Message(unsent, leased.runs, leased.signers, self._origin, language, zone)
+        if self.pusher and leased.browser:
+            self.pusher.send(leased.browser, *message.as_push())
+        elif kind == "mail" and reader and reader.email:
+            self._senders.mail(reader.email, *message.as_text())
         else:
-            self._senders.channel(name, title, body)
+            self._senders.channel(name, *message.as_text())
         return unsent
 
 

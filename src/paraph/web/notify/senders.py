@@ -3,7 +3,9 @@
 import logging
 import os
 import threading
-from datetime import UTC, datetime
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
 from importlib.util import find_spec
 from typing import Any
 
@@ -16,7 +18,39 @@ from paraph.gate.base import logger
 from paraph.web.notify.settings import NotifySettings
 
 WEBHOOK_SECONDS = 10
+_LONGEST_WAIT_SECONDS = 24 * 3600
 _SHORTEST_SECRET = 32  # 24 bytes in base64, the least that Standard Webhooks allows.
+
+
+class Undelivered(Unavailable):
+    def __init__(self, cause: str, *, gone: bool = False, wait: timedelta = timedelta()) -> None:
+        super().__init__(
+            "undelivered", f"It was not delivered: {cause}.", "Check the address under [notify]."
+        )
+        self.gone = gone
+        """The receiver wants no more messages."""
+        self.wait = wait
+        """How long it asked to be left alone."""
+
+
+def refusal(status: int, headers: Mapping[str, str], gone: tuple[int, ...] = (410,)) -> Undelivered:
+    wait = timedelta(seconds=min(max(0, _seconds(headers.get("retry-after", ""))), _LONGEST_WAIT_SECONDS))
+    return Undelivered(f"it answered with status {status}", gone=status in gone, wait=wait)
+
+
+def _seconds(retry_after: str) -> float:
+    """The header holds seconds or a date."""
+    try:
+        if retry_after.isdecimal():
+            return float(retry_after)
+        at = parsedate_to_datetime(retry_after)
+        return (at.replace(tzinfo=at.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
+    except (ValueError, OverflowError):
+        return 0
+
+
+def proxied(url: str) -> bool:
+    return httpx.URL(url).host not in ("localhost", "127.0.0.1", "::1")
 
 
 def _misconfigured(message: str, hint: str = "See docs/notifications.md.") -> Invalid:
@@ -35,7 +69,8 @@ class Senders:
     """Making one checks every address and secret, so that a mistake shows at start-up and not at 3 a.m."""
 
     def __init__(self, settings: NotifySettings) -> None:
-        if not (find_spec("apprise") and find_spec("standardwebhooks")):
+        needed = ["apprise", "standardwebhooks", *(["pywebpush"] if settings.push_contact else [])]
+        if not all(map(find_spec, needed)):
             raise _misconfigured("[notify] needs an extra.", "In Paraph's clone: pip install '.[notify]'")
         self._settings = settings
         if settings.mail_url_env:
@@ -52,22 +87,21 @@ class Senders:
 
     def webhook(self, name: str, id: str, payload: str) -> None:
         """Post as Standard Webhooks describes. Only a 2xx counts, and the answer's body is never read."""
-        now, url = datetime.now(UTC), httpx.URL(str(self._settings.webhooks[name].url))
+        now, url = datetime.now(UTC), str(self._settings.webhooks[name].url)
         headers = {
             "Content-Type": "application/json",
             "webhook-id": id,
             "webhook-timestamp": str(int(now.timestamp())),
             "webhook-signature": self._signers[name].sign(id, now, payload),
         }
-        proxied = url.host not in ("localhost", "127.0.0.1", "::1")
         try:
             with httpx.stream(
-                "POST", url, content=payload, headers=headers, timeout=WEBHOOK_SECONDS, trust_env=proxied
+                "POST", url, content=payload, headers=headers, timeout=WEBHOOK_SECONDS, trust_env=proxied(url)
             ) as answer:
                 if not answer.is_success:
-                    raise _undelivered(f"it answered with status {answer.status_code}")
+                    raise refusal(answer.status_code, answer.headers)
         except httpx.HTTPError as error:
-            raise _undelivered(f"it did not answer ({type(error).__name__})") from None
+            raise Undelivered(f"it did not answer ({type(error).__name__})") from None
 
 
 def mail_person(gate: Gate, person: Principal, title: str, body: str) -> bool:
@@ -129,8 +163,4 @@ def _send(service: Any, title: str, body: str) -> None:
     from apprise import Apprise, NotifyFormat
 
     if not Apprise(service).notify(body, title, body_format=NotifyFormat.TEXT):
-        raise _undelivered(f"the {service.service_name} service refused it or did not answer")
-
-
-def _undelivered(cause: str) -> Unavailable:
-    return Unavailable("undelivered", f"It was not delivered: {cause}.", "Check the address under [notify].")
+        raise Undelivered(f"the {service.service_name} service refused it or did not answer")

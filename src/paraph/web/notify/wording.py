@@ -1,14 +1,27 @@
-"""What a notification says: what is wanted, and a link. Nothing that a proposer wrote is ever in one."""
+"""What a notification says: what is wanted, for which run, and a link. It holds no proposer's claim."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo
 
 from paraph.core.record import Record
 from paraph.domain.canonical import iso
-from paraph.domain.states import State
+from paraph.domain.states import ASKING, State
 from paraph.store.notices import Notice
 
 _LINKS = 10
+_PUSHED_LINES = 3
+# A gatherer may repeat a proposer's text, so a target that could be a link, a mention or markup is left out.
+_PLAIN = re.compile(r"(?!.*(//|www\.))[\w .,:/()·'+-]{1,80}", re.IGNORECASE)
+_FOR_AND_BY = {
+    "en": ("for {}", "by {}"),
+    "zh-Hant": ("代表 {}", "期限 {}"),
+    "fa": ("برای {}", "تا {}"),
+    "fr": ("pour {}", "avant le {}"),
+    "tr": ("{} için", "son tarih {}"),
+}
 _ASKS: dict[str, str] = {
     State.AWAIT_CONFIRMATION: "confirm",
     State.AWAIT_APPROVAL: "sign",
@@ -70,37 +83,74 @@ _HEADINGS = {
 }
 
 
-def message(
-    notices: Sequence[Notice], signers: Mapping[str, Sequence[str]], origin: str, language: str
-) -> tuple[str, str]:
-    """The title and body of one message for all these notices. A run appears only where most urgent."""
-    sections: list[tuple[str, list[str]]] = []
-    told: set[str] = set()
-    for topic, heading in _HEADINGS.get(language, _HEADINGS["en"]).items():
-        about = {each.run: each for each in notices if _topic(each) == topic and each.run not in told}
-        told.update(about)
-        if about:
-            sections.append((heading, [_line(each, signers, origin) for each in about.values()]))
-    body = "\n\n".join(
-        "\n".join(
-            [heading, *lines[:_LINKS], *([f"+{len(lines) - _LINKS}  {origin}/"] if lines[_LINKS:] else [])]
-        )
-        for heading, lines in sections
-    )
-    first, lines = sections[0]
-    counts = (f" ({len(lines)})" if lines[1:] else "") + (
-        f" +{len(told) - len(lines)}" if sections[1:] else ""
-    )
-    return f"[Paraph] {first}{counts}", body
+@dataclass(frozen=True)
+class Message:
+    """One message for all these notices. A run appears only where it is most urgent."""
+
+    notices: Sequence[Notice]
+    runs: Mapping[str, Record]
+    signers: Mapping[str, Sequence[str]]
+    origin: str
+    language: str
+    zone: str
+
+    def as_text(self) -> tuple[str, str]:
+        """The title and the body."""
+        parts = []
+        for heading, about in self._sections():
+            lines = [f"{self._line(each)}\n{self.origin}/runs/{each.run}" for each in about[:_LINKS]]
+            more = [f"+{len(about) - _LINKS}  {self.origin}/"] if about[_LINKS:] else []
+            parts.append("\n".join([heading, *lines, *more]))
+        return f"[Paraph] {self._title()}", "\n\n".join(parts)
+
+    def as_push(self) -> tuple[str, str, str]:
+        """The title, the body, and the page that a tap opens."""
+        sections = self._sections()
+        _, about = sections[0]
+        lines = [self._line(each)[:250] for each in about[:_PUSHED_LINES]]
+        more = [f"+{len(about) - _PUSHED_LINES}"] if about[_PUSHED_LINES:] else []
+        path = "/" if about[1:] or sections[1:] else f"/runs/{about[0].run}"
+        return self._title(), "\n".join(lines + more), self.origin + path
+
+    def _sections(self) -> list[tuple[str, list[Notice]]]:
+        sections = []
+        told: set[str] = set()
+        for topic, heading in _HEADINGS[self.language].items():
+            about = {
+                each.run: each for each in self.notices if _topic(each) == topic and each.run not in told
+            }
+            told.update(about)
+            if about:
+                sections.append((heading, list(about.values())))
+        return sections
+
+    def _title(self) -> str:
+        (heading, about), *others = self._sections()
+        rest = sum(len(each) for _, each in others)
+        return heading + (f" ({len(about)})" if about[1:] else "") + (f" +{rest}" if rest else "")
+
+    def _line(self, notice: Notice) -> str:
+        run, (for_whom, by_when) = self.runs[notice.run], _FOR_AND_BY[self.language]
+        parts = [" → ".join(filter(None, (run.action, _target(run)))), for_whom.format(run.requester)]
+        if run.state in ASKING and run.due:
+            parts.append(
+                by_when.format(f"{run.due.astimezone(ZoneInfo(self.zone)):%Y-%m-%d %H:%M} {self.zone}")
+            )
+        if notice.kind == "outcome":
+            parts.append(notice.state)
+        if notice.kind == "waiting":
+            parts.append(", ".join(self.signers.get(notice.run, ())) or "-")
+        return " · ".join(parts)
+
+
+def _target(run: Record) -> str | None:
+    brief = run.view().brief
+    row = brief.rows.get("target") if brief else None
+    return row.text if row and row.provenance == "verified" and _PLAIN.fullmatch(row.text or "") else None
 
 
 def _topic(notice: Notice) -> str:
     return _ASKS.get(notice.state, "review") if notice.kind == "ask" else notice.kind
-
-
-def _line(notice: Notice, signers: Mapping[str, Sequence[str]], origin: str) -> str:
-    notes = {"outcome": notice.state, "waiting": ", ".join(signers.get(notice.run, ())) or "-"}
-    return f"{origin}/runs/{notice.run}  {notes.get(notice.kind, '')}".rstrip()
 
 
 def payload(notice: Notice, run: Record, origin: str) -> str:

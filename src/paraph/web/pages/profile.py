@@ -10,6 +10,7 @@ from sqlalchemy import select
 from paraph.domain.errors import Conflict
 from paraph.domain.moments import start_of
 from paraph.identity import group_roles, invitations, tokens
+from paraph.store import subscriptions
 from paraph.store.tables import links
 from paraph.web.pages.language import NAMES
 from paraph.web.pages.login import Answer, challenge_for, passkeys, unless_logged_out
@@ -34,12 +35,15 @@ def profile(visit: Visit) -> Response:
         agents = tx.db.scalars(
             select(links.c.agent).where(links.c.person == id).order_by(links.c.agent)
         ).all()
-        from_groups = group_roles.of(tx, id)
+        from_groups, devices = group_roles.of(tx, id), subscriptions.of(tx, id)
+    outbox = visit.request.app.state.outbox
     return visit.render(
         "profile.html",
         keys=people.keys(id),
         can_vouch=bool(passkeys(visit, id)),
         agents=agents,
+        devices=devices,
+        pusher=outbox and outbox.pusher,
         from_groups=from_groups,
         tokens=[each for each in tokens.listed(visit.gate, id) if each.status(now) == "active"],
         away=visit.person.away_until if (visit.person.away_until or now) > now else None,

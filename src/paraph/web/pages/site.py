@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import segno
 from fastapi import APIRouter
 from markupsafe import Markup
 
@@ -84,6 +85,14 @@ def _said(value: Any, tag: str) -> Any:
     return say(value, tag) if isinstance(value, Message) else value
 
 
+def qr(link: str, label: str) -> Markup:
+    """Dark on white in either theme, which is what cameras expect."""
+    code = segno.make_qr(link, error="m").svg_inline(
+        omitsize=True, light="#fff", svgclass=None, lineclass=None
+    )
+    return Markup('<p class="qr" role="img" aria-label="{}">{}</p>').format(label, Markup(code))
+
+
 def _shown(value: Any) -> Any:
     if type(value) in (str, Message, Translation):
         return visible(value, keep="\n")
@@ -105,6 +114,7 @@ def _templates(folders: tuple[Path, ...], tag: str) -> jinja2.Environment:
     spoken = language(folders, tag)
     environment.install_gettext_translations(spoken.catalogue, newstyle=True)  # type: ignore[attr-defined]
     environment.filters |= {
+        "qr": qr,
         "text": lambda value: isolated(_said(value, tag)),
         "number": spoken.number,
         "size": spoken.size,

@@ -1,10 +1,10 @@
-"""Roles from a company's groups, and the browsers that take push messages."""
+"""Roles from a company's groups, browsers that take push messages, and receivers that asked for quiet."""
 
 import sqlalchemy as sa
 from alembic import op
 
-revision = "0012"
-down_revision = "0008"
+revision = "0011"
+down_revision = "0010"
 
 
 def upgrade() -> None:
@@ -26,3 +26,9 @@ def upgrade() -> None:
         sa.Column("created_at", sa.BigInteger, nullable=False),
     )
     op.create_index("subscriptions_by_person", "subscriptions", ["person"])
+    op.create_table(
+        "quiet",
+        sa.Column("destination", sa.Text, primary_key=True),
+        sa.Column("until", sa.BigInteger),
+        sa.Column("gone", sa.Text),
+    )
