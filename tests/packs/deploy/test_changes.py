@@ -103,6 +103,15 @@ def test_a_version_that_lacks_a_live_commit_says_so(command, commit):
     )
 
 
+def test_git_says_which_way_a_deploy_goes_whatever_the_numbers(command, commit):
+    commit("2.0", {"cart/main.py": "two\n"})
+    commit("1.1", {"cart/main.py": "three\n"})
+    command.change_by_hand("1.1")
+    assert command.propose("2.0").brief.facts["backwards"] is True
+    command.change_by_hand("2.0")
+    assert command.propose("1.1").brief.facts["backwards"] is False
+
+
 def test_changes_that_cannot_be_known_are_a_warning_and_absent_for_policy(command, commit):
     brief = command.propose().brief
     assert (brief.rows["impact"].source, brief.facts["changes"]) == ("git has no v2.0", None)

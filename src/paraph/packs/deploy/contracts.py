@@ -121,5 +121,12 @@ class Plan(Frozen):
     changes: Changes | None
 
 
+class DeployPlan(Plan):
+    """`context.facts` of a deploy."""
+
+    backwards: bool | None = Field(None, exclude_if=lambda value: value is None)
+    """An older release would replace a newer one. Absent only in a run that Paraph 0.1.0 stored."""
+
+
 def short(digest: str) -> str:
     return f"{digest[:19]}…"

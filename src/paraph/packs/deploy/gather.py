@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from paraph import Attachment, Conflict, Context, Facts, Gate, Row
-from paraph.packs.deploy import changes, evidence, journal, rows
-from paraph.packs.deploy.contracts import Deploy, Live, Plan, Release, Rollback
+from paraph.packs.deploy import changes, evidence, journal, ordering, rows
+from paraph.packs.deploy.contracts import Deploy, DeployPlan, Live, Plan, Release, Rollback
 from paraph.packs.deploy.settings import DeploySettings
 from paraph.packs.deploy.site import Site, open_site
 from paraph.packs.deploy.words import _
@@ -36,6 +36,10 @@ class Gatherer:
             dependants=self.catalogue.dependants(intent.service),
             changes=difference.changes if difference else None,
         )
+        backwards = False
+        if isinstance(intent, Deploy):
+            backwards = ordering.goes_backwards(context.db, site.id, live, artifact, plan.changes)
+            plan = DeployPlan(**dict(plan), backwards=backwards)
         attachments = [Attachment("changes.diff", difference.text, "text/x-diff")] if difference else []
         if described := "\n".join(reports.describe()):
             text = masked(described.encode(), site.secrets).encode()
@@ -43,7 +47,7 @@ class Gatherer:
         return Facts(
             what=rows.what(intent, artifact),
             target=" · ".join(filter(None, (intent.target, site.target.place))),
-            artifact=rows.artifact(plan, live),
+            artifact=rows.artifact(plan, live, backwards),
             why=Row.claimed(intent.reason),
             tests=rows.tests(reports),
             impact=rows.impact(plan, unreadable),

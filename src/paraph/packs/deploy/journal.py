@@ -52,6 +52,17 @@ def version_of(db: Connection, target: str, digest: str) -> str | None:
     return version
 
 
+def was_replaced(db: Connection, target: str, digest: str) -> bool:
+    """Whether a deploy, and not a rollback, last took this digest off the target."""
+    left = select(switches.c.is_rollback).where(
+        switches.c.target == target,
+        switches.c.from_digest == digest,
+        switches.c.to_digest != digest,
+        switches.c.stage != "refused",
+    )
+    return db.scalar(left.order_by(switches.c.seq.desc()).limit(1)) is False
+
+
 def earlier(db: Connection, target: str, live: str | None, version: str | None) -> Release | None:
     """A release that was live on this target before: the one of this version, or else the last good one."""
     replaced = (

@@ -6,9 +6,12 @@ from typing import Any
 
 from paraph import Action, Gate, Pack, Risk
 from paraph.packs.deploy import example, rollout
-from paraph.packs.deploy.contracts import Deploy, Plan, Rollback
+from paraph.packs.deploy.contracts import Deploy, DeployPlan, Plan, Rollback
 from paraph.packs.deploy.gather import Gatherer
 from paraph.packs.deploy.settings import DeploySettings
+
+# It lacks only the fact `backwards`.
+_DEPLOY_OF_0_1_0 = "8026d615ed42148b3d9112979b5dd4f43b3118cc110bc2f4a8b5bbdd0b219c92"
 
 
 def _actions(gate: Gate) -> list[Action[Any]]:
@@ -16,7 +19,6 @@ def _actions(gate: Gate) -> list[Action[Any]]:
     gatherer = Gatherer(gate, catalogue)
     tool = partial(rollout.execute, gate, catalogue)
     shared: dict[str, Any] = {
-        "facts": Plan,
         "gather": gatherer.gather,
         "observe": gatherer.observe,
         "reconcile": partial(rollout.reconcile, gate, catalogue),
@@ -29,7 +31,9 @@ def _actions(gate: Gate) -> list[Action[Any]]:
             tool,
             description="Put a version of a service on a target.",
             risk=Risk(sensitive=False),
+            facts=DeployPlan,
             decisive="version",
+            earlier_definitions=[_DEPLOY_OF_0_1_0],
             **shared,
         ),
         Action(
@@ -38,6 +42,7 @@ def _actions(gate: Gate) -> list[Action[Any]]:
             tool,
             description="Return a target to a version that was live there before.",
             risk=Risk(hard_to_undo=False, sensitive=False),
+            facts=Plan,
             **shared,
         ),
     ]

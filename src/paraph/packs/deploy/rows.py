@@ -19,7 +19,7 @@ def what(intent: Deploy | Rollback, artifact: Release) -> Row:
     return Row(text=_("Deploy %(service)s %(version)s to %(target)s", **names))
 
 
-def artifact(plan: Plan, live: Live) -> Row:
+def artifact(plan: Plan, live: Live, backwards: bool) -> Row:
     new, digest = plan.artifact, short(plan.artifact.digest)
     if plan.live and plan.live.digest == new.digest:
         return Row(
@@ -37,7 +37,9 @@ def artifact(plan: Plan, live: Live) -> Row:
             if live.revision
             else _("nothing → %(version)s", version=new.name)
         )
-    return Row(text=_.join(" · ", [change, digest]), warning=rebuilt)
+    if backwards:
+        change = _("goes backwards: %(change)s", change=change)
+    return Row(text=_.join(" · ", [change, digest]), warning=rebuilt or backwards)
 
 
 def tests(evidence: Evidence) -> Row:

@@ -25,6 +25,17 @@ unless { context.facts.tests.status == "passed" };
 forbid (principal, action == Action::"deploy", resource)
 when { context.intent.target != "staging" && !context.intent.emergency };
 
+// Two CI jobs can finish out of order. On the other targets, every deploy is signed anyway.
+@id("backwards-deploy")
+@because("An older release would replace a newer one")
+@because_fa("انتشاری قدیمی‌تر جای انتشاری تازه‌تر را می‌گیرد")
+@because_fr("Une version plus ancienne en remplacerait une plus récente")
+@because_tr("Daha eski bir yayın daha yenisinin yerini alacak")
+@because_zh("較舊的版本將取代較新的版本")
+@approvers("requester") @expires("1h")
+forbid (principal, action == Action::"deploy", resource)
+when { context.intent.target == "staging" && context.facts has backwards && context.facts.backwards };
+
 // Set your own dates. For Friday afternoons and weekends, in the workspace's zone, the window is:
 //   context.weekday > 5 || (context.weekday == 5 && context.hour >= 15)
 @id("deploy-freeze")
