@@ -28,7 +28,9 @@ class _Prefix(TyperCommand):
 @app.command(cls=_Prefix)
 def run(
     context: typer.Context,
-    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
+    command: Annotated[
+        list[str], typer.Argument(metavar="COMMAND", help="After `--`: the program and its arguments.")
+    ],
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why, for the card.")] = "",
     bind: Annotated[
         list[str] | None,
@@ -38,7 +40,9 @@ def run(
         str | None,
         typer.Option(metavar="COMMAND", help="A shell line that runs now. The card shows its output."),
     ] = None,
-    key: Annotated[str | None, typer.Option(help="Under one key, the command runs at most once.")] = None,
+    key: Annotated[
+        str | None, typer.Option("--key", metavar="KEY", help="Under one key, it runs at most once.")
+    ] = None,
     actor: Who = None,
     requester: Annotated[str | None, typer.Option("--for", metavar="ID", help="Whom it is for.")] = None,
 ) -> None:
