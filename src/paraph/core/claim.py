@@ -57,7 +57,7 @@ def unaltered(case: Case) -> None:
 
 def same_action(case: Case) -> None:
     """2. The action is the one that the card described."""
-    if case.run.card.definition != case.request.definition:
+    if case.run.card.definition not in case.request.definitions:
         raise Stale("action_changed", f"The definition of {case.run.action} has changed.")
 
 

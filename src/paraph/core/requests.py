@@ -80,8 +80,8 @@ class Revoke(Request):
 
 @dataclass(frozen=True, kw_only=True)
 class Claim(Request):
-    definition: str
-    """The digest of the action that the claiming process holds."""
+    definitions: frozenset[str]
+    """The digests of the claiming process's action, and of the earlier versions that it stands for."""
     lease: timedelta
     actor: str | None = None
     observed: Mapping[str, Any] | ParaphError | None = None

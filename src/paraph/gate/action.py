@@ -103,6 +103,8 @@ class Action(Generic[IntentT]):
     always_ask: str | None = None
     """A reason to have the requester sign every call, on top of what policy asks."""
     pack: str = ""
+    earlier_definitions: Iterable[str] = ()
+    """The `brief.definition` of earlier versions whose waiting runs this one still executes as signed."""
 
     def __post_init__(self) -> None:
         faults = {
@@ -145,6 +147,11 @@ class Action(Generic[IntentT]):
             facts_schema=self._facts_schema,
             always_ask=self.always_ask,
         )
+
+    @cached_property
+    def definitions(self) -> frozenset[str]:
+        """The digests of the definitions whose runs it executes."""
+        return frozenset({self.definition.digest, *self.earlier_definitions})
 
     @property
     def looks_outside(self) -> bool:

@@ -49,7 +49,7 @@ def held_up(gate: BaseGate, id: str, error: ParaphError) -> Record:
 
 
 def claim_request(gate: BaseGate, action: Action[Any]) -> Callable[..., requests.Claim]:
-    return partial(requests.Claim, definition=action.definition.digest, lease=leases.length(gate, action))
+    return partial(requests.Claim, definitions=action.definitions, lease=leases.length(gate, action))
 
 
 def claim(
@@ -92,7 +92,7 @@ def _observe(
     if run.state is not State.READY or brief is None or brief.precondition is None or run.overdue(now):
         return None
     check_free(snapshot, run)
-    if brief.definition != action.definition.digest:
+    if brief.definition not in action.definitions:
         return None
 
     def look(context: Context) -> Mapping[str, Any]:

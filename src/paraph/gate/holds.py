@@ -51,5 +51,5 @@ def _release_alone(gate: BaseGate, run: Record) -> None:
 
 
 def tool_locks(action: Action[Any], run: Record) -> Collection[str] | None:
-    usable = run.brief and run.brief.definition == action.definition.digest
+    usable = run.brief and run.brief.definition in action.definitions
     return calls.locks(action, run.card.intent, run.requester) if usable else None

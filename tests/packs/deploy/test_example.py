@@ -75,6 +75,7 @@ def test_a_card_can_be_read_in_the_approvers_language(gate, paraph):
         "La production exige deux responsables",
     ):
         assert expected in shown
+    assert "2.4.0 est de nouveau en service" in shown
 
 
 def test_the_example_works_without_git_and_after_a_move(tmp_path, monkeypatch):
