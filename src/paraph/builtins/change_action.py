@@ -2,6 +2,7 @@
 
 import difflib
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import ValidationError
@@ -14,9 +15,13 @@ from paraph.domain.brief import Row
 from paraph.domain.contract import Intent
 from paraph.domain.definition import Risk
 from paraph.domain.errors import Conflict, Invalid
+from paraph.domain.exhibit import Exhibit
 from paraph.domain.facts import Attachment, Facts
+from paraph.domain.messages import Message, _, translation
 from paraph.domain.run import Outcome
 from paraph.domain.states import State
+from paraph.domain.text import isolate
+from paraph.domain.wording import field_name
 from paraph.gate import signed_files
 from paraph.gate.action import Context
 from paraph.gate.base import BaseGate
@@ -44,8 +49,8 @@ def change_action(gate: BaseGate) -> BuiltIn:
         signed = signed_files.in_force(tx.db)
         if signed is None:
             raise Conflict("not_locked", "This workspace is not locked.", "Make the change directly.")
-        _, words = operations.find(intent.operation)
-        events = _rehearse(tx, intent, context.proposer.id)
+        _rehearse(tx, intent, context.proposer.id)
+        words = _title(intent)
         if intent.operation == operations.PUT_IN_FORCE:
             edited = SignedFiles(**intent.arguments)
             for name in parse_settings(edited.settings).packs:
@@ -53,10 +58,9 @@ def change_action(gate: BaseGate) -> BuiltIn:
             return _files_card(tx, words, signed, edited)
         shown = {name: value for name, value in intent.arguments.items() if name != "digest"}
         return Facts(
-            what=words.format_map(intent.arguments),
-            target=Row(label="Change", text=json.dumps(shown, ensure_ascii=False)) if shown else None,
-            impact=Row(label="Logs", text=", ".join(dict.fromkeys(events))) if events else None,
-            rollback=Row(label="Undo", text="revoking and disabling take effect at once"),
+            what=words,
+            rollback=Row(label=_("Undo"), text=_("revoking and disabling take effect at once")),
+            exhibits=list(_tables(shown)),
         )
 
     def carry_out(tx: Transaction, run: Record) -> Ending:
@@ -81,8 +85,48 @@ def change_action(gate: BaseGate) -> BuiltIn:
     )
 
 
-def _rehearse(tx: Transaction, intent: Change, by: str) -> list[str]:
-    """Make the change and undo it, so that it fails before anyone is asked. Gives its events' types."""
+def _title(intent: Change) -> str:
+    title, values = operations.find(intent.operation)[1], intent.arguments
+    isolated = values | {name: isolate(each, True) for name, each in values.items() if isinstance(each, str)}
+    return Message(
+        title.format_map(values), lambda language: (translation(title, language) or "").format_map(isolated)
+    )
+
+
+def _tables(arguments: dict[str, Any]) -> Iterator[Exhibit]:
+    """A list of records, as from an imported file, is a table of its own."""
+    plain = dict(arguments)
+    for name, value in arguments.items():
+        if value and isinstance(value, list) and all(isinstance(each, dict) for each in value):
+            fields = sorted({field for each in plain.pop(name) for field in each}, key=_id_first)
+            used = [field for field in fields if any(_cell(each.get(field)) for each in value)]
+            rows = [[_cell(each.get(field)) for field in used] for each in value]
+            title = _("%(name)s (%(count)s)", name=field_name(name), count=len(value))
+            yield Exhibit.table(title, [field_name(field) for field in used], rows, must_read=True)
+    rows = [[field_name(name), _cell(plain[name]) or "—"] for name in sorted(plain, key=_id_first)]
+    if rows:
+        yield Exhibit.table(_("Change"), [_("Field"), _("Value")], rows, must_read=True)
+
+
+def _id_first(field: str) -> tuple[bool, str]:
+    return field != "id", field
+
+
+def _cell(value: Any) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return _("yes") if value else _("no")
+        case list():
+            return _.join(", ", map(_cell, value))
+        case dict():
+            return json.dumps(value, ensure_ascii=False)
+    return str(value)
+
+
+def _rehearse(tx: Transaction, intent: Change, by: str) -> None:
+    """Make the change and undo it, so that it fails before anyone is asked."""
     rehearsal = Transaction(tx.db, tx.now)
     with tx.db.begin_nested() as savepoint:
         try:
@@ -92,7 +136,6 @@ def _rehearse(tx: Transaction, intent: Change, by: str) -> list[str]:
                 "invalid_intent", "The arguments do not fit that change.", "See docs/oversight.md."
             ) from error
         savepoint.rollback()
-    return [event.type for event in rehearsal.events]
 
 
 def _texts(files: SignedFiles) -> dict[str, str]:
@@ -117,15 +160,13 @@ def _files_card(tx: Transaction, words: str, signed: SignedFiles, edited: Signed
             before.get(name, "").split("\n"), after.get(name, "").split("\n"), name, name, lineterm=""
         )
     ]
-    edits = [line for line in diff if line.startswith(("+", "-")) and line[4:] not in changed]
     replayed = replay(tx, draft, last=_REPLAYED_RUNS)
     return Facts(
         what=words,
-        target=Row(label="Files", text=", ".join(changed)),
-        # The changed lines are the decision, so they stand in a row, which must be opened if it is cut.
-        artifact=Row(label="Change", text="\n".join(edits)),
-        tests=Row(label="Replay", text=replayed.summary, warning=bool(replayed.now_unasked)),
-        rollback=Row(label="Undo", text="submit the earlier files"),
+        target=Row(label=_("Files"), text=", ".join(changed)),
+        tests=Row(label=_("Replay"), text=replayed.summary, warning=bool(replayed.now_unasked)),
+        rollback=Row(label=_("Undo"), text=_("submit the earlier files")),
+        exhibits=[Exhibit.diff(name, before.get(name, ""), after.get(name, "")) for name in changed],
         precondition={"signed files": signed_files.digest(tx.db)},
         attachments=[
             Attachment("changes.diff", "\n".join(diff).encode(), "text/x-diff"),

@@ -8,6 +8,7 @@ from sqlalchemy import select
 
 from paraph.domain.authority import BUILT_IN
 from paraph.domain.brief import Brief
+from paraph.domain.messages import _
 from paraph.domain.people import Principal
 from paraph.domain.states import State
 from paraph.domain.verdict import Verdict
@@ -52,9 +53,15 @@ class Replay:
     @property
     def summary(self) -> str:
         change = self.asked_now - self.asked_before
-        return (
-            f"{len(self.now_unasked):,} refused runs would pass unasked; {abs(change):,} "
-            f"{'more' if change > 0 else 'fewer'} requests in {self.runs:,} runs"
+        values = {"unasked": len(self.now_unasked), "change": abs(change), "runs": self.runs}
+        if change > 0:
+            return _(
+                "%(unasked)s refused runs would pass unasked; %(change)s more requests in %(runs)s runs",
+                **values,
+            )
+        return _(
+            "%(unasked)s refused runs would pass unasked; %(change)s fewer requests in %(runs)s runs",
+            **values,
         )
 
     def lines(self) -> Iterator[str]:

@@ -3,12 +3,18 @@
 from dataclasses import dataclass
 from decimal import Decimal
 
+from paraph.core.parents import as_standing
+from paraph.core.record import Record
 from paraph.core.requests import Revoke
-from paraph.domain.authority import Terms
+from paraph.domain.authority import STANDING, Terms
+from paraph.domain.messages import _
+from paraph.domain.states import State
+from paraph.domain.translated import Words
 from paraph.domain.value import Value
 from paraph.gate.apply import carry_out
 from paraph.gate.base import BaseGate
-from paraph.store import runs, standing
+from paraph.store import people, runs, standing
+from paraph.store.transaction import Transaction
 
 
 class InForce(Value):
@@ -17,6 +23,8 @@ class InForce(Value):
     signers: tuple[str, ...]
     uses: int
     spent: dict[str, Decimal]
+    ended: Words | None = None
+    """Why it covers no more calls, although it is neither revoked nor over."""
 
     @property
     def used(self) -> str:
@@ -26,6 +34,21 @@ class InForce(Value):
         return " · ".join([f"{self.uses}/{self.terms.max_uses or '∞'}", *totals])
 
 
+def why_ended(tx: Transaction, run: Record) -> str | None:
+    """Why a standing approval that was put in force covers no more calls. None for any other run."""
+    if run.action != STANDING or run.state is not State.SUCCEEDED or run.brief is None:
+        return None
+    terms = Terms(**run.brief.facts)
+    if not (live := standing.ask_for(tx, standing.ONE, tx.now, id=run.id)()):
+        return _("Expired") if terms.until <= tx.now else _("Revoked")
+    [budget] = live
+    if budget.uses == terms.max_uses or budget.spent.items() & terms.total.items():
+        return _("Used up")
+    if people.tally(tx, run).unmet(as_standing(run.requirements), "approve"):
+        return _("Signatures void")
+    return None
+
+
 @dataclass(frozen=True)
 class Standing:
     _gate: BaseGate
@@ -33,6 +56,7 @@ class Standing:
     def in_force(self) -> list[InForce]:
         with self._gate.database.read() as tx:
             found = [(budget, runs.load(tx, budget.run)) for budget in standing.live(tx)]
+            ended = {run.id: why_ended(tx, run) for _budget, run in found}
         return [
             InForce(
                 run=run.id,
@@ -40,10 +64,15 @@ class Standing:
                 signers=tuple(dict.fromkeys(each.statement.signer for each in run.decisions)),
                 uses=budget.uses,
                 spent=dict(budget.spent),
+                ended=ended[run.id],
             )
             for budget, run in found
             if run.brief
         ]
+
+    def why_ended(self, run: str) -> str | None:
+        with self._gate.database.read() as tx:
+            return why_ended(tx, runs.load(tx, run))
 
     def revoke(self, run: str, person: str) -> None:
         """End it now. A use that has not started goes STALE."""

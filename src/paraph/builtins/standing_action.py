@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
 
 from pydantic import AwareDatetime, Field
 
@@ -14,6 +15,7 @@ from paraph.domain.brief import Brief, Row
 from paraph.domain.contract import Intent, Problem, invalid_intent
 from paraph.domain.definition import Risk
 from paraph.domain.facts import Facts
+from paraph.domain.messages import _
 from paraph.gate.action import Action, Context
 from paraph.gate.base import BaseGate
 from paraph.gate.builtin import BuiltIn
@@ -39,7 +41,7 @@ def standing_action(gate: BaseGate) -> BuiltIn:
         action = gate.catalog.action(like.action)
         if problems := list(_problems(intent, action, context)):
             raise invalid_intent(problems)
-        return _card(_terms(intent, like, action), action)
+        return _card(_terms(intent, like, action), action, context.requester.zone or gate.settings.zone)
 
     return BuiltIn(
         STANDING,
@@ -111,9 +113,9 @@ def _terms(intent: StandingApproval, like: Brief, action: Action[Any]) -> Terms:
     )
 
 
-def _card(terms: Terms, action: Action[Any]) -> Facts:
-    bounds = [f"{name} up to {limit:,f}" for name, limit in terms.at_most.items()]
-    bounds += [f"any {name}" for name in terms.free]
+def _card(terms: Terms, action: Action[Any], zone: str) -> Facts:
+    bounds = [_("%(name)s up to %(limit)s", name=name, limit=limit) for name, limit in terms.at_most.items()]
+    bounds += [_("any %(name)s", name=name) for name in terms.free]
     fixed = (
         f"{name}={json.dumps(value, ensure_ascii=False)}"
         for name, value in terms.fixed.items()
@@ -125,16 +127,32 @@ def _card(terms: Terms, action: Action[Any]) -> Facts:
     each = {name: number(value) for name, value in terms.fixed.items() if name in amounts} | terms.at_most
     worst = {name: limit * terms.max_uses for name, limit in each.items() if terms.max_uses and limit > 0}
     worst |= {name: min(limit, worst.get(name, limit)) for name, limit in terms.total.items()}
-    calls = f"{terms.max_uses:,} calls" if terms.max_uses else "any number of calls"
-    sums = "".join(f", {name} {limit:,f} in all" for name, limit in worst.items())
+    calls = (
+        _.ngettext("%(num)s call", "%(num)s calls", terms.max_uses)
+        if terms.max_uses
+        else _("any number of calls")
+    )
+    sums = [_("%(name)s %(limit)s in all", name=name, limit=limit) for name, limit in worst.items()]
     same = " ".join(fixed)
     return Facts(
-        what=f"Let {terms.proposer} run {terms.action} for {terms.requester} unasked",
-        target=Row(label="Bounds", text=" · ".join(bounds) or "nothing varies within a call"),
-        artifact=Row(label="Until", text=f"{terms.until:%a %d %b %Y, %H:%M} UTC"),
-        why=Row.claimed(same, label="Always") if same else None,
-        impact=Row(label="Worst case", text=f"{calls}{sums}, with nobody asked", warning=True),
-        rollback=Row(label="Undo", text="revoke it at any time; what has run stays done"),
+        what=_(
+            "Let %(proposer)s run %(action)s for %(requester)s unasked",
+            proposer=terms.proposer,
+            action=terms.action,
+            requester=terms.requester,
+        ),
+        target=Row(label=_("Bounds"), text=_.join(" · ", bounds) or _("nothing varies within a call")),
+        artifact=Row(
+            label=_("Until"),
+            text=_("%(time)s %(zone)s", time=terms.until.astimezone(ZoneInfo(zone)), zone=zone),
+        ),
+        why=Row.claimed(same, label=_("Always")) if same else None,
+        impact=Row(
+            label=_("Worst case"),
+            text=_("%(calls)s, with nobody asked", calls=_.join(", ", [calls, *sums])),
+            warning=True,
+        ),
+        rollback=Row(label=_("Undo"), text=_("revoke it at any time; what has run stays done")),
         values=terms,
         deadline=terms.until,
     )

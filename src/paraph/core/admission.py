@@ -13,11 +13,13 @@ from paraph.core.requests import Draft, Propose
 from paraph.core.snapshot import Snapshot
 from paraph.core.tally import before_signing
 from paraph.core.transitions import due
+from paraph.domain import wording
 from paraph.domain.authority import BUILT_IN, PLAN, Terms
 from paraph.domain.brief import ROWS, Brief, Previous
 from paraph.domain.canonical import canonical
 from paraph.domain.card import excerpt
 from paraph.domain.errors import Conflict, Invalid, Unavailable
+from paraph.domain.messages import _
 from paraph.domain.run import Outcome
 from paraph.domain.states import ASKING, State
 from paraph.domain.verdict import Reason, Requirement, Verdict, of_kind
@@ -27,7 +29,7 @@ _UNASKED_START_WITHIN = timedelta(minutes=15)
 _WARY_FOR = timedelta(hours=24)
 _RESTORED = Requirement(
     rule="paraph:restored",
-    because="The database was restored from a backup, so check that this has not been done already",
+    because=_("The database was restored from a backup, so check that this has not been done already"),
     kind="confirm",
     expires_seconds=CONFIRMATION_SECONDS,
 )
@@ -86,7 +88,7 @@ def judge_step(snapshot: Snapshot, step: Draft, earlier: Sequence[Draft], now: d
     answered = repeats.earlier_answer(snapshot, brief, None, now)
     if answered and answered.state is State.REJECTED:
         why = answered.outcome and answered.outcome.reason
-        verdict = Verdict(denial=why or Reason(code="rejected", message="It was rejected."))
+        verdict = Verdict(denial=why or Reason(code="rejected", message=_("It was rejected.")))
     if verdict.denial:
         return replace(step, verdict=verdict)
     if of_kind(verdict.requirements, "review"):
@@ -185,7 +187,7 @@ def _differences(previous: Record, brief: Brief) -> Previous:
     fields = (name for name in old.intent | brief.intent if old.intent.get(name) != brief.intent.get(name))
     return Previous(
         run=previous.id,
-        reason=reason.message if reason else previous.state.value,
+        reason=reason.message if reason else wording.STATES[previous.state],
         rows={name: before.get(name) for name in ROWS if before.get(name) != after.get(name)},
         fields=tuple(sorted(fields)),
     )

@@ -15,6 +15,7 @@ from paraph.core.snapshot import Snapshot
 from paraph.core.transitions import end, expire, move
 from paraph.domain.authority import PLAN, STANDING, Terms
 from paraph.domain.errors import Conflict, ParaphError, Refused
+from paraph.domain.messages import _
 from paraph.domain.run import Outcome
 from paraph.domain.statement import Decision
 from paraph.domain.states import State
@@ -58,7 +59,7 @@ def unaltered(case: Case) -> None:
 def same_action(case: Case) -> None:
     """2. The action is the one that the card described."""
     if case.run.card.definition not in case.request.definitions:
-        raise Stale("action_changed", f"The definition of {case.run.action} has changed.")
+        raise Stale("action_changed", _("The definition of %(action)s has changed.", action=case.run.action))
 
 
 def standing_in_force(case: Case) -> None:
@@ -67,7 +68,7 @@ def standing_in_force(case: Case) -> None:
     if case.run.parent and parent.action == STANDING:
         live = any(each.run == parent.id for each in case.snapshot.budgets)
         if not (live and parent.brief and case.now < Terms(**parent.brief.facts).until):
-            raise Stale("standing_ended", f"The standing approval {parent.id} has ended.")
+            raise Stale("standing_ended", _("The standing approval %(run)s has ended.", run=parent.id))
 
 
 def parent_covers(case: Case) -> None:
@@ -92,7 +93,7 @@ def in_turn(case: Case) -> None:
 def still_allowed(case: Case) -> None:
     """6. The proposer may still act for the requester, and today's policy does not deny it."""
     if case.verdict.denial:
-        raise Stale("now_denied", f"Policy now denies it. {case.verdict.denial.message}")
+        raise Stale("now_denied", _("Policy now denies it. %(why)s", why=case.verdict.denial.message))
 
 
 def enough_signatures(case: Case) -> None:
@@ -104,14 +105,15 @@ def enough_signatures(case: Case) -> None:
     if unmet:
         rules = ", ".join(sorted({each.rule for each in unmet}))
         raise Stale(
-            "signatures_short", f"The signatures that are still valid do not meet today's rule {rules}."
+            "signatures_short",
+            _("The signatures that are still valid do not meet today's rule %(rules)s.", rules=rules),
         )
 
 
 def not_rejected(case: Case) -> None:
     """8. Nobody has rejected the same call since this one was proposed."""
     if rejected := repeats.rejection(case.snapshot, case.run.card, case.run.proposed_at):
-        raise Stale("same_call_rejected", f"The same call was rejected, as {rejected.id}.")
+        raise Stale("same_call_rejected", _("The same call was rejected, as %(run)s.", run=rejected.id))
 
 
 def world_unchanged(case: Case) -> None:
@@ -124,7 +126,10 @@ def world_unchanged(case: Case) -> None:
     if isinstance(live, ParaphError):
         raise Stale("precondition_failed", live.message)
     if names := sorted(name for name in {*expected, *live} if expected.get(name) != live.get(name)):
-        raise Stale("precondition_failed", f"Since the card was drawn, this has changed: {', '.join(names)}.")
+        raise Stale(
+            "precondition_failed",
+            _("Since the card was drawn, this has changed: %(names)s.", names=", ".join(names)),
+        )
 
 
 CHECKS: tuple[Callable[[Case], None], ...] = (
@@ -215,7 +220,7 @@ def _check_stored(snapshot: Snapshot, run: Record) -> None:
         or (run.state is State.READY and run.due != brief.deadline)
         or not all(_genuine(snapshot, run, decision) for decision in run.decisions)
     ):
-        raise Stale("tampered", "What is stored is no longer what was proposed and signed.")
+        raise Stale("tampered", _("What is stored is no longer what was proposed and signed."))
 
 
 def _genuine(snapshot: Snapshot, run: Record, decision: Decision) -> bool:

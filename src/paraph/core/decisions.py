@@ -13,6 +13,7 @@ from paraph.core.transitions import drop_steps, end, expire, move
 from paraph.domain.authority import PLAN
 from paraph.domain.canonical import plain, sha256
 from paraph.domain.errors import Conflict, Invalid, Refused
+from paraph.domain.messages import _
 from paraph.domain.people import ADMIN, Key, Principal
 from paraph.domain.run import Outcome
 from paraph.domain.statement import MEANINGS, NEEDS_KEY, Choice, Decision, Statement
@@ -97,7 +98,7 @@ def _check_wording(change: Change, run: Record, signer: Principal, said: Stateme
     """A statement must be one that `word` could have given lately, for this very brief."""
     if not change.now - _SIGN_WITHIN < said.at < change.now + _CLOCK_SKEW:
         raise Refused(
-            "statement_expired", "The statement was not made in the last 10 minutes.", "Sign again."
+            "statement_expired", _("The statement was not made in the last 10 minutes."), _("Sign again.")
         )
     gate = change.snapshot.gate
     expected = word(gate, run, signer, said.decision, said.comment, said.language, said.nonce, said.at)
@@ -144,8 +145,8 @@ def _check_asked(run: Record, tally: Tally, person: Principal, choice: Choice, k
         )
     raise Refused(
         "device_key_needed",
-        f"The rule {rules[0].rule} admits only passkeys and hardware keys.",
-        "Sign with one of those.",
+        _("The rule %(rule)s admits only passkeys and hardware keys.", rule=rules[0].rule),
+        _("Sign with one of those."),
     )
 
 
@@ -167,7 +168,8 @@ def _accept(change: Change, run: Record, person: Principal) -> Record:
     if choice in waiting.ENDINGS:
         to, code, words = waiting.ENDINGS[choice]
         comment = decision.statement.comment.strip()
-        reason = Reason(code=code, message=f"{words} by {person.id}" + (f": {comment}" if comment else "."))
+        by = _("%(did)s by %(who)s", did=words, who=person.id)
+        reason = Reason(code=code, message=_.join("", [by, ": ", comment] if comment else [by, "."]))
         outcome = Outcome(reason=reason, attachments=run.outcome.attachments if run.outcome else ())
     elif choice == "countersign":
         to, run = run.state, replace(run, review_open=bool(tally.unmet(run.requirements, "review")))
@@ -196,10 +198,10 @@ def cancel(change: Change, run: Record, request: requests.Cancel) -> Record:
     if caller.id not in (run.proposer, run.requester) and not (caller.is_person and ADMIN in caller.roles):
         raise Refused(
             "not_yours",
-            f"{run.id} is someone else's run.",
-            "Its proposer, its requester or an admin can cancel it.",
+            _("%(run)s is someone else's run.", run=run.id),
+            _("Its proposer, its requester or an admin can cancel it."),
         )
-    run, why = expire(change, run), f"Cancelled by {caller.id}."
+    run, why = expire(change, run), _("Cancelled by %(who)s.", who=caller.id)
     if run.action == PLAN and run.state is State.EXECUTING:
         drop_steps(change, run.id)
         change.effects.append(
@@ -216,14 +218,16 @@ def revoke(change: Change, run: Record, request: requests.Revoke) -> Record:
     caller = change.snapshot.roster.active(request.actor)
     if not change.snapshot.budgets:
         raise Conflict(
-            "not_in_force", f"{run.id} is no standing approval in force.", "See `paraph standing list`."
+            "not_in_force",
+            _("%(run)s is no standing approval in force.", run=run.id),
+            "See `paraph standing list`.",
         )
     asked = any(each.asks(caller.id, caller.roles, run.requester) for each in run.card.requirements)
     if not caller.is_person or not (asked or caller.id == run.requester or ADMIN in caller.roles):
         raise Refused(
             "not_yours",
-            f"{caller.id} has no say in {run.id}.",
-            "Its requester, one of its approvers or an admin can revoke it.",
+            _("%(who)s has no say in %(run)s.", who=caller.id, run=run.id),
+            _("Its requester, one of its approvers or an admin can revoke it."),
         )
     change.effects.append(CloseBudget(run.id))
     change.log(RunEvent, REVOKED, caller.id, run.id)

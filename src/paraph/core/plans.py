@@ -6,7 +6,9 @@ from paraph.core import requests
 from paraph.core.change import Change, Then
 from paraph.core.record import Record
 from paraph.core.transitions import drop_steps, move
+from paraph.domain import wording
 from paraph.domain.authority import PLAN
+from paraph.domain.messages import _
 from paraph.domain.run import Outcome
 from paraph.domain.states import State
 from paraph.domain.verdict import Reason
@@ -44,17 +46,22 @@ def take_turn(change: Change, step: Record, _: requests.TakeTurn) -> Record:
     return step
 
 
-def end_plan(change: Change, plan: Record, _: requests.EndPlan) -> Record:
+def end_plan(change: Change, plan: Record, _request: requests.EndPlan) -> Record:
     steps = [each.view() for each in change.snapshot.runs.values() if each.parent == plan.id]
     shown = [step.model_dump(mode="json", include={"id", "action", "state", "result"}) for step in steps]
     done = sum(step.state is State.SUCCEEDED for step in steps)
     if done == len(steps):
         return move(change, plan, State.SUCCEEDED, None, Outcome(result={"steps": shown}))
     failed = steps[done]
-    reason = Reason(
-        code="step_failed",
-        message=f"Step {done + 1} of {len(steps)} is {failed.state}: "
-        f"{failed.reason.message if failed.reason else ''} "
-        f"Done before it: {done}. Not started after it: {len(steps) - done - 1}.",
+    why = _(
+        "Step %(number)s of %(all)s did not succeed (%(state)s): %(why)s "
+        "Done before it: %(done)s. Not started after it: %(left)s.",
+        number=done + 1,
+        all=len(steps),
+        state=wording.STATES[failed.state],
+        why=failed.reason.message if failed.reason else "",
+        done=done,
+        left=len(steps) - done - 1,
     )
+    reason = Reason(code="step_failed", message=why)
     return move(change, plan, State.FAILED, None, Outcome(result={"steps": shown}, reason=reason))

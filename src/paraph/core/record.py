@@ -114,6 +114,7 @@ class Record:
             expires_at=self.due if self.state in WAITING else None,
             brief_digest=self.brief_digest,
             brief=None if self.state is State.DENIED else self.brief,
+            denied_intent=self.brief.intent if self.brief and self.state is State.DENIED else None,
             decisions=self.decisions,
             signatures=tuple(map(tally.count, self.requirements)) if tally else (),
             authority=self.authority,

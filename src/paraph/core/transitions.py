@@ -10,6 +10,7 @@ from paraph.core.events import LateReport, Moved
 from paraph.core.record import Record
 from paraph.domain.authority import PLAN
 from paraph.domain.brief import Cited
+from paraph.domain.messages import _
 from paraph.domain.run import Outcome
 from paraph.domain.states import OUTCOMES, WAITING, State, allowed
 from paraph.domain.verdict import Reason, of_kind
@@ -61,7 +62,7 @@ def _after_finishing(change: Change, run: Record, to: State) -> None:
 
 
 def drop_steps(change: Change, plan: str) -> None:
-    why = "Its plan ended before its turn."
+    why = _("Its plan ended before its turn.")
     change.effects.append(EndSteps(requests.End(plan, NOT_ITS_TURN, State.CANCELLED, "plan_ended", why)))
 
 
@@ -79,14 +80,14 @@ def due(run: Record, state: State) -> datetime | None:
     return run.brief.deadline
 
 
-def expire(change: Change, run: Record, _: object = None) -> Record:
+def expire(change: Change, run: Record, _request: object = None) -> Record:
     """There are no timers: whoever next touches an overdue run ends it."""
     if not run.overdue(change.now):
         return run
     if run.state is State.EXECUTING:
-        why = "The process that claimed it stopped reporting, so it may or may not have acted."
+        why = _("The process that claimed it stopped reporting, so it may or may not have acted.")
         return end(change, run, State.UNKNOWN, None, "lease_lapsed", why)
-    return end(change, run, State.EXPIRED, None, "expired", "It was not decided and started in time.")
+    return end(change, run, State.EXPIRED, None, "expired", _("It was not decided and started in time."))
 
 
 def stop(change: Change, run: Record, request: requests.End) -> Record:

@@ -10,19 +10,20 @@ from paraph.core.record import Record
 from paraph.core.snapshot import Snapshot
 from paraph.core.tally import Tally
 from paraph.core.waiting import may_see
+from paraph.domain import wording
 from paraph.domain.authority import CHANGE, PLAN, STANDING, Terms
 from paraph.domain.brief import Brief
 from paraph.domain.errors import Conflict, Refused
+from paraph.domain.messages import _
 from paraph.domain.people import ADMIN, Principal
 from paraph.domain.states import State
-from paraph.domain.text import span
 from paraph.domain.verdict import REQUESTER, Reason, Requirement, Verdict, of_kind
 from paraph.policy.request import Request
 from paraph.policy.rules import APPROVAL_SECONDS
 
 SECOND_ADMIN = Requirement(
     rule="paraph:locked",
-    because="This workspace is locked",
+    because=_("This workspace is locked"),
     kind="approve",
     approvers=(ADMIN,),
     expires_seconds=APPROVAL_SECONDS,
@@ -76,7 +77,11 @@ def union(steps: Iterable[Verdict]) -> Verdict:
     requirements: dict[Requirement, None] = {}
     for number, verdict in enumerate(steps, 1):
         if denial := verdict.denial:
-            return Verdict(denial=denial.model_copy(update={"message": f"Step {number}: {denial.message}"}))
+            return Verdict(
+                denial=denial.model_copy(
+                    update={"message": _("Step %(number)s: %(words)s", number=number, words=denial.message)}
+                )
+            )
         requirements |= dict.fromkeys(verdict.requirements)
     return Verdict(requirements=tuple(requirements))
 
@@ -92,18 +97,22 @@ def _standing(snapshot: Snapshot, like: Brief, terms: Terms, now: datetime) -> V
     """It needs whom the example needs today, where each of their rules allows one for this long."""
     if like.risk.hard_to_undo or not snapshot.policy or like.action not in snapshot.policy.actions:
         return _never(
-            f"{like.action} is hard to undo or cannot be repeated, so each call needs its own decision."
+            _(
+                "%(action)s is hard to undo or cannot be repeated, so each call needs its own decision.",
+                action=like.action,
+            )
         )
     verdict = judge(snapshot, like, now)
     if verdict.denial:
         return verdict
     if not verdict.requirements:
-        return _never("That call runs unasked already.")
+        return _never(_("That call runs unasked already."))
     for each in verdict.requirements:
         longest = timedelta(seconds=each.standing_seconds)
         if terms.until > now + longest:
-            allows = f"one for at most {span(longest)}" if longest else "no standing approval"
-            return _never(f"The rule {each.rule} allows {allows}.", each.rule)
+            limited = _("The rule %(rule)s allows one for at most %(time)s.", rule=each.rule, time=longest)
+            none = _("The rule %(rule)s allows no standing approval.", rule=each.rule)
+            return _never(limited if longest else none, each.rule)
     to_sign = {"expires_seconds": APPROVAL_SECONDS}
     return Verdict(
         requirements=tuple(each.model_copy(update=to_sign) for each in as_standing(verdict.requirements))
@@ -118,15 +127,20 @@ def unmeetable(tally: Tally, requirements: Iterable[Requirement]) -> Reason | No
     """Why there is no point in waiting, if too few people could sign."""
     for each in of_kind(requirements, "approve"):
         if (count := len(tally.could_sign_in_time(each))) < each.quorum:
-            message = f"Nobody can meet the rule {each.rule}: {shortfall(each, count)}."
+            message = _(
+                "Nobody can meet the rule %(rule)s: %(why)s.", rule=each.rule, why=shortfall(each, count)
+            )
             return Reason(code="unmeetable_rule", message=message, rules=(each.rule,))
     return None
 
 
 def shortfall(requirement: Requirement, count: int) -> str:
-    who = " or ".join("the requester" if name == REQUESTER else name for name in requirement.approvers)
-    key = "a passkey or hardware key" if requirement.assurance == "device" else "a key"
-    return (
-        f"it needs {requirement.quorum} to sign as {who}, and {count} can do so in time with {key}. "
-        "An admin can grant the role or enrol a key"
+    names = [_("the requester") if name == REQUESTER else name for name in requirement.approvers]
+    return _(
+        "it needs %(quorum)s to sign as %(who)s, and %(count)s can do so in time with %(key)s. "
+        "An admin can grant the role or enrol a key",
+        quorum=requirement.quorum,
+        who=wording.either(names),
+        count=count,
+        key=_("a passkey or hardware key") if requirement.assurance == "device" else _("a key"),
     )

@@ -7,6 +7,7 @@ from paraph.core.record import Record
 from paraph.core.tally import Tally, Vote, before_signing
 from paraph.domain.awaited import Awaited
 from paraph.domain.errors import Conflict, Refused
+from paraph.domain.messages import _
 from paraph.domain.people import ADMIN, AUDITOR, Key, Principal
 from paraph.domain.statement import NEEDS_KEY, Choice
 from paraph.domain.states import ASKING, OUTCOMES, State
@@ -25,14 +26,14 @@ CHOICES: dict[Choice, tuple[frozenset[State], str]] = {
 }
 # The state in which a decision ends a run, its code, and that in words.
 ENDINGS: dict[Choice, tuple[State, str, str]] = {
-    "reject": (State.REJECTED, "rejected", "Rejected"),
-    "request_changes": (State.CANCELLED, "changes_requested", "Sent back for changes"),
-    "settle_succeeded": (State.SUCCEEDED, "settled", "Settled as done"),
-    "settle_failed": (State.FAILED, "settled", "Settled as not done"),
+    "reject": (State.REJECTED, "rejected", _("Rejected")),
+    "request_changes": (State.CANCELLED, "changes_requested", _("Sent back for changes")),
+    "settle_succeeded": (State.SUCCEEDED, "settled", _("Settled as done")),
+    "settle_failed": (State.FAILED, "settled", _("Settled as not done")),
 }
 ANY_ADMIN = Requirement(
     rule="paraph:settle",
-    because="The outcome is unknown",
+    because=_("The outcome is unknown"),
     kind="approve",
     approvers=(ADMIN,),
     including_requester=True,
@@ -85,7 +86,7 @@ def asking(run: Record, tally: Tally, person: Principal, choice: Choice) -> list
     if run.state not in states:
         raise run.cannot(verb)
     if run.state is not State.UNKNOWN:
-        _ = run.card
+        _brief = run.card
     says_no = choice in ("reject", "request_changes")
     if says_no and person.id == run.requester:
         return []
@@ -103,10 +104,16 @@ def asking(run: Record, tally: Tally, person: Principal, choice: Choice) -> list
             "already_signed", f"{person.id} has already signed {run.id}.", "Another person must sign."
         )
     names = {run.requester if name == REQUESTER else name for each in rules for name in each.approvers}
-    hint = f"It waits for: {', '.join(sorted(names))}."
+    hint = _("It waits for: %(names)s.", names=", ".join(sorted(names)))
     if person.id == run.requester:
-        raise Refused("self_approval", f"{person.id} asked for {run.id} and so cannot approve it.", hint)
-    raise Refused("not_asked", f"{person.id} is not one of those who decide {run.id}.", hint)
+        raise Refused(
+            "self_approval",
+            _("%(who)s asked for %(run)s and so cannot approve it.", who=person.id, run=run.id),
+            hint,
+        )
+    raise Refused(
+        "not_asked", _("%(who)s is not one of those who decide %(run)s.", who=person.id, run=run.id), hint
+    )
 
 
 def choices(run: Record, tally: Tally, person: Principal) -> list[Choice]:

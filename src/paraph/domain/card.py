@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from paraph.domain import exhibit_view
-from paraph.domain.brief import ROWS, Brief, RowName
+from paraph.domain.brief import ROWS, Brief, Row, RowName
 from paraph.domain.messages import Message, _, edited, say
 from paraph.domain.text import Translation, columns, common_start, shorten, visible
 
@@ -58,7 +58,7 @@ def _line(brief: Brief, name: RowName, language: str) -> Line:
     was = earlier.get(name)
     return Line(
         name=name,
-        label=visible(say(_OWN_LABELS.get(row.label, row.label), language)),
+        label=visible(say(label(row), language)),
         text=text,
         whole=None if text == whole else whole,
         size=len(said),
@@ -68,6 +68,10 @@ def _line(brief: Brief, name: RowName, language: str) -> Line:
         changed=name in earlier,
         was=None if was is None else _from_first_difference(say(was, language), said),
     )
+
+
+def label(row: Row) -> str:
+    return row.label if isinstance(row.label, Message) else _OWN_LABELS.get(row.label, row.label)
 
 
 def _from_first_difference(before: str, now: str) -> str:

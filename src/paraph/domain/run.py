@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import AwareDatetime, ConfigDict, field_serializer
+from pydantic import AwareDatetime, ConfigDict, Field, field_serializer
 
 from paraph.domain.brief import Brief, Cited
 from paraph.domain.statement import Decision
@@ -35,6 +35,8 @@ class Run(Value):
     brief_digest: str
     brief: Brief | None
     """None once erased, and for a denied run: a denied proposer gets reasons, never facts."""
+    denied_intent: dict[str, Any] | None = Field(default=None, exclude_if=lambda found: found is None)
+    """What a denied run asked for."""
     decisions: tuple[Decision, ...]
     signatures: tuple[Count, ...] = ()
     """While it waits for people and somebody has decided: who counts for each requirement."""

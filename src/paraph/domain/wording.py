@@ -1,15 +1,18 @@
 """States, decisions and results in words, the same on the web and in the terminal."""
 
+import json
 import re
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime, tzinfo
+from functools import reduce
 from typing import Any
 
 from paraph.domain.card import excerpt
 from paraph.domain.messages import Message, _
 from paraph.domain.statement import Choice
 from paraph.domain.states import State
-from paraph.domain.verdict import Reason
+from paraph.domain.verdict import Count, Reason, Void
 
 STATES = {
     State.NEW: _("Waits its turn"),
@@ -36,6 +39,15 @@ DECIDED: dict[Choice, Message] = {
     "settle_succeeded": _("Settled as done"),
     "settle_failed": _("Settled as not done"),
 }
+_VOID: dict[Void, Message] = {
+    "disabled": _("the account is disabled"),
+    "key_revoked": _("the key was revoked"),
+    "not_asked": _("the signer no longer has the role"),
+    "already_approved": _("the signer also approved it"),
+    "key_too_new": _("the key is newer than the request"),
+    "device_key_needed": _("it needs a passkey or hardware key"),
+    "expired": _("the signature is too old"),
+}
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d(:[\d.]+)?(Z|[+-]\d\d:\d\d)")
 
 
@@ -45,12 +57,30 @@ def state(value: State, reason: Reason | None = None) -> Message:
     return STATES[value]
 
 
+def void_signatures(counts: Sequence[Count]) -> dict[tuple[str, Choice], Message]:
+    """Why a signature counts for no requirement, by its signer and its decision."""
+    found: dict[tuple[str, Choice], Message] = {}
+    counted = set()
+    for each in (count for count in counts if count.requirement.kind != "confirm"):
+        choice: Choice = "countersign" if each.requirement.kind == "review" else "approve"
+        counted |= {(signer, choice) for signer in each.counted}
+        for signer, why in each.void.items():
+            found.setdefault((signer, choice), _("Does not count: %(why)s", why=_VOID[why]))
+    return {key: why for key, why in found.items() if key not in counted}
+
+
+def either(names: Iterable[str]) -> str:
+    return reduce(lambda first, second: _("%(first)s or %(second)s", first=first, second=second), names)
+
+
 def field_name(name: str) -> str:
     """`max_uses` or `maxUses` as "Max uses"."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]", " ", name).strip().capitalize()
 
 
-def plain_fields(value: Any, zone: tzinfo | None, limit: int = 6) -> list[tuple[str, str]]:
+def plain_fields(
+    value: Any, zone: tzinfo | None, limit: int = 6, *, nested: bool = False
+) -> list[tuple[str, str]]:
     """The first plain fields of a result. Times come last, in their order and in the reader's zone."""
     texts: list[tuple[str, str]] = []
     times: list[tuple[datetime, str]] = []
@@ -62,6 +92,8 @@ def plain_fields(value: Any, zone: tzinfo | None, limit: int = 6) -> list[tuple[
             texts.append((label, _("yes") if each else _("no")))
         elif isinstance(each, str | int | float) and each != "":
             texts.append((label, excerpt(str(each), 80)))
+        elif nested and each:
+            texts.append((label, excerpt(json.dumps(each, ensure_ascii=False), 200)))
     name_of_zone = getattr(zone, "key", None)
     texts += [
         (label, _("%(time)s %(zone)s", time=at, zone=name_of_zone or at.tzname()))

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import OperationalError
 
 from paraph.domain.errors import ParaphError, Unavailable
+from paraph.domain.messages import _
 from paraph.domain.people import Principal
 from paraph.gate.action import Action, Context, resolve
 from paraph.gate.base import BaseGate, logger
@@ -37,6 +38,8 @@ def guarded(action: Action[Any], part: str) -> Iterator[None]:
 def crashed(action: Action[Any], part: str, error: BaseException) -> str:
     """Log the error for the operator, and describe it without its text, which may hold a secret."""
     logger.error("The %s of %s raised %r", part, action.name, error, exc_info=error)
+    if part == "tool":
+        return _("The tool of %(action)s raised %(error)s.", action=action.name, error=type(error).__name__)
     return f"The {part} of {action.name} raised {type(error).__name__}."
 
 

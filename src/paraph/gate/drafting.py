@@ -8,11 +8,13 @@ from functools import partial
 from typing import Any
 
 from paraph.core.requests import Draft
+from paraph.domain import card
 from paraph.domain.brief import ROWS, Brief, Cited, Decisive, Row, RowName
 from paraph.domain.canonical import canonical, plain, sha256, too_large
 from paraph.domain.contract import dump
 from paraph.domain.errors import ParaphError, Unavailable
 from paraph.domain.facts import Facts
+from paraph.domain.messages import _
 from paraph.domain.people import Principal
 from paraph.domain.text import visible
 from paraph.gate import calls
@@ -137,17 +139,19 @@ def _rows(parsed: Parsed, facts: Facts) -> dict[RowName, Row]:
         )
         fallbacks["what"] = Row.claimed(f"{parsed.action.name} {fields}".strip())
     if parsed.sent.raw_request:
-        fallbacks["why"] = Row.claimed(parsed.sent.raw_request, label="Request")
+        fallbacks["why"] = Row.claimed(parsed.sent.raw_request, label=_("Request"))
     if parsed.action.risk.needs_recovery:
-        fallbacks["rollback"] = Row(text="none", warning=True)
+        fallbacks["rollback"] = Row(text=card.NO_WAY_BACK, warning=True)
     rows = {}
     for name in ROWS:
         given = getattr(facts, name)
         if row := Row(text=given) if isinstance(given, str) else given or fallbacks.get(name):
             text = row.text if row.text and not row.text.isspace() else None
-            rows[name] = row.model_copy(update={"label": row.label or name.title(), "text": text})
+            rows[name] = row.model_copy(update={"label": row.label or card.LABELS[name], "text": text})
     if parsed.sent.reader and "why" in rows:
-        rows["why"] = rows["why"].model_copy(update={"source": f"read by {parsed.sent.reader}"})
+        rows["why"] = rows["why"].model_copy(
+            update={"source": _("read by %(reader)s", reader=parsed.sent.reader)}
+        )
     return rows
 
 

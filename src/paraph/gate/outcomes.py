@@ -8,7 +8,7 @@ from sqlalchemy.exc import OperationalError
 
 from paraph.domain.canonical import plain
 from paraph.domain.errors import Conflict, Failed, Invalid, ParaphError, Refused, RolledBack
-from paraph.domain.messages import Message
+from paraph.domain.messages import Message, _
 from paraph.domain.run import Outcome
 from paraph.domain.states import State
 from paraph.domain.text import visible
@@ -30,7 +30,7 @@ def of_tool(action: Action[Any], grant: Grant[Any]) -> Ending:
         if action.kind != "transactional":
             if isinstance(error, ParaphError):
                 return State.UNKNOWN, because(error.code, str(error))
-            why = f"{crashed(action, 'tool', error)} It may or may not have acted."
+            why = _("%(crash)s It may or may not have acted.", crash=crashed(action, "tool", error))
             return State.UNKNOWN, because("tool_error", why)
         if isinstance(error, OperationalError):
             raise  # The database failed, not the tool. All of it is undone, and the run stays READY.
@@ -57,7 +57,7 @@ def succeeded(result: Any) -> Ending:
         return State.SUCCEEDED, Outcome(result=plain(result))
     except Invalid as error:
         return State.SUCCEEDED, because(
-            "result_not_kept", f"It ran, but its result was not kept. {error.message}"
+            "result_not_kept", _("It ran, but its result was not kept. %(why)s", why=error.message)
         )
 
 

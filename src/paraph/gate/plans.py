@@ -13,6 +13,7 @@ from paraph.domain.authority import Step, Steps
 from paraph.domain.canonical import canonical, sha256
 from paraph.domain.errors import ParaphError
 from paraph.domain.facts import Facts
+from paraph.domain.messages import _
 from paraph.domain.states import State
 from paraph.gate import drafting, load
 from paraph.gate.base import BaseGate
@@ -57,7 +58,7 @@ def admit(
                     break
                 drafting.hold(gate, tx, step, draft, people)
             except ParaphError as error:
-                message = f"Step {number}: {error.message}"
+                message = _("Step %(number)s: %(words)s", number=number, words=error.message)
                 raise type(error)(error.code, message, error.hint, **error.details) from error
         finished = admission.finish_steps(snapshot, judged, tx.now)
         draft = _draft(gate, tx, plan, people, finished)

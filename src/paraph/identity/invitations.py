@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement
 from paraph.builtins.operations import operation
 from paraph.domain.canonical import iso, sha256
 from paraph.domain.errors import Conflict, Invalid, NotFound, Refused
+from paraph.domain.messages import _
 from paraph.domain.people import OPERATOR, Key, Signature
 from paraph.gate.base import BaseGate
 from paraph.identity import challenges, edits, logins, pending_changes
@@ -76,7 +77,7 @@ def link(origin: str, secret: str) -> str:
     return f"{origin.rstrip('/')}/invite/{secret}"
 
 
-@operation("invitations.issue", "Invite {person} to enrol a passkey")
+@operation("invitations.issue", _("Invite {person} to enrol a passkey"))
 def issue(tx: Transaction, by: str | None, *, person: str, digest: str, hours: float, next: str) -> datetime:
     return _keep(tx, by, person=person, digest=digest, hours=hours, next=next)
 

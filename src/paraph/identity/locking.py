@@ -6,6 +6,7 @@ from paraph.builtins.operations import PUT_IN_FORCE, operation
 from paraph.core.tally import before_signing
 from paraph.core.verdicts import SECOND_ADMIN
 from paraph.domain.errors import Conflict, Invalid
+from paraph.domain.messages import _
 from paraph.domain.people import OPERATOR
 from paraph.domain.run import Run
 from paraph.gate import signed_files
@@ -19,7 +20,7 @@ from paraph.store import people, texts
 from paraph.store.transaction import Transaction
 
 
-@operation(PUT_IN_FORCE, "Put the edited policy and settings in force")
+@operation(PUT_IN_FORCE, _("Put the edited policy and settings in force"))
 def put_in_force(tx: Transaction, by: str | None, **files: object) -> None:
     first = signed_files.digest(tx.db) is None
     digest = texts.keep(tx.db, SignedFiles.model_validate(files).to_bytes())
@@ -27,7 +28,7 @@ def put_in_force(tx: Transaction, by: str | None, **files: object) -> None:
     tx.log("workspace.locked" if first else "workspace.changed", by or OPERATOR, subject=digest)
 
 
-@operation("locking.unlock", "Unlock the workspace")
+@operation("locking.unlock", _("Unlock the workspace"))
 def unlock(tx: Transaction, by: str | None) -> None:
     tx.log("workspace.unlocked", by or OPERATOR, subject=signed_files.digest(tx.db))
     texts.set_value(tx.db, LOCKED, "")

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from paraph.builtins.operations import operation
+from paraph.domain.messages import _
 from paraph.domain.people import Key, Principal
 from paraph.identity import edits
 from paraph.signing.sshkeys import parse_key
@@ -14,12 +15,12 @@ from paraph.store.people import principal
 from paraph.store.transaction import Transaction
 
 
-@operation("widening.add_person", "Add the person {id}")
+@operation("widening.add_person", _("Add the person {id}"))
 def add_person(tx: Transaction, by: str | None, *, id: str, roles: list[str], **details: Any) -> Principal:
     return edits.add(tx, by, "person", id, roles, details)
 
 
-@operation("widening.add_agent", "Add the agent {id}")
+@operation("widening.add_agent", _("Add the agent {id}"))
 def add_agent(
     tx: Transaction, by: str | None, *, id: str, acts_for: list[str], roles: list[str], synthetic: bool
 ) -> Principal:
@@ -29,27 +30,27 @@ def add_agent(
     return agent
 
 
-@operation("widening.update", "Change the details of {id}")
+@operation("widening.update", _("Change the details of {id}"))
 def update(tx: Transaction, by: str | None, *, id: str, **details: Any) -> Principal:
     return edits.update(tx, by, id, details)
 
 
-@operation("widening.grant", "Give {id} the role {role}")
+@operation("widening.grant", _("Give {id} the role {role}"))
 def grant(tx: Transaction, by: str | None, *, id: str, role: str, until: str | None) -> None:
     edits.grant(tx, by, id, role, datetime.fromisoformat(until) if until else None)
 
 
-@operation("widening.link", "Let {agent} act for {person}")
+@operation("widening.link", _("Let {agent} act for {person}"))
 def link(tx: Transaction, by: str | None, *, agent: str, person: str) -> None:
     edits.link(tx, by, agent, person)
 
 
-@operation("widening.add_key", "Enrol a key for {person}")
+@operation("widening.add_key", _("Enrol a key for {person}"))
 def add_key(tx: Transaction, by: str | None, *, person: str, public: str, label: str) -> Key:
     return edits.enrol(tx, by, person, parse_key(public).public_key, label, tx.now)
 
 
-@operation("staff.save", "Add or update people from a file")
+@operation("staff.save", _("Add or update people from a file"))
 def save_people(tx: Transaction, by: str | None, *, people: list[dict[str, Any]]) -> None:
     """Add people, or update their details. Roles are granted and never taken away."""
     for each in people:

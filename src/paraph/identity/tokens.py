@@ -7,6 +7,7 @@ from typing import Any
 from paraph.builtins.operations import operation
 from paraph.domain.canonical import iso
 from paraph.domain.errors import Conflict, Invalid, NotFound, Refused, Unavailable
+from paraph.domain.messages import _
 from paraph.domain.people import OPERATOR, Principal
 from paraph.domain.text import visible
 from paraph.domain.token import SCOPES, Scope, Token, new_secret, secret_digest
@@ -41,7 +42,7 @@ def create(
     return secret, Directory(gate).apply(by, issue, secret, digest=secret_digest(secret), **about)
 
 
-@operation("tokens.issue", "Give {principal} a token")
+@operation("tokens.issue", _("Give {principal} a token"))
 def issue(
     tx: Transaction,
     by: str | None,

@@ -1,9 +1,11 @@
 """The card in a terminal of 80 by 24."""
 
+import json
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import reduce
+from typing import Any
 
 from rich.console import Console, RenderableType
 from rich.table import Table
@@ -13,10 +15,10 @@ from paraph.domain import card, exhibit_view, wording
 from paraph.domain.brief import Brief
 from paraph.domain.messages import _, say
 from paraph.domain.run import Run
-from paraph.domain.statement import Decision
+from paraph.domain.statement import Choice, Decision
 from paraph.domain.text import isolate_if_right_to_left as _isolated
 from paraph.domain.text import unpadded, visible
-from paraph.domain.verdict import REQUESTER, Requirement, of_kind
+from paraph.domain.verdict import REQUESTER, Count, Requirement, of_kind
 from paraph.terminal import exhibits
 from paraph.terminal.console import Terminal
 from paraph.terminal.exhibits import ALARM
@@ -41,6 +43,7 @@ def draw(
     *,
     signatures: bool = True,
     parent: str | None = None,
+    counts: Sequence[Count] = (),
 ) -> None:
     """Print a card. `status` stands in its top right corner."""
     console, language = _console(out), out.language
@@ -73,8 +76,8 @@ def draw(
     alerts = (
         [words(_("! %(alerts)s", alerts=_.join(". ", found)), ALARM)] if (found := card.alerts(brief)) else []
     )
-    foot = [words(line) for line in _foot(brief, decisions, parent)]
-    foot += [Text(_signature(each, language)) for each in decisions if signatures]
+    foot = [words(line) for line in _foot(brief, decisions, parent, counts)]
+    foot += [_signature(each, language, wording.void_signatures(counts)) for each in decisions if signatures]
     above: list[RenderableType] = [rule, *alerts, head]
     if rest:
         above += [rule, rows]
@@ -113,7 +116,9 @@ def _value(line: card.Line, language: str, style: str = "") -> Text:
     return value
 
 
-def _foot(brief: Brief, decisions: Sequence[Decision], parent: str | None) -> Iterator[str]:
+def _foot(
+    brief: Brief, decisions: Sequence[Decision], parent: str | None, counts: Sequence[Count]
+) -> Iterator[str]:
     if parent:
         yield _("Decided as part of %(run)s.", run=parent)
     if previous := brief.supersedes:
@@ -122,12 +127,14 @@ def _foot(brief: Brief, decisions: Sequence[Decision], parent: str | None) -> It
             parts.append(_("Changed: %(fields)s.", fields=", ".join(previous.fields)))
         yield _.join(" ", parts)
     signed = len({each.statement.signer for each in decisions if each.statement.decision == "approve"})
+    today = {each.requirement: len(each.counted) for each in counts}
     approvals = of_kind(brief.requirements, "approve")
     asks: dict[str, list[str]] = {}
     for each in brief.requirements:
         who = _who(each, brief.requester)
-        if [each] == approvals and not parent:
-            who = _("%(who)s (%(count)s/%(of)s)", who=who, count=min(signed, each.quorum), of=each.quorum)
+        if each.kind != "confirm" and (each in today or [each] == approvals) and not parent:
+            count = min(today.get(each, signed), each.quorum)
+            who = _("%(who)s (%(count)s/%(of)s)", who=who, count=count, of=each.quorum)
         asks.setdefault(card.without_full_stop(each.because), []).append(who)
     for because, people in asks.items():
         yield _.join(": ", [because, reduce(_then, people)])
@@ -136,23 +143,22 @@ def _foot(brief: Brief, decisions: Sequence[Decision], parent: str | None) -> It
         yield _("Attached: %(files)s", files=_.join(", ", files))
 
 
-def _signature(decision: Decision, language: str) -> str:
+def _signature(decision: Decision, language: str, void: Mapping[tuple[str, Choice], str]) -> Text:
     said = decision.statement
     proof = say(_("signed") if decision.signature else _("unsigned"), language)
     when = f"{said.at.astimezone():%Y-%m-%d %H:%M %Z}"
-    return f"{_isolated(visible(said.name))}, {when}, {proof}: {_isolated(visible(said.meaning))}"
+    line = Text(f"{_isolated(visible(said.name))}, {when}, {proof}: {_isolated(visible(said.meaning))}")
+    if why := void.get((said.signer, said.decision)):
+        line.append(f"\n  ! {say(why, language)}", ALARM)
+    return line
 
 
 def _then(first: str, second: str) -> str:
     return _("%(first)s, then %(second)s", first=first, second=second)
 
 
-def _or(first: str, second: str) -> str:
-    return _("%(first)s or %(second)s", first=first, second=second)
-
-
 def _who(requirement: Requirement, requester: str) -> str:
-    names = reduce(_or, [requester if name == REQUESTER else name for name in requirement.approvers])
+    names = wording.either([requester if name == REQUESTER else name for name in requirement.approvers])
     if requirement.quorum > 1:
         names = _("%(count)s × %(who)s", count=requirement.quorum, who=names)
     does = {
@@ -168,7 +174,17 @@ def show(out: Terminal, run: Run) -> None:
         status = wording.state(run.state, run.reason)
         if run.expires_at:
             status = _("expires in %(span)s", span=run.expires_at - datetime.now(UTC))
-        draw(out, run.brief, run.brief_digest, status, run.decisions, parent=run.parent)
+        draw(
+            out, run.brief, run.brief_digest, status, run.decisions, parent=run.parent, counts=run.signatures
+        )
+    elif run.denied_intent is not None:
+        out.say(
+            _("Denied: %(action)s %(arguments)s", action=run.action, arguments=arguments(run.denied_intent))
+        )
+
+
+def arguments(intent: Mapping[str, Any]) -> str:
+    return card.excerpt(json.dumps(intent, ensure_ascii=False), 600)
 
 
 def open_cut_values(out: Terminal, brief: Brief, *, everything: bool = False) -> bool:

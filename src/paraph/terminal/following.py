@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import TypeVar
 
+from paraph.domain import wording
 from paraph.domain.awaited import at_rest
 from paraph.domain.errors import Conflict, ParaphError, Unavailable
 from paraph.domain.run import Event, Run
@@ -33,6 +34,8 @@ class Progress:
 
     def show(self, run: Run) -> None:
         signed = [each.statement.signer for each in run.decisions if each.statement.decision == "approve"]
+        void = wording.void_signatures(run.signatures)
+        signed = [signer for signer in dict.fromkeys(signed) if (signer, "approve") not in void]
         more = f"signed by {', '.join(signed)}" if signed and run.state in ASKING else run.progress
         line = f"{run.state}  {more or ''}"
         if not run.state.finished and self._shown.get(run.id) != line:

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 import typer
 
+from paraph.domain.authority import STANDING
 from paraph.domain.card import excerpt
+from paraph.domain.messages import _
 from paraph.domain.run import Run
 from paraph.domain.states import State
 from paraph.terminal.console import Terminal
@@ -16,6 +18,8 @@ def standing(out: Terminal, run: Run) -> Iterator[str]:
     yield f"{run.id}  {run.state}" + (f"  {more}" if more else "")
     if run.reason:
         yield run.reason.message
+    if run.action == STANDING and not out.remote and (ended := out.gate.standing.why_ended(run.id)):
+        yield _("It covers no more calls: %(why)s", why=ended)
     if run.result is not None:
         yield "Result: " + excerpt(json.dumps(run.result, ensure_ascii=False), 600)
     if run.attachments:

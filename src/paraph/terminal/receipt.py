@@ -44,6 +44,8 @@ def _answer(run: "Answer") -> Iterator[str]:
     yield f"{run.id}  {run.state}  {excerpt(run.title, 100)}"
     if run.artifact:
         yield f"  {run.artifact}" + (f" to {run.target}" if run.target else "")
+    if intent := run.brief.intent if run.brief else run.denied_intent:
+        yield f"  {card.arguments(intent)}"
     behalf = f" for {run.requester}" if run.requester != run.proposer else ""
     yield f"  {receipt_words.when(run.proposed_at)}  Proposed by {run.proposer}{behalf}"
     for each in run.deciders:

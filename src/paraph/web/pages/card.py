@@ -1,12 +1,12 @@
 """A run's page: its card, where it stands, and what the viewer may decide."""
 
 from dataclasses import dataclass
-from typing import Any
 from zoneinfo import ZoneInfo
 
 from fastapi import APIRouter, Response
 from sqlalchemy import select
 
+from paraph.builtins.standing import why_ended
 from paraph.core import waiting
 from paraph.core.record import Record
 from paraph.domain import card, wording
@@ -69,11 +69,6 @@ def successor(tx: Transaction, run: Record) -> str | None:
     return found
 
 
-def denied_intent(run: Record) -> dict[str, Any] | None:
-    """What was asked for. It is the proposer's own, so a denial may show it, unlike the facts."""
-    return run.brief.intent if run.brief and run.state is State.DENIED else None
-
-
 @router.get("/runs/{id}")
 def run_page(visit: Visit, id: str, decision: str = "") -> Response:
     """`decision` opens that choice's form, as a script would."""
@@ -82,7 +77,7 @@ def run_page(visit: Visit, id: str, decision: str = "") -> Response:
     with visit.gate.database.read() as tx:
         choices, asks = waiting.choices(record, people.tally(tx, record), person), _asks(tx, record, visit)
         run = record.view(people.roster(tx), tx.now)
-        replaced_by = successor(tx, record)
+        replaced_by, ended = successor(tx, record), why_ended(tx, record)
     if person.id == run.proposer:  # They withdraw it instead.
         choices = [each for each in choices if each not in ("reject", "request_changes")]
     agreeing = next((each for each in choices if each in _AGREEING), None)
@@ -95,13 +90,15 @@ def run_page(visit: Visit, id: str, decision: str = "") -> Response:
         agreeing=agreeing,
         shown=decision if decision in choices and decision != agreeing else "main",
         meanings=MEANINGS[visit.language.tag],
-        cancellable=run.state in WAITING and person.id == run.requester and not agreeing,
+        cancellable=run.state in WAITING
+        and (person.id == run.proposer or (person.id == run.requester and not agreeing)),
         has_key=bool(keys),
         key_in_time=any(key.valid_from <= run.proposed_at for key in keys),
         replaced_by=replaced_by,
         result=wording.plain_fields(run.result, zone),
-        denied=wording.plain_fields(denied_intent(record), zone, _DENIED_FIELDS),
-        has_intent=record.brief is not None,
+        denied=wording.plain_fields(run.denied_intent, zone, _DENIED_FIELDS, nested=True),
+        void=wording.void_signatures(run.signatures),
+        ended=ended,
         links=visit.links(
             link for part in visit.site.parts if part.run_links for link in part.run_links(visit, run)
         ),

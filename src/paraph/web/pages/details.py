@@ -17,7 +17,7 @@ from paraph.domain.text import ISOLATES, Translation, visible
 from paraph.identity.visibility import may_see, visible_run
 from paraph.store import log, runs, tables
 from paraph.web.pages import paging
-from paraph.web.pages.card import denied_intent, successor
+from paraph.web.pages.card import successor
 from paraph.web.pages.failures import WORDS
 from paraph.web.pages.language import N_
 from paraph.web.pages.lists import title
@@ -119,16 +119,15 @@ def _row(visit: Member, run: Run, brief: Brief, name: RowName, place: _Place) ->
 
 @router.get("/runs/{id}/details/{part}")
 def detail_page(visit: Visit, id: str, part: str, place: Place) -> Response:
-    record = visible_run(visit.gate, id, visit.person)
-    run = record.view()
+    run = visit.run(id)
     brief = run.model_dump(mode="json", include={"brief"})["brief"]
     values = {"result": (N_("Result"), run.result)}
     if brief:
         values |= {"intent": (N_("Exact intent"), brief["intent"]), "brief": (N_("The whole brief"), brief)}
     if run.brief and part in run.brief.rows:
         return _row(visit, run, run.brief, part, place)
-    if denied := denied_intent(record):
-        values["intent"] = N_("Exact intent"), denied
+    if run.denied_intent is not None:
+        values["intent"] = N_("Exact intent"), run.denied_intent
     if part == "reason" and run.reason:
         data, heading = _plain(visit, run.reason.message).encode(), visit.gettext("Reason")
         return _text(visit, run, place, "reason.txt", data, "text/plain", heading=heading, prose=True)

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, select
 
 from paraph.audit.approval_search import Question, involving
+from paraph.builtins.standing import why_ended
 from paraph.core.record import Record
 from paraph.core.waiting import choices
 from paraph.domain import card
@@ -85,10 +86,11 @@ def _listing(visit: Member, before: int | None, *conditions: ColumnElement[bool]
     older = [tables.runs.c.seq < before] if before else []
     with visit.gate.transaction() as tx:
         found = runs.find(tx, *conditions, *older, limit=PAGE + 1)
+        ended = {run.id: why_ended(tx, run) for run in found}
     following = (
         urlencode({**visit.request.query_params, "before": found[PAGE - 1].seq}) if found[PAGE:] else None
     )
-    return {"runs": found[:PAGE], "title": title, "older": following}
+    return {"runs": found[:PAGE], "title": title, "older": following, "ended": ended}
 
 
 @router.get("/requests")

@@ -36,7 +36,7 @@ def _links(_: Visit, run: Run) -> Iterator[Link]:
         yield Link(N_("Standing approvals"), "/standing")
 
 
-pages = Pages(router, admin=[Link(N_("Standing approvals"), "/standing")], run_links=_links)
+pages = Pages(router, navigation=[Link(N_("Standing approvals"), "/standing", order=70)], run_links=_links)
 
 
 @router.get("/runs/{id}/standing")
