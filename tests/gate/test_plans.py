@@ -153,9 +153,10 @@ def test_unanswered_plan_expires_with_its_steps(box):
 
 
 def test_card_holds_every_row_and_warning_of_every_step(box):
-    rows = plan(box, 100).brief.rows
-    assert 'Why: claimed "asked for"' in rows["artifact"].text
-    assert "secret-fact" in rows["artifact"].text
+    brief = plan(box, 100).brief
+    rows, [(_, _, details)] = brief.rows, brief.exhibits[0].rows
+    assert 'Why: claimed "asked for"' in details
+    assert "secret-fact" in details
     assert (rows["tests"].text, rows["tests"].warning) == ("step 1, Rollback: none", True)
 
 

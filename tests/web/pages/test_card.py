@@ -227,8 +227,8 @@ def test_a_plans_timeline_links_its_steps_and_each_step_its_plan(desk, client):
     step = listed(timeline)[-1]
     assert listed(carol.get(f"/runs/{step}/timeline")) == [step, plan.id]
     assert "Sign:" not in words(carol.get(f"/runs/{step}"))
-    assert carol.get(f"/runs/{plan.id}/details/artifact").text.count("<span data-n=") == 2
-    sign(carol, plan, server.keys["carol"], opened="artifact")
+    assert carol.get(f"/runs/{plan.id}").text.count('<tr class="dangerous">') == 2
+    sign(carol, plan, server.keys["carol"])
     becomes(server, plan, "SUCCEEDED")
     assert server.shop.paid == [("o1", 200), ("o2", 200)]
 

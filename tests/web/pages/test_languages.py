@@ -19,7 +19,9 @@ def test_a_translation_keeps_its_placeholders_and_holds_no_markup(tag):
     catalogues = (messages.translations((folder,), tag).items() for folder in messages.FOLDERS)
     for (_, source), forms in chain.from_iterable(catalogues):
         for form in forms if source else ():
-            found, wanted = (set(re.findall(r"%(?:\(\w+\))?.?|{\w*}|[<>\"]", text)) for text in (form, source))
+            found, wanted = (
+                set(re.findall(r"%(?:\(\w+\))?.?|{\w*}|[<>\"]", text)) for text in (form, source)
+            )
             assert found == wanted or len(forms) > 1, form
 
 
