@@ -7,7 +7,8 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,9 +21,12 @@ GRACE_SECONDS = 2
 # Leads the process group, so that the time-out holds even if Paraph is killed meanwhile.
 _WATCHDOG = """
 import os, signal, sys
-signal.signal(signal.SIGALRM, lambda *_: os.killpg(0, signal.SIGKILL))
-signal.setitimer(signal.ITIMER_REAL, float(sys.argv[1]))
-child = os.posix_spawn(sys.argv[2], sys.argv[2:], os.environ, setsigdef=(signal.SIGPIPE, signal.SIGXFSZ))
+first, second, *argv = sys.argv[1:]
+ends = [signal.SIGKILL, signal.SIGINT] if float(second) else [signal.SIGKILL]
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+signal.signal(signal.SIGALRM, lambda *_: os.killpg(0, ends.pop()))
+signal.setitimer(signal.ITIMER_REAL, float(first), float(second))
+child = os.posix_spawn(argv[0], argv, os.environ, setsigdef=(signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ))
 status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
 sys.exit(status if status >= 0 else 128 - status)
 """
@@ -35,6 +39,8 @@ class Finished:
     out: bytes = b""
     err: bytes = b""
     cut: bool = False
+    status: int | None = None
+    """None if it did not start."""
 
 
 def run(
@@ -43,22 +49,31 @@ def run(
     timeout: float,
     *,
     variables: Iterable[str] = (),
+    values: Mapping[str, str] | None = None,
     limit: int = 2**18,
     keep_start: bool = False,
     watched: bool = False,
+    interrupt_seconds: float = 0,
+    log: Path | None = None,
 ) -> Finished:
-    """Run to the end, keeping the last `limit` bytes of each stream, or with `keep_start` the first."""
+    """Run to the end, keeping the last `limit` bytes of each stream, or with `keep_start` the first.
+
+    It inherits the named `variables`, and is given `values` too. With `interrupt_seconds`, the time-out is
+    a Ctrl-C, and it is killed that much later. Its standard output is also left in the file `log`.
+    """
     program = shutil.which(folder / argv[0] if os.sep in argv[0] else argv[0])
     if program is None:
         return Finished(f"could not start: {argv[0]} is not a program here")
-    watchdog = [sys.executable, "-I", "-S", "-c", _WATCHDOG, str(timeout + GRACE_SECONDS)] if watched else []
+    times = (timeout, interrupt_seconds) if interrupt_seconds else (timeout + GRACE_SECONDS, 0)
+    watchdog = [sys.executable, "-I", "-S", "-c", _WATCHDOG, *map(str, times)]
+    inherited = {name: os.environ[name] for name in (*_INHERITED, *variables) if name in os.environ}
     # Files and not pipes, which a daemon that the command leaves running would hold open.
-    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+    with log.open("w+b") if log else tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         try:
             process = subprocess.Popen(
-                [*watchdog, os.fspath(program), *argv[1:]],
+                [*(watchdog if watched or interrupt_seconds else ()), os.fspath(program), *argv[1:]],
                 cwd=folder,
-                env={name: os.environ[name] for name in (*_INHERITED, *variables) if name in os.environ},
+                env=inherited | dict(values or {}),
                 stdin=subprocess.DEVNULL,
                 stdout=out,
                 stderr=err,
@@ -66,25 +81,25 @@ def run(
             )
         except OSError as error:
             return Finished(f"could not start: {error.strerror}")
-        problem = _wait(process, timeout)
+        problem = _wait(process, timeout, interrupt_seconds)
         cut = max(os.fstat(each.fileno()).st_size for each in (out, err)) > limit
-        return Finished(problem, _part(out, limit, keep_start), _part(err, limit, keep_start), cut)
+        printed = (_part(out, limit, keep_start), _part(err, limit, keep_start))
+        return Finished(problem, *printed, cut, process.returncode)
 
 
-def _wait(process: subprocess.Popen[bytes], timeout: float) -> str | None:
-    late = threading.Event()
+def _wait(process: subprocess.Popen[bytes], timeout: float, interrupt_seconds: float) -> str | None:
+    late = time.monotonic() + timeout
 
     def end_group() -> None:
-        late.set()
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
 
-    timer = threading.Timer(timeout, end_group)
+    timer = threading.Timer(timeout + interrupt_seconds, end_group)
     timer.daemon = True
     timer.start()
     status = process.wait()
     timer.cancel()
-    if status and late.is_set():
+    if status and time.monotonic() >= late:
         return f"was stopped after {timeout:g} s"
     return f"exited with status {status}" if status else None
 
