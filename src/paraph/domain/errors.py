@@ -47,7 +47,16 @@ class Unavailable(ParaphError):
 
 
 class Failed(Exception):
-    """Raised by a tool that knows its effect did not happen. Any other exception leaves that open."""
+    """Raised by a tool that knows its effect did not happen. Any other exception leaves that open.
+
+    With `partly`, the tool stopped part of the way, and its message says what it had done.
+    """
+
+    partly = False  # For a subclass that has its own constructor.
+
+    def __init__(self, *args: object, partly: bool = False) -> None:
+        super().__init__(*args)
+        self.partly = partly
 
 
 class RolledBack(Exception):

@@ -42,7 +42,7 @@ def of(act: Callable[[], Any]) -> Ending:
     try:
         return succeeded(act())
     except Failed as failure:
-        return State.FAILED, because("tool_failed", _words(failure))
+        return State.FAILED, because("partly_done" if failure.partly else "tool_failed", _words(failure))
     except RolledBack as undone:
         return State.ROLLED_BACK, because("rolled_back", _words(undone))
 

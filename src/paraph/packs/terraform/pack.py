@@ -1,0 +1,90 @@
+"""How the gate finds this pack."""
+
+import os
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from paraph import Action, Gate, Pack, ParaphError
+from paraph.packs.terraform import applying, planning, source
+from paraph.packs.terraform.contracts import PlanFacts, TerraformApply
+from paraph.packs.terraform.program import Program
+from paraph.packs.terraform.saved import FOLDER, Saved
+from paraph.packs.terraform.settings import STARTING_SETTINGS, Stack, TerraformSettings, located
+from paraph.sdk.doctor import Finding, fault, ok, warning
+
+_DESCRIPTION = (
+    "Change infrastructure with Terraform or OpenTofu. Paraph plans the stack's code with its own "
+    "credentials, people read the plan, and that same plan is applied once. Edit or push the code first. "
+    "After a stale or failed run, propose again for a new plan."
+)
+
+
+def _settings(gate: Gate) -> TerraformSettings:
+    return gate.settings.section("terraform", TerraformSettings)
+
+
+def _offered(name: str, stack: Stack) -> str:
+    choices = {"refs": stack.refs if stack.repository else (), "variables": stack.variables}
+    listed = "; ".join(f"{kind}: {', '.join(names)}" for kind, names in choices.items() if names)
+    return f"{name} ({listed})" if listed else name
+
+
+def _actions(gate: Gate) -> list[Action[Any]]:
+    settings, workspace = _settings(gate), gate.workspace
+    stacks = ", ".join(_offered(name, stack) for name, stack in sorted(settings.stacks.items()))
+    return [
+        Action(
+            "terraform_apply",
+            TerraformApply,
+            partial(applying.apply, gate),
+            description=f"{_DESCRIPTION} Stacks: {stacks or 'none yet'}.",
+            facts=PlanFacts,
+            gather=partial(planning.gather, workspace, settings, gate.settings.limits.attachment_bytes),
+            observe=partial(planning.observe, workspace, settings),
+            decisive="stack",
+            reconcile=partial(applying.reconcile, gate),
+            acts_within=applying.acts_within(settings),
+            hold=lambda intent, facts, context: Saved(workspace, context.run).keep(),
+            release=lambda run, db: Saved(workspace, run).remove(),
+        )
+    ]
+
+
+def _checks(gate: Gate) -> Iterator[Finding]:
+    """These run none of a stack's code."""
+    stacks = _settings(gate).stacks
+    if not stacks:
+        yield warning("The terraform pack has no stacks.", "Add [terraform.stacks.NAME] to paraph.toml.")
+    for name, stack in stacks.items():
+        try:
+            yield _check(gate.workspace, name, stack)
+        except ParaphError as error:
+            yield fault(f"Stack {name}: {error.message}", error.hint)
+        if unset := [each for each in stack.env if each not in os.environ]:
+            yield warning(f"Stack {name}: {', '.join(unset)} is not set.", "Set it where Paraph runs.")
+    for state in (gate.workspace / FOLDER).glob("errored-*.tfstate"):
+        fix = "Compare it with the backend's, use `state push`, and delete it."
+        yield fault(f"An apply could not save its state, which is in {FOLDER}/{state.name}.", fix)
+
+
+def _check(workspace: Path, name: str, stack: Stack) -> Finding:
+    done = Program(workspace, name, stack, workspace).run("version")
+    if done.problem:
+        return fault(f"Stack {name}: {stack.program} {done.problem}.", "Install it, or correct `program`.")
+    if stack.directory:
+        planning.check_folder(Program(workspace, name, stack, located(workspace, stack.directory)))
+    else:
+        source.check_ref(workspace, stack, stack.default_ref)
+    version = done.out.decode(errors="replace").strip().partition("\n")[0]
+    return ok(f"Stack {name} is planned with {version}.")
+
+
+pack = Pack(
+    name="terraform",
+    actions=_actions,
+    policies=Path(__file__).parent / "policies",
+    checks=_checks,
+    starting_settings=STARTING_SETTINGS,
+)

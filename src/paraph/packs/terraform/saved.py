@@ -1,0 +1,111 @@
+"""Where a plan waits for its signatures. It holds secrets, so it stays out of the database."""
+
+import fcntl
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from paraph import Unavailable
+from paraph.packs.terraform.program import Program
+from paraph.packs.terraform.settings import Stack, located
+
+FOLDER = "terraform-plans"
+_UNCLAIMED_SECONDS = 3600
+_KEPT_SECONDS = 30 * 86_400
+
+
+class Notes(BaseModel):
+    """What was true when the plan was made."""
+
+    name: str
+    stack: dict[str, Any]
+    precondition: dict[str, Any]
+    commit: str | None
+    files: dict[str, str | None]
+    secrets: list[Any]
+
+    def is_current(self, program: Program) -> bool:
+        """Whether the state is still the one that was planned on."""
+        return program.state_version().items() <= self.precondition.items()
+
+
+@dataclass(frozen=True)
+class Saved:
+    """One run's folder."""
+
+    workspace: Path
+    run: str
+
+    @property
+    def folder(self) -> Path:
+        return self.workspace / FOLDER / self.run
+
+    def __truediv__(self, name: str) -> Path:
+        return self.folder / name
+
+    def make(self) -> None:
+        self.folder.parent.mkdir(mode=0o700, exist_ok=True)
+        (self.folder.parent / ".gitignore").write_text("*\n")
+        self.folder.mkdir(mode=0o700)
+
+    def notes(self) -> Notes | None:
+        with suppress(FileNotFoundError):
+            return Notes.model_validate_json((self / "notes.json").read_bytes())
+        return None
+
+    def program(self, name: str, stack: Stack) -> Program:
+        folder = (
+            located(self.workspace, stack.directory) if stack.directory else self / "checkout" / stack.path
+        )
+        return Program(self.workspace, name, stack, folder)
+
+    def keep(self) -> None:
+        """Mark it as a stored run's. The plan of a denied or repeated proposal never is."""
+        (self / "kept").touch()
+
+    def remove(self, *, but: tuple[str, ...] = ()) -> None:
+        # The program writes this when it cannot save the state. Then it is the only record of what exists.
+        for state in self.folder.glob("checkout/**/errored.tfstate"):
+            state.replace(self.folder.with_name(f"errored-{self.run}.tfstate"))
+        for path in self.folder.glob("*") if but else [self.folder]:
+            if path.is_dir():
+                shutil.rmtree(path, ignore_errors=True)
+            elif path.name not in but:
+                path.unlink(missing_ok=True)
+
+
+def sweep(workspace: Path) -> None:
+    """Delete the plans that no run took, and whatever is older than any run should be."""
+    for folder in (workspace / FOLDER).glob("run_*"):
+        with suppress(FileNotFoundError):
+            planning = not (folder / "notes.json").exists()
+            limit = _KEPT_SECONDS if planning or (folder / "kept").exists() else _UNCLAIMED_SECONDS
+            if time.time() - folder.stat().st_mtime > limit:
+                Saved(workspace, folder.name).remove()
+
+
+def applied_commit(workspace: Path, stack: str) -> Path:
+    """The file that names the commit which Paraph last applied."""
+    return workspace / FOLDER / f"applied-{stack}"
+
+
+@contextmanager
+def exclusive(workspace: Path, stack: str, seconds: float) -> Iterator[None]:
+    """One plan or apply of a stack at a time, so that Paraph's own never fail on each other's state lock."""
+    give_up = time.monotonic() + seconds
+    with (workspace / FOLDER / f"lock-{stack}").open("w") as file:
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            if time.monotonic() > give_up:
+                message = f"Paraph is planning or applying {stack} for another run."
+                raise Unavailable("stack_busy", message, "Propose again when that has ended.")
+            time.sleep(0.05)
+        yield

@@ -1,0 +1,183 @@
+"""What the card and policy are told of a plan."""
+
+import json
+import os
+from contextlib import ExitStack
+
+import pytest
+
+from paraph import Invalid, ParaphError
+from paraph.agents.client import Client
+from paraph.packs.terraform import card
+from paraph.packs.terraform.changes import read_plan
+from paraph.packs.terraform.contracts import TerraformApply
+from paraph.packs.terraform.masking import Secrets
+from tests.packs.terraform.stacks import counts, data, runs, table
+from tests.web.serving import Served
+
+pytestmark = pytest.mark.needs("tofu")
+TYPES = ["terraform_data"]
+
+
+def test_what_is_destroyed_leads_and_needs_two_operators(infra):
+    script = 'input = "one\\ntwo\\n%s\\n"'
+    infra.start_with(data("a", script % "three"), data("db", "triggers_replace = 1"), data("old"))
+    infra.write(data("a", script % "3"), data("db", "triggers_replace = 2"), data("new", runs("true")))
+    run = infra.propose()
+
+    one_each = dict.fromkeys(["created", "updated", "replaced", "destroyed"], 1)
+    assert counts(run) == one_each | {"types": TYPES, "destroyed_types": TYPES}
+    assert run.brief.rows["what"].text == "Apply to network: destroy 1, replace 1, update 1, create 1"
+    assert run.brief.rows["impact"].warning
+    assert (run.brief.exhibits[0].title, run.brief.exhibits[0].must_read) == ("Destroyed or replaced", True)
+    assert table(run, "Destroyed or replaced") == [
+        ("destroy", "terraform_data.old", "no longer in the code"),
+        ("replace", "terraform_data.db", "forced by triggers_replace"),
+    ]
+    assert table(run, "Other changes") == [
+        ("update", "terraform_data.a", "input, output"),
+        ("create", "terraform_data.new", "has a provisioner"),
+    ]
+    diff = infra.gate.attachment(run.id, run.brief.attachments[0].digest).decode()
+    assert "-triggers_replace = 1\n+triggers_replace = 2\n" in diff
+    assert "     two\n-    three\n+    3\n" in diff
+
+    assert infra.sign(run, "carol").state == "AWAIT_APPROVAL"
+    assert infra.state().keys() == {"a", "db", "old"}
+    run = infra.sign(run, "dave")
+    assert run.state == "SUCCEEDED"
+    assert infra.state().keys() == {"a", "db", "new"}
+    assert "destroyed terraform_data.old" in run.result["resources"]
+
+
+def test_plan_with_no_changes_asks_nobody_but_a_new_output_asks(infra):
+    infra.start_with(data("a"))
+    before = (infra.folder / "terraform.tfstate").read_bytes()
+    run = infra.propose()
+    assert (run.state, run.authority, run.result) == ("SUCCEEDED", "policy", {"applied": False})
+    assert (infra.folder / "terraform.tfstate").read_bytes() == before
+
+    infra.write(data("a"), 'output "url" { value = "new" }')
+    run = infra.propose()
+    assert (run.state, table(run, "Changes")) == ("AWAIT_APPROVAL", [("change output", "output.url", "")])
+
+
+def test_imported_moved_and_removed_resources_are_shown_and_ask(infra):
+    infra.start_with(data("before"), data("handed_over"))
+    moved_id = infra.state()["before"]["id"]
+    infra.write(
+        data("after"),
+        data("adopted"),
+        "moved {\nfrom = terraform_data.before\nto = terraform_data.after\n}",
+        'import {\nto = terraform_data.adopted\nid = "i-123"\n}',
+        "removed {\nfrom = terraform_data.handed_over\nlifecycle { destroy = false }\n}",
+    )
+    run = infra.propose()
+    assert counts(run) == {"imported": 1, "moved": 1, "forgotten": 1, "types": TYPES}
+    assert table(run, "Changes") == [
+        ("forget", "terraform_data.handed_over", "leaves the state and goes on existing"),
+        ("import", "terraform_data.adopted", ""),
+        ("move", "terraform_data.after", "was terraform_data.before"),
+    ]
+    assert [rule.quorum for rule in run.brief.requirements] == [1]
+    assert infra.sign(run).state == "SUCCEEDED"
+    assert {name: each["id"] for name, each in infra.state().items()} == {
+        "after": moved_id,
+        "adopted": "i-123",
+    }
+
+
+def test_resources_in_modules_are_counted_and_a_variable_is_only_data(infra):
+    infra.configure('variables = ["names"]')
+    infra.write(
+        'variable "name" {}', data("vm", f"input = var.name\n{runs('true')}"), file="../modules/vm/main.tf"
+    )
+    infra.write(
+        'variable "names" { type = set(string) }',
+        'module "vm" {\nsource = "../modules/vm"\nfor_each = var.names\nname = each.key\n}',
+    )
+    odd = '${file("main.tf")} "]'
+    run = infra.sign(infra.propose(variables={"names": ["web", odd]}))
+    assert (run.state, run.result["created"]) == ("SUCCEEDED", 2)
+    assert [row[2] for row in table(run, "Changes")] == ["has a provisioner"] * 2
+    assert json.dumps(odd) in (infra.folder / "terraform.tfstate").read_text()
+
+    run = infra.propose(variables={"names": [odd]})
+    lost = ("destroy", 'module.vm["web"].terraform_data.vm')
+    assert [row[:2] for row in table(run, "Destroyed or replaced")] == [lost]
+    assert table(run, "Variables") == [("names", json.dumps([odd]))]
+
+
+def test_rejection_stands_for_the_same_changes_and_not_for_others(infra):
+    infra.write(data("a", "input = 1"))
+    first = infra.gate.reject(infra.propose().id, "carol", "No")
+    assert not infra.saved(first).exists()
+    assert infra.propose().id == first.id
+
+    # Nothing took the repeat's plan, so a later proposal clears it away.
+    [unused] = infra.workspace.glob("terraform-plans/run_*")
+    os.utime(unused, (0, unused.stat().st_mtime - 2 * 3600))
+    infra.write(data("a", "input = 2"))
+    other = infra.propose()
+    assert other.state == "AWAIT_APPROVAL"
+    assert list(infra.workspace.glob("terraform-plans/run_*")) == [infra.saved(other)]
+
+
+def test_only_what_is_configured_is_planned(infra):
+    infra.configure('variables = ["size"]')
+    for fields, said in [
+        ({"stack": "other"}, "The stacks are: network"),
+        ({"stack": "../network"}, "stack: String should match"),
+        ({"ref": "main"}, "planned from a folder"),
+        ({"variables": {"owner": "me"}}, "owner cannot be set. Those that can be are: size"),
+        ({}, "has no .tf files in ../network"),
+    ]:
+        with pytest.raises(Invalid, match=said):
+            infra.propose(**fields)
+    infra.write(data("a"))
+    with pytest.raises(Invalid, match="declares no variable size"):
+        infra.propose(variables={"size": 1})
+    infra.write(data("a", "input = var.missing"))
+    with pytest.raises(Invalid, match=r"main\.tf:2: Reference to undeclared input variable"):
+        infra.propose()
+    infra.configure(program="no-such-tofu")
+    with pytest.raises(ParaphError, match="no-such-tofu is not a program here"):
+        infra.propose()
+    assert not list(infra.workspace.glob("terraform-plans/run_*"))
+
+
+def test_nothing_is_planned_for_someone_with_no_permit(infra):
+    infra.write(data("a"))
+    assert infra.propose(proposer="visitor").state == "DENIED"
+    assert not (infra.workspace / "terraform-plans").exists()
+
+
+def test_drift_warns_and_an_unknown_kind_of_change_is_refused(infra):
+    """The built-in provider never drifts, so a real plan's changes stand in for drift."""
+    infra.start_with(data("a", "input = 1"))
+    infra.write(data("a", "input = 2"))
+    infra.tofu("plan", "-out=plan")
+    shown = json.loads(infra.tofu("show", "-json", "plan"))
+    plan = read_plan(shown | {"resource_drift": shown["resource_changes"]}, Secrets())
+    facts = card.draw(TerraformApply(stack="s", reason="r"), plan, card.Origin("", 1, "", None), 100)
+    assert (facts.tests.text, facts.tests.warning) == ("1 resource was changed outside this stack", True)
+    assert (facts.exhibits[-1].title, "+input = 2" in facts.exhibits[-1].text) == ("Drift", True)
+
+    shown["resource_changes"][0]["change"]["actions"] = ["teleport"]
+    for odd in (shown, {"format_version": "2.0"}, {"format_version": "1.2", "action_invocations": [{}]}):
+        with pytest.raises(Invalid, match="cannot show on a card"):
+            read_plan(odd, Secrets())
+
+
+def test_agent_proposes_through_the_api_and_the_card_is_in_the_approvers_language(infra):
+    infra.gate.people.update("dave", language="fr")
+    infra.start_with(data("a"), data("old"))
+    infra.write(data("a"))
+    with ExitStack() as exits:
+        server = Served(infra.gate, exits)
+        client = exits.enter_context(Client(server.url, server.token("assistant")))
+        run = client.propose("terraform_apply", {"stack": "network", "reason": "Unused"})
+    shown = infra.paraph("show", run.id, "--language", "fr").out
+    assert "Appliquer à network : 1 à détruire" in shown
+    assert "ne figure plus dans le code" in shown
+    assert "demande deux opérateurs" in shown

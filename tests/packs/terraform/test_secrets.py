@@ -1,0 +1,111 @@
+"""No secret reaches a card, an error, the database or a receipt."""
+
+import base64
+import json
+import stat
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from paraph import Invalid
+from paraph.packs.terraform.masking import HIDDEN, Secrets
+from tests.packs.terraform.stacks import data, runs
+
+OLD, NEW, TOKEN, MADE = "old-hunter2", 'new "hünter" 3', "token-from-env", "made-by-apply"
+
+
+def code(password):
+    return (
+        f'variable "password" {{\nsensitive = true\ndefault = {json.dumps(password)}\n}}',
+        data("db", "input = { password = var.password, pin = sensitive(739), port = 5432 }"),
+        # `output` repeats the input, and has lost its mark.
+        data("app", 'input = "postgres://app:${terraform_data.db.output.password}@db"'),
+    )
+
+
+def everything_kept(infra, run):
+    receipt = infra.gate.receipt(run.id)
+    cited = [*run.brief.attachments, *run.attachments]
+    texts = [
+        run.model_dump_json().encode(),
+        infra.paraph("show", run.id, "--full").out.encode(),
+        base64.b64decode(json.loads(receipt)["payload"]),
+        *(infra.gate.attachment(run.id, each.digest) for each in cited),
+        *(file.read_bytes() for file in infra.workspace.glob("paraph.db*")),
+        *(file.read_bytes() for file in infra.workspace.glob("terraform-plans/*/*")),
+    ]
+    return b"\n".join(texts).decode(errors="replace")
+
+
+@pytest.mark.needs("tofu")
+def test_sensitive_values_and_their_unmarked_copies_are_hidden(infra):
+    infra.start_with(*code(OLD))
+    infra.write(*code(NEW))
+    run = infra.propose()
+    assert OLD.encode() in infra.tofu("show", "-json", infra.saved(run) / "plan")
+    assert stat.S_IMODE(infra.saved(run).stat().st_mode) == 0o700
+    diff = infra.gate.attachment(run.id, run.brief.attachments[0].digest).decode()
+    assert f"-input.password = {HIDDEN}\n+input.password = {HIDDEN}\n" in diff
+    assert f"-output.pin = {HIDDEN}\n-output.port = 5432\n" in diff
+    assert f'-input = "postgres://app:{HIDDEN}@db"\n' in diff
+
+    run = infra.sign(run)
+    assert infra.state()["db"]["output"]["value"]["password"] == NEW
+    kept = everything_kept(infra, run)
+    assert [word for word in ("hunter", "hünter", "nter\\") if word in kept] == []
+
+
+@pytest.mark.needs("tofu")
+def test_failed_apply_shows_no_secret_of_the_environment_or_of_its_own_making(infra, monkeypatch):
+    monkeypatch.setenv("CLOUD_TOKEN", TOKEN)
+    monkeypatch.setenv("AWS_PROFILE", "production")
+    monkeypatch.setenv("NOT_LISTED", "paraph-only")
+    infra.configure('env = ["CLOUD_TOKEN", "AWS_PROFILE"]')
+    infra.write(
+        data("seed"),
+        data("key", f'input = sensitive("{MADE}-${{terraform_data.seed.id}}")'),
+        data("use", runs("echo ${terraform_data.key.output} $CLOUD_TOKEN $AWS_PROFILE $NOT_LISTED; false")),
+    )
+    run = infra.sign(infra.propose())
+    assert run.state == "FAILED"
+    assert run.reason.message.endswith(f"Output: {HIDDEN} {HIDDEN} production")
+    kept = everything_kept(infra, run)
+    assert [word for word in (TOKEN, MADE) if word in kept] == []
+
+
+@pytest.mark.needs("tofu")
+def test_errors_before_the_card_show_no_secret(infra):
+    infra.configure('variables = ["password"]')
+    infra.start_with(*code(OLD))
+    with pytest.raises(Invalid, match="password is sensitive"):
+        infra.propose(variables={"password": "chosen-by-agent"})
+    for broken, said in [
+        (data("bad", "input = tonumber(terraform_data.db.output.password)"), f'cannot convert "{HIDDEN}"'),
+        (f'variable "typo" {{ default = "{OLD}" sensitive = true }}', "main.tf"),
+    ]:
+        infra.write(*code(OLD), broken)
+        with pytest.raises(Invalid) as error:
+            infra.propose()
+        assert said in str(error.value)
+        assert OLD not in str(error.value)
+
+
+@given(st.lists(st.text("abc", min_size=4, max_size=7), max_size=5), st.text("abc-", max_size=40))
+def test_masking_hides_exactly_the_characters_of_secrets(secrets, text):
+    covered = {
+        start + offset
+        for secret in secrets
+        for start in range(len(text))
+        if text.startswith(secret, start)
+        for offset in range(len(secret))
+    }
+    rest = "".join(character for place, character in enumerate(text) if place not in covered)
+    assert Secrets(secrets).mask(text).replace(HIDDEN, "") == rest
+
+
+def test_secret_is_found_escaped_by_the_line_and_in_a_key_but_names_stay():
+    secrets = Secrets(['say "main"', "first line\nsecond line", {"user": "main"}, True])
+    assert secrets.mask(r"got say \"main\", then second line") == f"got {HIDDEN}, then {HIDDEN}"
+    assert secrets.mask_address('aws_vpc.main["main"]') == f'aws_vpc.main["{HIDDEN}"]'
+    assert (secrets.is_one({"user": "main"}), secrets.is_one(True)) == (True, False)
