@@ -12,7 +12,7 @@ from paraph.packs.terraform import card
 from paraph.packs.terraform.changes import read_plan
 from paraph.packs.terraform.contracts import TerraformApply
 from paraph.packs.terraform.masking import Secrets
-from tests.packs.terraform.stacks import counts, data, runs, table
+from tests.packs.terraform.stacks import PROGRAM, counts, data, runs, table
 from tests.web.serving import Served
 
 pytestmark = pytest.mark.needs("tofu")
@@ -181,3 +181,13 @@ def test_agent_proposes_through_the_api_and_the_card_is_in_the_approvers_languag
     assert "Appliquer à network : 1 à détruire" in shown
     assert "ne figure plus dans le code" in shown
     assert "demande deux opérateurs" in shown
+
+
+def test_slow_plan_and_its_apply_work_on_postgresql(infra, new_database):
+    assert infra.paraph("db", "move", new_database()).status == 0
+    slow = infra.workspace / "slow-tofu"
+    slow.write_text(f'#!/bin/sh\ncase "$1 $2" in plan*|"state pull") sleep 1.5;; esac\nexec {PROGRAM} "$@"\n')
+    slow.chmod(0o700)
+    infra.configure("[database]\nstall_seconds = 1", program="./slow-tofu")
+    infra.write(data("a"))
+    assert infra.sign(infra.propose()).state == "SUCCEEDED"

@@ -52,4 +52,5 @@ def read_log(output: bytes, secrets: Secrets, *, details: bool = False) -> Apply
     log.unfinished = [address for (address, _), count in started.items() if count > 0]
     log.errors = [secrets.mask(each) for each in errors(printed, details=details)]
     log.state_unsaved = any(each.startswith(_STATE_UNSAVED) for each in errors(printed, details=False))
+    log.complete &= not log.state_unsaved
     return log

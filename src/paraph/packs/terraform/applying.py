@@ -78,8 +78,11 @@ def log_of(files: Saved, notes: Notes) -> ApplyLog:
     file = files / "apply.jsonl"
     output = file.read_bytes() if file.exists() else b""
     log = read_log(output, Secrets(notes.secrets))
+    if log.state_unsaved:
+        files.rescue_state()
+        return log
     if log.errors and (made := files.program(notes.name, Stack(**notes.stack)).state_secrets()) is not None:
-        return read_log(output, Secrets([*notes.secrets, *made]), details=not log.state_unsaved)
+        return read_log(output, Secrets([*notes.secrets, *made]), details=True)
     return log
 
 

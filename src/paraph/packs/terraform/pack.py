@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from paraph import Action, Gate, Pack, ParaphError
+from paraph import Action, Gate, Messages, Pack, ParaphError
 from paraph.packs.terraform import applying, planning, source
 from paraph.packs.terraform.contracts import PlanFacts, TerraformApply
 from paraph.packs.terraform.program import Program
@@ -14,6 +14,7 @@ from paraph.packs.terraform.saved import FOLDER, Saved
 from paraph.packs.terraform.settings import STARTING_SETTINGS, Stack, TerraformSettings, located
 from paraph.sdk.doctor import Finding, fault, ok, warning
 
+_ = Messages(__file__)
 _DESCRIPTION = (
     "Change infrastructure with Terraform or OpenTofu. Paraph plans the stack's code with its own "
     "credentials, people read the plan, and that same plan is applied once. Edit or push the code first. "
@@ -43,7 +44,7 @@ def _actions(gate: Gate) -> list[Action[Any]]:
             facts=PlanFacts,
             gather=partial(planning.gather, workspace, settings, gate.settings.limits.attachment_bytes),
             observe=partial(planning.observe, workspace, settings),
-            decisive="stack",
+            decisive=_("stack"),
             reconcile=partial(applying.reconcile, gate),
             acts_within=applying.acts_within(settings),
             hold=lambda intent, facts, context: Saved(workspace, context.run).keep(),

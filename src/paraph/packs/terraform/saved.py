@@ -69,10 +69,13 @@ class Saved:
         """Mark it as a stored run's. The plan of a denied or repeated proposal never is."""
         (self / "kept").touch()
 
-    def remove(self, *, but: tuple[str, ...] = ()) -> None:
-        # The program writes this when it cannot save the state. Then it is the only record of what exists.
+    def rescue_state(self) -> None:
+        """The program writes this file when it cannot save the state. Nothing else records what exists."""
         for state in self.folder.glob("checkout/**/errored.tfstate"):
             state.replace(self.folder.with_name(f"errored-{self.run}.tfstate"))
+
+    def remove(self, *, but: tuple[str, ...] = ()) -> None:
+        self.rescue_state()
         for path in self.folder.glob("*") if but else [self.folder]:
             if path.is_dir():
                 shutil.rmtree(path, ignore_errors=True)

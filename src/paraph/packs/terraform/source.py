@@ -14,7 +14,6 @@ from paraph.packs.terraform.settings import Stack, located
 from paraph.sdk import process
 
 _GIT_SECONDS = 300
-_LISTED_COMMITS = 200
 _FIRST_COMMITS = 5
 # A saved plan has its own copy of the code and the variables. The state is checked by its serial.
 _NOT_READ_AT_APPLY = re.compile(r".*\.(tf|tofu|tfvars)(\.json)?|.*\.tfstate.*|paraph\.(db.*|toml)")
@@ -35,7 +34,9 @@ class History:
 def _git(stack: Stack, folder: Path, *arguments: str) -> process.Finished:
     values = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1"}
     argv = ["git", "--no-pager", *arguments]
-    return process.run(argv, folder, _GIT_SECONDS, variables=stack.env, values=values, keep_start=True)
+    return process.run(
+        argv, folder, _GIT_SECONDS, variables=stack.env, values=values, limit=2**25, keep_start=True
+    )
 
 
 def _address(workspace: Path, repository: str) -> str:
@@ -96,7 +97,7 @@ def history(stack: Stack, folder: Path, applied: str | None) -> History | None:
     status = _git(stack, folder, "status", "--porcelain", "-z", "--untracked-files=all", *paths)
     changed = [name for name in os.fsdecode(status.out).split("\0") if name and not _is_generated(name[3:])]
     log = ("log", "--no-show-signature", "--left-right", "--format=%m%x00%h%x00%an%x00%s")
-    since = applied and _git(stack, folder, *log, f"-{_LISTED_COMMITS}", f"{applied}...{commit}", *paths)
+    since = applied and _git(stack, folder, *log, f"{applied}...{commit}", *paths)
     listed = since if since and not since.problem else _git(stack, folder, *log, f"-{_FIRST_COMMITS}", *paths)
     commits = [line.split("\0") for line in listed.out.decode(errors="replace").split("\n") if line]
     return History(
