@@ -47,7 +47,7 @@ def test_a_value_cannot_close_its_own_isolate(words):
 
 def test_joined_counts(words):
     joined = words.join(" · ", [words.ngettext("%(num)s row", "%(num)s rows", n) for n in (1, 2)])
-    assert (joined, say(joined, "fa")) == ("1 row · 2 rows", "۱ ردیف · ۲ ردیف")
+    assert (joined, say(joined, "fa")) == ("1 row · 2 rows", "۱ ردیف؛ ۲ ردیف")
 
 
 def test_translations_come_back_from_the_bytes_and_only_where_a_message_stood(words):

@@ -46,11 +46,15 @@ def _warnings(steps: Sequence[Brief]) -> Iterator[str]:
         own = [_labelled(row) for row in step.rows.values() if _warns(row)]
         for warning in (*own, *[card.UNCHECKED] * card.unchecked(step)):
             found.setdefault(warning, []).append(number)
+    grouped: dict[tuple[int, ...], list[str]] = {}
     for warning, numbers in found.items():
-        if len(numbers) == len(steps) > 1:
-            yield _("every step, %(warning)s", warning=warning)
+        grouped.setdefault(tuple(numbers), []).append(warning)
+    for those, warnings in grouped.items():
+        joined = _.join(" · ", warnings)
+        if len(those) == len(steps) > 1:
+            yield _("every step, %(warning)s", warning=joined)
         else:
-            yield _("step %(numbers)s, %(warning)s", numbers=_.join(", ", numbers), warning=warning)
+            yield _("step %(numbers)s, %(warning)s", numbers=_.join(", ", those), warning=joined)
 
 
 def _table(steps: Sequence[Brief]) -> Exhibit:

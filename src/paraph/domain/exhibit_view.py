@@ -68,8 +68,9 @@ def previews(brief: Brief, language: str, room: int = LEAD_LINES) -> list[View]:
     """What the card shows. A small screen gives less `room` to those that need not be read."""
     views: list[View] = []
     for name, exhibit in named(brief).items():
-        limit = OTHER_LINES if views else LEAD_LINES
-        limit = limit if exhibit.must_read else min(limit, room)
+        limit = LEAD_LINES if exhibit.must_read else min(OTHER_LINES if views else LEAD_LINES, room)
+        if limit < LEAD_LINES and size(exhibit) + exhibit.omitted == limit + 1:
+            limit += 1  # The last line takes no more room than saying that it is left out.
         make = _table_preview if exhibit.kind == "table" else _text_preview
         views.append(make(name, exhibit, language, limit))
     return views

@@ -77,6 +77,13 @@ def digits(written: str, language: str) -> str:
     return written.translate(_PERSIAN_DIGITS) if language == "fa" else written
 
 
+def punctuated(words: str, language: str) -> str:
+    """With Persian's own marks. Beside a digit, a middle dot would pass for its zero."""
+    if language != "fa":
+        return words
+    return words.replace(" · ", "؛ ").replace("; ", "؛ ").replace(", ", "، ")
+
+
 def ascii_digits(typed: str) -> str:
     """`typed` with any script's digits, and the Arabic decimal mark, as ASCII."""
     return "".join(str(unicodedata.decimal(char, char)) for char in typed).replace("٫", ".")
