@@ -88,7 +88,9 @@ class Messages:
         def translate(language: str) -> str | None:
             if all(_translated(part, language) is None for part in kept):
                 return None
-            return formats.punctuated(say(separator, language), language).join(_value(part, language) for part in kept)
+            return formats.punctuated(say(separator, language), language).join(
+                _value(part, language) for part in kept
+            )
 
         return Message(separator.join(_value(part, "en") for part in kept), translate)
 
@@ -96,7 +98,9 @@ class Messages:
         self, english: str, look_up: Callable[[GNUTranslations], str], values: Mapping[str, Any]
     ) -> Message:
         def fill(template: str, language: str) -> str:
-            return formats.punctuated(template, language) % {name: _value(value, language) for name, value in values.items()}
+            return formats.punctuated(template, language) % {
+                name: _value(value, language) for name, value in values.items()
+            }
 
         def translate(language: str) -> str | None:
             if not has_words(english):
