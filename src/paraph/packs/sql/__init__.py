@@ -1,0 +1,1 @@
+"""Changes to PostgreSQL and SQLite databases that are rehearsed before anyone signs them."""

@@ -1,0 +1,45 @@
+"""The refusals that both engines give."""
+
+from paraph import Invalid, Unavailable
+
+
+def locked(database: str, seconds: float) -> Unavailable:
+    return Unavailable(
+        "database_locked",
+        f"Another transaction in {database} holds a lock that this SQL needs. Paraph waited {seconds:g} s.",
+        "Try again when it has ended.",
+    )
+
+
+def too_slow(seconds: float, setting: str) -> Invalid:
+    return Invalid(
+        "too_slow",
+        f"The SQL reached its time limit of {seconds:g} s and was stopped.",
+        f"Work on fewer rows at a time, or ask the operator to raise {setting}.",
+    )
+
+
+def sql_error(cause: str) -> Invalid:
+    return Invalid("sql_error", f"The database refused the SQL: {cause}.", "Correct it and propose again.")
+
+
+def not_allowed(what: str) -> Invalid:
+    return Invalid(
+        "statement_not_allowed",
+        f"{what} is not allowed: Paraph runs the whole script in one transaction, with its own settings.",
+        "Leave that statement out.",
+    )
+
+
+def no_statement() -> Invalid:
+    return Invalid("no_statement", "The SQL holds no statement.", "Send at least one.")
+
+
+def not_a_query(cause: str) -> Invalid:
+    return Invalid(
+        "not_a_query", f"sql_query takes one statement that only reads. {cause}", "Use sql_change to write."
+    )
+
+
+def table_gone(ref: str) -> Invalid:
+    return Invalid("table_changed", f"The table {ref} no longer exists.")

@@ -1,0 +1,1 @@
+"""PostgreSQL. These modules need the extra `sql`."""

@@ -1,0 +1,179 @@
+"""What the catalogue says of tables: their columns, their size, and what a DROP would take with them."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from postgast import pg_query_pb2 as nodes
+
+from paraph.packs.sql import errors
+from paraph.packs.sql.effects import Cells, Loss, Table
+from paraph.packs.sql.postgres.connection import Connection
+from paraph.packs.sql.postgres.statements import Statement, quoted, ref
+
+_COUNTED_PAGES = 20_000
+"""A larger table's size is the planner's estimate."""
+_RELATION_TYPES = (
+    nodes.OBJECT_TABLE, nodes.OBJECT_VIEW, nodes.OBJECT_MATVIEW, nodes.OBJECT_FOREIGN_TABLE,
+    nodes.OBJECT_INDEX, nodes.OBJECT_SEQUENCE,
+)  # fmt: skip
+
+_RELATION = """
+SELECT c.oid, n.nspname, c.relname, c.relkind = 'p',
+       has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE')
+           AND NOT row_security_active(c.oid),
+       (SELECT indkey[0:indnkeyatts - 1] FROM pg_index WHERE indrelid = c.oid AND indisprimary)::int[]
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = {}"""
+_COLUMNS = """
+SELECT attnum, attname, format_type(atttypid, atttypmod), attgenerated <> ''
+FROM pg_attribute WHERE attrelid = %s AND attnum > 0 AND NOT attisdropped ORDER BY attnum"""
+_SIZE = """
+SELECT sum(pg_relation_size(oid)) / current_setting('block_size')::int, sum(greatest(reltuples, 0))::bigint
+FROM pg_class WHERE relkind = 'r' AND (oid = %s OR oid IN (SELECT relid FROM pg_partition_tree(%s::oid)))"""
+_EMPTIED = """
+WITH RECURSIVE emptied(oid, children) AS (
+    SELECT to_regclass(%s)::oid, %s
+    UNION SELECT next.oid, next.children FROM emptied, LATERAL (
+        SELECT inhrelid, true FROM pg_inherits WHERE inhparent = emptied.oid AND emptied.children
+        UNION ALL SELECT conrelid, false FROM pg_constraint WHERE confrelid = emptied.oid AND %s
+    ) next(oid, children))
+SELECT oid, 0 FROM emptied WHERE oid IS NOT NULL"""
+# Dropping the rule that defines a view drops the view: that is the second, reversed, branch.
+_DROPPED = """
+WITH RECURSIVE dropped(classid, objid, objsubid) AS (
+    {}
+    UNION SELECT next.* FROM dropped, LATERAL (
+        SELECT d.classid, d.objid, d.objsubid FROM pg_depend d
+        WHERE (d.refclassid, d.refobjid) = (dropped.classid, dropped.objid)
+          AND dropped.objsubid IN (0, d.refobjsubid) AND (%s OR d.deptype <> 'n')
+        UNION ALL SELECT d.refclassid, d.refobjid, d.refobjsubid FROM pg_depend d
+        WHERE (d.classid, d.objid) = (dropped.classid, dropped.objid) AND d.deptype = 'i'
+          AND d.classid = 'pg_rewrite'::regclass
+    ) next)
+SELECT objid, objsubid FROM dropped WHERE classid = 'pg_class'::regclass AND objid IS NOT NULL"""
+_ONE_OF = "SELECT '{}'::regclass::oid, to_{}(%s)::oid, 0"
+_ONE_COLUMN = """SELECT 'pg_class'::regclass::oid, attrelid, attnum::int FROM pg_attribute
+                 WHERE attrelid = to_regclass(%s) AND attname = %s"""
+_ONE_EXTENSION = "SELECT tableoid, oid, 0 FROM pg_extension WHERE extname = %s"
+_LOST = """
+SELECT relkind IN ('r', 'p'), relkind IN ('v', 'm', 'f'),
+       (SELECT inhparent FROM pg_inherits WHERE inhrelid = c.oid AND c.relispartition),
+       (SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum = %s)
+FROM pg_class c WHERE oid = %s"""
+
+
+@dataclass(frozen=True)
+class Relation:
+    oid: int
+    table: Table
+    partitioned: bool
+    readable: bool
+    """Paraph's role sees all its rows."""
+
+    @property
+    def source(self) -> str:
+        """For a FROM clause: with its partitions, and without tables that merely inherit from it."""
+        return f"{'' if self.partitioned else 'ONLY '}{self.table.ref} t"
+
+    def columns(self, positions: Iterable[int]) -> list[str]:
+        return [f"t.{quoted(self.table.columns[position])}" for position in positions]
+
+    def as_text(self, positions: Iterable[int] | None = None) -> str:
+        columns = self.columns(range(len(self.table.columns)) if positions is None else positions)
+        return f"to_json(ARRAY[{', '.join(f'{each}::text' for each in columns)}]::text[])"
+
+    def values(self, db: Connection, rows: Sequence[Cells], positions: Sequence[int]) -> str:
+        """A query for `rows`, which hold the columns at `positions`. It calls them c0, c1 and so on."""
+        typed = (
+            f"(r->>{index})::{self.table.types[position]} c{position}"
+            for index, position in enumerate(positions)
+        )
+        data = db.literal(json.dumps(rows, ensure_ascii=False))
+        return f"SELECT {', '.join(typed)} FROM jsonb_array_elements({data}) r"
+
+    def has_key_in(self, db: Connection, keys: Sequence[Cells]) -> str:
+        return f"({', '.join(self.columns(self.table.key))}) IN ({self.values(db, keys, self.table.key)})"
+
+
+def display_name(schema: str, name: str) -> str:
+    name = quoted(name) if "." in name else name
+    return name if schema in ("", "public") else f"{schema}.{name}"
+
+
+def relation(db: Connection, which: int | str) -> Relation:
+    """A table by its oid or its ref."""
+    found = db.all(_RELATION.format("%s" if isinstance(which, int) else "to_regclass(%s)"), which)
+    if not found:
+        raise errors.table_gone(str(which))
+    oid, schema, name, partitioned, readable, key = found[0]
+    columns = db.all(_COLUMNS, oid)
+    numbers = [column[0] for column in columns]
+    table = Table(
+        name=display_name(schema, name),
+        ref=quoted(schema, name),
+        columns=tuple(column[1] for column in columns),
+        types=tuple(column[2] for column in columns),
+        key=tuple(numbers.index(number) for number in key or ()),
+        generated=tuple(position for position, column in enumerate(columns) if column[3]),
+    )
+    return Relation(oid, table, partitioned, readable)
+
+
+def size(db: Connection, of: Relation, column: str = "") -> tuple[int | None, bool]:
+    """A table's rows, or a column's values, and whether that is an estimate."""
+    pages, estimate = db.all(_SIZE, of.oid, of.oid)[0]
+    if not of.readable or (pages or 0) > _COUNTED_PAGES:
+        return estimate or None, True
+    return db.one(f"SELECT count({f't.{quoted(column)}' if column else '*'}) FROM {of.source}"), False
+
+
+def losses(db: Connection, statements: list[Statement], lock: bool) -> list[Loss]:
+    """With `lock`, no row can be added between the count and the DROP."""
+    gone: dict[tuple[int, int], bool] = {}
+    unknown = []
+    for statement in statements:
+        for name, query, *values in _targets(statement):
+            found = db.all(query, *values)
+            gone |= dict.fromkeys(found, statement.kind == "TruncateStmt")
+            if not found:
+                unknown.append(Loss("other", name))
+    lost = []
+    for (oid, number), emptied in gone.items():
+        has_rows, is_view, parent, column = db.all(_LOST, number, oid)[0]
+        if not (has_rows or is_view) or (parent, number) in gone or (number and (oid, 0) in gone):
+            continue
+        table = relation(db, oid)
+        if is_view:
+            lost.append(Loss("other", table.table.name))
+            continue
+        if lock:
+            db.run(f"LOCK TABLE {table.source.removesuffix(' t')}")
+        rows, estimated = size(db, table, column or "")
+        kind = "column" if column else "rows" if emptied else "table"
+        lost.append(Loss(kind, table.table.name, rows, estimated, column or ""))
+    return lost + unknown
+
+
+def _targets(statement: Statement) -> Iterator[tuple[Any, ...]]:
+    """For each thing that a statement drops or empties: its name, and a query with its values."""
+    node = statement.node
+    for command in statement.dropped_columns:
+        cascades = command.behavior == nodes.DROP_CASCADE
+        name = f"{node.relation.relname}.{command.name}"
+        yield name, _DROPPED.format(_ONE_COLUMN), ref(node.relation), command.name, cascades
+    if statement.kind == "TruncateStmt":
+        for each in statement.find("RangeVar"):
+            yield each.relname, _EMPTIED, ref(each), each.inh, node.behavior == nodes.DROP_CASCADE
+    for dropped in node.objects if statement.kind == "DropStmt" else ():
+        names = dropped.list.items or dropped.type_name.names or dropped.object_with_args.objname or [dropped]
+        parts = [each.string.sval for each in names]
+        if node.remove_type in _RELATION_TYPES:
+            start, value = _ONE_OF.format("pg_class", "regclass"), quoted(*parts)
+        elif node.remove_type == nodes.OBJECT_SCHEMA:
+            start, value = _ONE_OF.format("pg_namespace", "regnamespace"), quoted(*parts)
+        elif node.remove_type in (nodes.OBJECT_TYPE, nodes.OBJECT_DOMAIN):
+            start, value = _ONE_OF.format("pg_type", "regtype"), quoted(*parts)
+        else:
+            start, value = _ONE_EXTENSION, parts[0] if node.remove_type == nodes.OBJECT_EXTENSION else None
+        yield ".".join(parts), _DROPPED.format(start), value, node.behavior == nodes.DROP_CASCADE

@@ -1,0 +1,333 @@
+"""A transaction in PostgreSQL."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
+from hashlib import sha256
+from typing import Any
+
+from psycopg.adapt import AdaptersMap
+from psycopg.types.string import TextLoader
+
+from paraph import Invalid, ParaphError
+from paraph.packs.sql import errors, reasons
+from paraph.packs.sql.effects import Cells, Counts, Effect, Loss, Script, Side, Table, TableChange
+from paraph.packs.sql.postgres import catalogue, statements
+from paraph.packs.sql.postgres.catalogue import Relation
+from paraph.packs.sql.postgres.changed_rows import ChangedRows
+from paraph.packs.sql.postgres.connection import Connection
+from paraph.packs.sql.postgres.statements import Statement, quoted
+from paraph.packs.sql.session import Database, Purpose, Write
+
+_OLDEST = 140000
+_CATALOGUE = 0
+"""Stands for all the tables of pg_catalog. A write to one of them is a schema change."""
+_SURVIVORS_LISTED = 200_000
+_NAME_A_TABLE = ("AlterTableStmt", "CopyStmt", "CreateStmt", "CreateTrigStmt", "IndexStmt", "RenameStmt")
+_KEPT_IN_JSON = ("bool", "int2", "int4", "int8")
+
+_SERVER = """
+SELECT current_setting('track_counts')::bool, to_regclass('run_keys') IS NOT NULL AND
+       to_regclass('principals') IS NOT NULL, (SELECT oid FROM pg_database WHERE datname = current_database())"""
+_COUNTERS = f"""
+SELECT CASE WHEN relnamespace = 'pg_catalog'::regnamespace THEN {_CATALOGUE}
+            ELSE coalesce(pg_partition_root(oid)::oid, oid) END, oid, i, u, d
+FROM pg_class, pg_stat_get_xact_tuples_inserted(oid) i, pg_stat_get_xact_tuples_updated(oid) u,
+     pg_stat_get_xact_tuples_deleted(oid) d
+WHERE relkind = 'r' AND relpersistence <> 't' AND i + u + d > 0"""
+_LOCKS = """
+SELECT coalesce(pg_partition_root(c.oid)::oid, c.oid), n.nspname, c.relname, c.relkind = 'f', l.mode
+FROM pg_locks l JOIN pg_class c ON c.oid = l.relation JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE l.pid = pg_backend_pid() AND c.relkind IN ('r', 'p', 'f') AND n.nspname <> 'pg_catalog'
+  AND l.mode NOT IN ('AccessShareLock', 'RowShareLock', 'ShareUpdateExclusiveLock')"""
+# A write to a view is a write to the tables under it.
+_TARGETS = """
+WITH RECURSIVE target(oid, named) AS (
+    SELECT to_regclass(%s)::oid, true
+    UNION SELECT d.refobjid, false FROM target, pg_rewrite r, pg_depend d
+    WHERE r.ev_class = target.oid AND r.ev_type = '1' AND d.refclassid = 'pg_class'::regclass
+      AND (d.classid, d.objid) = (r.tableoid, r.oid))
+SELECT coalesce(pg_partition_root(c.oid)::oid, c.oid), named, n.nspname, c.relname
+FROM target JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = c.relnamespace"""
+# Recovery from a crash resets the statistics, and may hand out an uncommitted id again.
+_INCARNATION = "extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time())::text"
+
+
+class PostgresSession:
+    def __init__(self, database: Database, purpose: Purpose, url: str) -> None:
+        self._database, self._purpose = database, purpose
+        self._connect = partial(Connection, database, purpose, url)
+        self._db = self._connect()
+        self._before: Connection | None = None
+        self._statements: list[Statement] = []
+        self._ignored: dict[tuple[int, int], Counts] = {}
+        self._direct: dict[int, Counts] = defaultdict(Counts)
+        self._uncounted_targets: set[int] = set()
+        self._selections: dict[int, list[str]] = defaultdict(list)
+        self._relations: dict[str, Relation] = {}
+        self._targets: dict[str, list[Any]] = {}
+        try:
+            self._start()
+        except ParaphError:
+            self.close()
+            raise
+
+    def _start(self) -> None:
+        name, info = self._database.name, self._db.raw.info
+        if info.server_version < _OLDEST:
+            raise Invalid("unsupported_database", f"{name} is older than PostgreSQL 14.", "Upgrade it.")
+        self._db.begin("READ ONLY" if self._purpose == "query" else "ISOLATION LEVEL READ COMMITTED")
+        counting, own, oid = self._db.all(_SERVER)[0]
+        if own:
+            raise self._database.own_database()
+        if not counting:
+            raise Invalid("unsupported_database", f"{name} counts no changed rows.", "Set track_counts = on.")
+        self.identity = sha256(f"{info.host} {info.port} {info.dbname} {oid}".encode()).hexdigest()[:16]
+
+    def describe(self) -> str:
+        info = self._db.raw.info
+        return f"PostgreSQL {info.server_version // 10000}, as the role {info.user}"
+
+    def cautions(self) -> list[tuple[str, str]]:
+        if self._db.raw.info.parameter_status("is_superuser") != "on":
+            return []
+        return [("its role is a superuser", "Give Paraph a role of its own, as docs/sql.md shows.")]
+
+    def query(self, sql: str) -> tuple[list[str], Iterator[Sequence[Any]]]:
+        found = statements.parse(sql)
+        if len(found) > 1:
+            raise errors.not_a_query(f"This has {len(found)}.")
+        if not found[0].kinds <= {"SelectStmt", "ExplainStmt", "VariableShowStmt"}:
+            raise errors.not_a_query("This one may write.")
+        function, _ = statements.reach(self._db, found, self._database.settings.harmless_functions)
+        if function:
+            raise errors.not_a_query(f"The function {function} is volatile, so it may do more.")
+        cursor = self._db.raw.cursor()
+        _load_as_text(cursor.adapters)
+        with self._db.translating():
+            if found[0].kind == "SelectStmt":
+                cursor.execute(f"DECLARE paraph NO SCROLL CURSOR FOR {found[0].text}", binary=True)
+                cursor.execute("FETCH 0 FROM paraph")
+            else:
+                with self._db.raw.pipeline():
+                    cursor.execute(found[0].text)
+
+        def rows() -> Iterator[Sequence[Any]]:
+            with self._db.translating():
+                yield from cursor.fetchall()
+                while found[0].kind == "SelectStmt":
+                    self._db.spend_time()
+                    if not (batch := cursor.execute("FETCH 32 FROM paraph").fetchall()):
+                        return
+                    yield from batch
+
+        return [column.name for column in cursor.description or ()], rows()
+
+    def read(self, sql: str) -> Script:
+        settings, script = self._database.settings, Script()
+        self._statements = statements.parse(sql)
+        for statement in self._statements:
+            statements.check_allowed(statement)
+            script.schema_change |= statement.changes_schema
+            unsafe = statements.unsafe_kind(statement, settings.rehearse_schema_changes)
+            script.unrehearsed = script.unrehearsed or unsafe
+            for part in statement.find(*statements.WRITES, *_NAME_A_TABLE):
+                if (relation := part.relation).relname:
+                    found = [each[2:] for each in self._written(relation) if each[1]]
+                    script.tables.add(
+                        catalogue.display_name(*(found or [(relation.schemaname, relation.relname)])[0])
+                    )
+        if not script.unrehearsed:
+            function, foreign = statements.reach(self._db, self._statements, settings.harmless_functions)
+            if function:
+                script.unrehearsed = reasons.may_not_roll_back(f"{function}()")
+            elif foreign:
+                script.unrehearsed = reasons.outside(foreign)
+        # A shared pool may hand out a connection that still has the counts of earlier transactions.
+        self._ignored = self._counters()
+        return script
+
+    def _written(self, relation: Any) -> list[Any]:
+        ref = statements.ref(relation)
+        if not self._targets.get(ref):
+            self._targets[ref] = self._db.all(_TARGETS, ref)
+        return self._targets[ref]
+
+    def losses(self) -> list[Loss]:
+        return catalogue.losses(self._db, self._statements, lock=self._purpose == "execute")
+
+    def watch(self) -> None:
+        self._before = self._connect()
+        self._db.begin("ISOLATION LEVEL REPEATABLE READ")
+        snapshot, multixact_age = self._db.all("SELECT pg_export_snapshot(), mxid_age('1')")[0]
+        self._first_multixact = (multixact_age + 1) % 2**32
+        self._before.begin("ISOLATION LEVEL REPEATABLE READ READ ONLY", snapshot)
+        self._ignored = self._counters()
+
+    def run(self) -> None:
+        self._db.restart_clock()
+        for statement in self._statements:
+            self._db.spend_time()
+            cursor = self._db.raw.cursor()
+            # Both calls use the extended protocol, in which the server refuses a second command.
+            with self._db.translating(f" (line {statement.line})" if len(self._statements) > 1 else ""):
+                if statement.returns_rows:
+                    rows = sum(1 for _ in cursor.stream(statement.text))
+                else:
+                    rows = cursor.execute(statement.text, binary=True).rowcount
+            self._note_targets(statement, rows)
+        # Deferred triggers and checks would otherwise wait for a commit that a rehearsal never makes.
+        self._db.run("SET CONSTRAINTS ALL IMMEDIATE")
+
+    def _note_targets(self, statement: Statement, rows: int) -> None:
+        for write in statement.find(*statements.WRITES):
+            for oid, named, *_ in self._written(write.relation):
+                if not named or write is not statement.node:
+                    self._uncounted_targets.add(oid)
+                    continue
+                self._direct[oid] += Counts(updated=rows) if statement.kind == "UpdateStmt" else Counts(rows)
+                if selection := statements.selection(statement):
+                    self._selections[oid].append(selection)
+
+    def _counters(self) -> dict[tuple[int, int], Counts]:
+        return {(root, leaf): Counts(*counts) for root, leaf, *counts in self._db.all(_COUNTERS)}
+
+    def _counted_since(self, earlier: dict[tuple[int, int], Counts]) -> dict[int, dict[int, Counts]]:
+        tables: dict[int, dict[int, Counts]] = defaultdict(dict)
+        for (root, leaf), counts in self._counters().items():
+            if (since := counts - earlier.get((root, leaf), Counts())) != Counts():
+                tables[root][leaf] = since
+        return tables
+
+    def measure(self, only: Collection[str] | None = None) -> Effect:
+        self._db.full_time()
+        counted = self._counted_since(self._ignored)
+        schema_change = bool(counted.pop(_CATALOGUE, None))
+        locks = self._db.all(_LOCKS)
+        # The second connection cannot read a table that this one has altered.
+        hidden = {oid for oid, *_, mode in locks if mode == "AccessExclusiveLock"}
+        tables = {catalogue.relation(self._db, oid): leaves for oid, leaves in counted.items()}
+        self._relations |= {each.table.ref: each for each in tables}
+        rows = None
+        if self._before and tables:
+            self._before.full_time()
+            sides: dict[Side, Connection] = {"before": self._before, "after": self._db}
+            visible = {each: tables[each] for each in tables if each.readable and each.oid not in hidden}
+            rows = ChangedRows(sides, self._first_multixact, visible, self._selections)
+        changes = [
+            self._change(each, sum(leaves.values(), Counts()), rows if rows and each in visible else None)
+            for each, leaves in tables.items()
+            if only is None or each.table.ref in only
+        ]
+        self._db.full_time()
+        held = [(catalogue.display_name(schema, name), *rest) for _, schema, name, *rest in locks]
+        return Effect(
+            changes=[change for change in changes if change.counts.all],
+            schema_change=schema_change,
+            unmeasured=sorted({name for name, foreign, _ in held if foreign}),
+            blocked=sorted({name for name, _, mode in held if mode != "RowExclusiveLock"}),
+        )
+
+    def _change(self, table: Relation, counts: Counts, rows: ChangedRows | None) -> TableChange:
+        direct, keys, read = self._direct[table.oid], None, None
+        if table.partitioned:
+            # The server counts a row that moves to another partition as deleted and inserted.
+            moved = max(0, min(direct.updated - counts.updated, counts.inserted, counts.deleted))
+            counts += Counts(-moved, moved, -moved)
+        if rows and (before := rows.find(table, "before")) and (after := rows.find(table, "after")):
+            counts, read = Counts.net(before.rows, after.rows, counts.deleted), partial(rows.read, table)
+            mixed = counts.updated and counts.deleted and counts.old <= _SURVIVORS_LISTED
+            survivors = rows.survivors(table) if mixed and table.table.key else ""
+            keys = sha256((before.digest + survivors).encode()).hexdigest()
+        size, estimated = catalogue.size(self._db, table)
+        if size is not None and not estimated:
+            size += counts.deleted - counts.inserted
+        indirect = 0 if table.oid in self._uncounted_targets else max(0, counts.all - direct.all)
+        return TableChange(table.table, counts, indirect, size, estimated, keys, read)
+
+    def table(self, ref: str) -> Table:
+        self._relations[ref] = catalogue.relation(self._db, ref)
+        return self._relations[ref].table
+
+    def rows_at(self, table: Table, keys: Sequence[Cells]) -> list[Cells]:
+        of = self._relations[table.ref]
+        query = f"SELECT {of.as_text()} FROM {of.source} WHERE {of.has_key_in(self._db, keys)}"
+        return [tuple(row) for (row,) in self._db.all(query)]
+
+    def shown(self, cell: str) -> str:
+        return cell
+
+    def start_writes(self) -> None:
+        self._db.full_time()
+        self._db.run("SET CONSTRAINTS ALL DEFERRED")
+        self._before_writes = self._counters()
+        self._direct.clear()
+
+    def write(self, table: Table, how: Write, rows: Sequence[Cells], columns: Sequence[int]) -> None:
+        of = self._relations[table.ref]
+        values = f"({of.values(self._db, rows, range(len(table.columns)))}) v"
+        names = {position: quoted(table.columns[position]) for position in columns}
+        same_key = " AND ".join(f"t.{quoted(table.columns[each])} = v.c{each}" for each in table.key)
+        sql = {
+            "insert": f"""INSERT INTO {table.ref} ({", ".join(names.values())}) OVERRIDING SYSTEM VALUE
+                          SELECT {", ".join(f"c{each}" for each in names)} FROM {values}""",
+            "update": f"""UPDATE {of.source} SET {", ".join(f"{names[each]} = v.c{each}" for each in names)}
+                          FROM {values} WHERE {same_key}""",
+            "delete": f"DELETE FROM {of.source} USING {values} WHERE {same_key}",
+        }[how]
+        self._db.spend_time()
+        earlier = self._counters()
+        try:
+            with self._db.savepoint():
+                written = self._db.run(sql)
+        except Invalid:
+            # The server's counts include what was rolled back.
+            for root, leaves in self._counted_since(earlier).items():
+                for leaf, counts in leaves.items():
+                    for start in (self._ignored, self._before_writes):
+                        start[root, leaf] = start.get((root, leaf), Counts()) + counts
+            raise
+        self._direct[of.oid] += Counts(updated=written) if how == "update" else Counts(written)
+        keys = of.has_key_in(self._db, [table.key_of(row) for row in rows])
+        self._selections[of.oid].append(f"SELECT t.ctid FROM {of.source} WHERE {keys}")
+
+    def finish_writes(self) -> set[str]:
+        self._db.run("SET CONSTRAINTS ALL IMMEDIATE")
+        return {
+            catalogue.relation(self._db, oid).table.ref
+            for oid, leaves in self._counted_since(self._before_writes).items()
+            if oid != _CATALOGUE and sum(leaves.values(), Counts()).all != self._direct[oid].all
+        }
+
+    def marker(self) -> dict[str, Any]:
+        xid, incarnation = self._db.all(f"SELECT pg_current_xact_id()::text, {_INCARNATION}")[0]
+        return {"xid": xid, "incarnation": incarnation}
+
+    def commit(self) -> None:
+        self._db.run("COMMIT")
+
+    def committed(self, marker: dict[str, Any]) -> bool | None:
+        standby, incarnation = self._db.all(f"SELECT pg_is_in_recovery(), {_INCARNATION}")[0]
+        if standby:
+            return None
+        try:
+            status = self._db.one("SELECT pg_xact_status(%s::xid8)", marker["xid"])
+        except Invalid as error:
+            # A server that crashed may never have written the id down.
+            return False if "in the future" in error.message else None
+        if status == "aborted":
+            return False
+        return True if status == "committed" and incarnation == marker["incarnation"] else None
+
+    def close(self) -> None:
+        for each in filter(None, (self._db, self._before)):
+            each.close()
+
+
+def _load_as_text(adapters: AdaptersMap) -> None:
+    """A query gives each value as the server writes it, which loses nothing."""
+    for each in adapters.types:
+        if each.name not in _KEPT_IN_JSON:
+            adapters.register_loader(each.oid, TextLoader)
+        if each.array_oid:
+            adapters.register_loader(each.array_oid, TextLoader)

@@ -1,0 +1,194 @@
+"""Reading a script with PostgreSQL's own parser, to tell whether it is safe to run before it is signed."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import postgast
+from postgast import pg_query_pb2 as nodes
+
+from paraph.packs.sql import errors, reasons
+from paraph.packs.sql.postgres.connection import Connection
+
+WRITES = ("InsertStmt", "UpdateStmt", "DeleteStmt", "MergeStmt")
+_ROWS_ONLY = {*WRITES, "SelectStmt"}
+_SCHEMA_THAT_ROLLS_BACK = {
+    "AlterTableStmt", "CommentStmt", "CreateEnumStmt", "CreateSchemaStmt", "CreateSeqStmt",
+    "CreateStmt", "CreateTableAsStmt", "IndexStmt", "RenameStmt", "ViewStmt", "IntoClause",
+}  # fmt: skip
+_NO_SCHEMA_CHANGE = _ROWS_ONLY | {"CopyStmt", "ExplainStmt", "LockStmt", "NotifyStmt", "VariableShowStmt"}
+_REFUSED = {
+    "TransactionStmt", "VariableSetStmt", "ConstraintsSetStmt", "DiscardStmt",
+    # These cannot run in a transaction.
+    "VacuumStmt", "AlterSystemStmt", "CreatedbStmt", "DropdbStmt", "CreateTableSpaceStmt",
+    "DropTableSpaceStmt",
+}  # fmt: skip
+_RENAMED_SAFELY = (nodes.OBJECT_TABLE, nodes.OBJECT_COLUMN, nodes.OBJECT_INDEX, nodes.OBJECT_TABCONSTRAINT)
+_HARMLESS = [
+    "random", "random_normal", "gen_random_uuid", "uuidv4", "uuidv7", "uuid_generate_v1", "uuid_generate_v4",
+    "gen_random_bytes", "gen_salt", "clock_timestamp", "timeofday", "nextval", "currval", "lastval",
+    "pg_sleep", "pg_relation_size", "pg_total_relation_size", "pg_table_size", "pg_indexes_size",
+    "pg_database_size",
+]  # fmt: skip
+
+# A table brings in its partitions and children. A view's definition is one of its rules.
+_RELATIONS = """
+WITH RECURSIVE named(oid) AS (
+    SELECT to_regclass(name)::oid FROM unnest(%s::text[]) name
+    UNION SELECT inhrelid FROM pg_inherits, named WHERE inhparent = named.oid)
+SELECT c.relname, c.relkind = 'f', ARRAY(SELECT pg_get_ruledef(r.oid) FROM pg_rewrite r
+                                         WHERE r.ev_class = c.oid AND c.relkind <> 'm')
+FROM pg_class c JOIN named USING (oid)"""
+# `row.name` and `(value).name` call the function `name` if there is no such column.
+_VOLATILE = """
+SELECT proname FROM pg_proc
+WHERE provolatile = 'v' AND proname <> ALL(%s::name[]) AND 'internal'::regtype <> ALL(proargtypes) AND (
+    proname = ANY(%s::name[])
+    OR proname = ANY(%s::name[]) AND pronargs >= 1 AND pronargs - pronargdefaults <= 1
+    OR oid IN (SELECT oprcode FROM pg_operator WHERE oprname = ANY(%s::name[])))
+ORDER BY 1 LIMIT 1"""
+
+
+@dataclass(frozen=True)
+class Statement:
+    text: str
+    line: int
+    node: Any
+    parts: list[Any]
+    """Every node of its tree."""
+
+    @property
+    def kind(self) -> str:
+        return kind(self.node)
+
+    @property
+    def kinds(self) -> set[str]:
+        """Its own kind, and that of each statement inside it."""
+        return {name for part in self.parts if (name := kind(part)).endswith(("Stmt", "IntoClause"))}
+
+    @property
+    def verb(self) -> str:
+        comments = (nodes.SQL_COMMENT, nodes.C_COMMENT)
+        first = next(token for token in postgast.scan(self.text).tokens if token.token not in comments)
+        return self.text.encode()[first.start : first.end].decode().upper()
+
+    @property
+    def changes_schema(self) -> bool:
+        return not self.kinds <= _NO_SCHEMA_CHANGE
+
+    @property
+    def returns_rows(self) -> bool:
+        if self.kind in WRITES:
+            return bool(self.node.HasField("returning_clause"))
+        return self.kind == "SelectStmt" and "IntoClause" not in self.kinds
+
+    def find(self, *kinds: str) -> list[Any]:
+        return [part for part in self.parts if kind(part) in kinds]
+
+    @property
+    def dropped_columns(self) -> list[Any]:
+        return [each for each in self.find("AlterTableCmd") if each.subtype == nodes.AT_DropColumn]
+
+
+def kind(node: Any) -> str:
+    return type(node).__name__
+
+
+def quoted(*parts: str) -> str:
+    return ".".join('"' + part.replace('"', '""') + '"' for part in parts if part)
+
+
+def ref(relation: Any) -> str:
+    return quoted(relation.schemaname, relation.relname)
+
+
+def parse(sql: str) -> list[Statement]:
+    data = sql.encode()
+    try:
+        tree = postgast.parse(sql)
+    except postgast.PgQueryError as error:
+        line = sql.count("\n", 0, max(error.cursorpos - 1, 0)) + 1
+        raise errors.sql_error(f"{error.message} (line {line})") from None
+    statements, line, counted = [], 1, 0
+    for raw in tree.stmts:
+        start = raw.stmt_location
+        line, counted = line + data.count(b"\n", counted, start), start
+        text = data[start : start + raw.stmt_len if raw.stmt_len else None].decode()
+        parts = [part for _, part in postgast.walk(raw.stmt)]
+        statements.append(Statement(text, line, parts[0], parts))
+    if not statements:
+        raise errors.no_statement()
+    return statements
+
+
+def check_allowed(statement: Statement) -> None:
+    node: Any = statement.node
+    if statement.kind in _REFUSED and (statement.kind != "VacuumStmt" or node.is_vacuumcmd):
+        raise errors.not_allowed(statement.verb)
+    if statement.kind in ("IndexStmt", "DropStmt") and node.concurrent:
+        raise errors.not_allowed("CONCURRENTLY")
+    if statement.kind == "CopyStmt" and not node.filename:
+        raise errors.not_allowed("COPY with STDIN or STDOUT")
+
+
+def unsafe_kind(statement: Statement, schema_too: bool) -> str | None:
+    """Why a statement of this kind is not rehearsed."""
+    if statement.kinds <= _ROWS_ONLY:
+        return None
+    if statement.kind in ("DropStmt", "TruncateStmt"):
+        return reasons.described(statement.verb)
+    if statement.dropped_columns:
+        return reasons.described("DROP COLUMN")
+    # A function under a new name would pass the check of names.
+    renames_code = statement.kind == "RenameStmt" and statement.node.rename_type not in _RENAMED_SAFELY
+    if renames_code or not statement.kinds <= _ROWS_ONLY | _SCHEMA_THAT_ROLLS_BACK:
+        return reasons.may_not_roll_back(statement.verb)
+    return None if schema_too else reasons.heavy_locks()
+
+
+def reach(db: Connection, statements: list[Statement], harmless: Iterable[str]) -> tuple[str | None, str | None]:
+    """A volatile function and a foreign table that these statements use, through views and rules too."""
+    seen: set[str] = set()
+    calls: dict[str, set[str]] = {"function": set(), "field": set(), "operator": set()}
+    foreign = None
+    while statements:
+        for statement in statements:
+            for how, name in _calls(statement):
+                calls[how].add(name)
+        named = {ref(each) for statement in statements for each in statement.find("RangeVar")} - seen
+        seen |= named
+        relations = db.all(_RELATIONS, list(named)) if named else []
+        foreign = foreign or next((name for name, is_foreign, _ in relations if is_foreign), None)
+        statements = [statement for *_, rules in relations for rule in rules for statement in parse(rule)]
+    found = db.all(_VOLATILE, [*_HARMLESS, *harmless], *map(list, calls.values()))
+    return found[0][0] if found else None, foreign
+
+
+def _calls(statement: Statement) -> Iterator[tuple[str, str]]:
+    for part in statement.parts:
+        match kind(part):
+            case "FuncCall":
+                yield "function", part.funcname[-1].string.sval
+            case "ColumnRef":
+                yield from (("field", each.string.sval) for each in part.fields[1:])
+            case "A_Indirection":
+                yield from (("field", each.string.sval) for each in part.indirection)
+            case "A_Expr":
+                yield from (("operator", each.string.sval) for each in part.name)
+            case "SubLink":
+                yield from (("operator", each.string.sval) for each in part.oper_name)
+
+
+def selection(statement: Statement) -> str | None:
+    """A query for the positions of the rows that an UPDATE or a DELETE picks."""
+    if statement.kind not in ("UpdateStmt", "DeleteStmt") or len(statement.find(*WRITES)) > 1:
+        return None
+    node = statement.node
+    tree = postgast.parse(f"SELECT {quoted(node.relation.alias.aliasname or node.relation.relname)}.ctid")
+    select = tree.stmts[0].stmt.select_stmt
+    select.from_clause.add().range_var.CopyFrom(node.relation)
+    select.from_clause.extend(node.from_clause if statement.kind == "UpdateStmt" else node.using_clause)
+    for clause in ("where_clause", "with_clause"):
+        if node.HasField(clause):
+            getattr(select, clause).CopyFrom(getattr(node, clause))
+    return postgast.deparse(tree)

@@ -1,0 +1,21 @@
+"""Why a change is not rehearsed, as its card says it."""
+
+from paraph import Messages
+
+_ = Messages(__file__)
+
+
+def described(statement: str) -> str:
+    return _("%(statement)s is described from the catalogue", statement=statement)
+
+
+def may_not_roll_back(statement: str) -> str:
+    return _("%(statement)s may do things that a rollback does not undo", statement=statement)
+
+
+def heavy_locks() -> str:
+    return _("a schema change takes heavy locks")
+
+
+def outside(table: str) -> str:
+    return _("%(table)s is a foreign or virtual table", table=table)

@@ -1,0 +1,125 @@
+"""One transaction in a configured database. It is rolled back unless it is committed."""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+from paraph import Invalid, Unavailable
+from paraph.packs.sql.effects import Cells, Effect, Loss, Script, Table
+from paraph.packs.sql.settings import DatabaseSettings
+
+Purpose = Literal["query", "rehearse", "execute"]
+Write = Literal["insert", "update", "delete"]
+
+
+class Session(Protocol):
+    """Every method raises a `ParaphError` where the database refuses or does not answer."""
+
+    identity: str
+    """Differs if the settings come to name another database."""
+
+    def describe(self) -> str:
+        """The engine and its version, for `doctor`."""
+
+    def cautions(self) -> list[tuple[str, str]]:
+        """What the operator should change, and how."""
+
+    def query(self, sql: str) -> tuple[list[str], Iterator[Sequence[Any]]]: ...
+
+    def read(self, sql: str) -> Script:
+        """Check a script, and keep it for `losses` and `run`."""
+
+    def losses(self) -> list[Loss]: ...
+
+    def watch(self) -> None:
+        """From here on, note which rows change."""
+
+    def run(self) -> None: ...
+
+    def measure(self, only: Collection[str] | None = None) -> Effect:
+        """What has changed since `watch`, in all tables or in those with these refs."""
+
+    def table(self, ref: str) -> Table: ...
+
+    def rows_at(self, table: Table, keys: Sequence[Cells]) -> list[Cells]: ...
+
+    def shown(self, cell: str) -> str: ...
+
+    def start_writes(self) -> None: ...
+
+    def write(self, table: Table, how: Write, rows: Sequence[Cells], columns: Sequence[int]) -> None:
+        """Write whole rows, found by their keys. After an error the transaction is as it was before."""
+
+    def finish_writes(self) -> set[str]:
+        """Check deferred constraints. Gives the tables in which the writes may have changed other rows."""
+
+    def marker(self) -> dict[str, Any]:
+        """What `committed` needs to know after a crash."""
+
+    def commit(self) -> None: ...
+
+    def committed(self, marker: dict[str, Any]) -> bool | None:
+        """Whether another session's transaction committed, or None if that cannot be known."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Database:
+    name: str
+    settings: DatabaseSettings
+    workspace: Path
+
+    def seconds(self, purpose: Purpose) -> float:
+        return float(getattr(self.settings, f"{purpose}_seconds"))
+
+    @contextmanager
+    def open(self, purpose: Purpose) -> Iterator[Session]:
+        with closing(self._connect(purpose)) as session:
+            yield session
+
+    def own_database(self) -> Invalid:
+        return Invalid(
+            "own_database",
+            f"{self.name} is a database of Paraph's own, where SQL could change who may sign.",
+            f"Name another in [sql.databases.{self.name}].",
+        )
+
+    def _connect(self, purpose: Purpose) -> Session:
+        if self.settings.file is not None:
+            from paraph.packs.sql.sqlite.session import SqliteSession
+
+            return SqliteSession(self, purpose)
+        url = self._url()
+        try:
+            from paraph.packs.sql.postgres.session import PostgresSession
+        except ImportError as error:
+            raise Unavailable(
+                "missing_extra",
+                f"PostgreSQL needs the extra `sql`: {error}.",
+                "In Paraph's clone, run `pip install '.[sql]'`.",
+            ) from None
+        return PostgresSession(self, purpose, url)
+
+    def _url(self) -> str:
+        variable = self.settings.url_env or ""
+        url = os.environ.get(variable, "").strip()
+        if not url:
+            raise Unavailable(
+                "no_database_url",
+                f"The variable {variable}, which holds the URL of {self.name}, is not set.",
+                "Set it where Paraph runs.",
+            )
+        scheme = re.match(r"(\w+)(\+\w+)?:", url)
+        if scheme and scheme[1] not in ("postgres", "postgresql"):
+            raise Invalid(
+                "unsupported_database",
+                f"{variable} names a {scheme[1]} database, and url_env works only with PostgreSQL.",
+                'Give a postgresql:// URL. For SQLite, write file = "…" instead.',
+            )
+        # SQLAlchemy's URLs name a driver, which libpq does not understand.
+        return f"postgresql:{url[scheme.end() :]}" if scheme else url
