@@ -1,0 +1,61 @@
+"""What an agent sends, and what policy is told."""
+
+import re
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BaseModel, Field, create_model
+
+from paraph import Intent
+
+IntentT = TypeVar("IntentT", bound=Intent)
+_STRINGS = re.compile(r"--[^\r\n]*|'[^']*'")
+
+
+def _as_typed(sql: str) -> str:
+    """Takes away what saving a script on Windows adds. A lone statement keeps a CRLF inside its strings."""
+    if "\0" in sql:
+        raise ValueError("holds a NUL character. If it comes from a file, save that as UTF-8")
+    sql = sql.removeprefix("\ufeff")
+    if sql.count("\n") == sql.count("\r\n") and "\r\n" in _STRINGS.sub("", sql):
+        return sql.replace("\r\n", "\n")
+    return sql
+
+
+Sql = Annotated[str, Field(min_length=1), AfterValidator(_as_typed)]
+Why = Annotated[
+    str, Field(min_length=1, max_length=2000, description="Why it is needed, for the person who decides.")
+]
+
+
+class Query(Intent):
+    database: str
+    sql: Sql = Field(description="One SELECT.")
+
+
+class Change(Intent):
+    database: str
+    sql: Sql = Field(description="One statement or several, with no BEGIN, COMMIT or SET.")
+    reason: Why
+
+
+class Undo(Intent):
+    run: str = Field(max_length=100, description="The id of the sql_change's run.")
+    reason: Why
+
+
+class Measured(BaseModel):
+    database: str
+    inserted: int
+    updated: int
+    deleted: int
+    tables: list[str]
+    schema_change: bool
+    rehearsed: bool
+    undoable: bool
+
+
+def naming(contract: type[IntentT], databases: Sequence[str]) -> type[IntentT]:
+    """The contract with the configured names as the choices of `database`."""
+    choices: Any = Literal[tuple(databases)] if databases else str
+    return create_model(contract.__name__, __base__=contract, database=(choices, ...))
