@@ -61,6 +61,11 @@ class Demo:
         self.out.say(f"{person} signs with their own key.")
         return self.gate.approve(run.id, person, signer, typed=typed)
 
+    def reject(self, run: Run, person: str, reason: str) -> Run:
+        """Show the card, and have that person turn it down."""
+        card.show(self.out, run)
+        return self.gate.reject(run.id, person, reason, example_signer(self.gate, person))
+
     def report(self, run: Run) -> Run:
         self.runs.append(run)
         self.out.say(*outcome.standing(self.out, run))

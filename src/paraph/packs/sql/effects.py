@@ -6,6 +6,7 @@ from typing import Literal
 
 Cells = tuple[str | None, ...]
 """A row or a key. Each value is text from which its engine can make the very same value again."""
+WHICH_ROWS = "which rows of "
 Side = Literal["before", "after"]
 
 
@@ -116,7 +117,7 @@ class Effect:
                 f"{counts.inserted} inserted, {counts.updated} updated, {counts.deleted} deleted"
             )
             if change.keys and counts.old:
-                signed[f"which rows of {change.table.name}"] = change.keys
+                signed[WHICH_ROWS + change.table.name] = change.keys
         return signed
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from paraph import Failed, Gate, Grant, Messages, ParaphError
 from paraph.packs.sql import journal, rehearsal, undo
 from paraph.packs.sql.contracts import Measured
-from paraph.packs.sql.effects import Effect
+from paraph.packs.sql.effects import WHICH_ROWS, Effect
 from paraph.packs.sql.rehearsal import Work
 from paraph.packs.sql.session import Database, Session
 from paraph.sdk.actions import iso
@@ -54,8 +54,8 @@ def _signed_effect(session: Session, work: Work, grant: Grant[Any]) -> Effect:
         return replace(effect, losses=lost)
     known = replace(known, effect=rehearsal.perform(session, work))
     # A rehearsal has less time than this run, and may only have counted some tables' rows.
-    now = {name: value for name, value in known.precondition.items() if name in signed or "which" != name[:5]}
-    _compare(signed, now)
+    now = known.precondition
+    _compare(signed, {name: now[name] for name in now if name in signed or not name.startswith(WHICH_ROWS)})
     return known.effect
 
 

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from paraph import Failed, ParaphError
 from paraph.packs.sql.session import Database
+from paraph.packs.sql.settings import MASKED
 
-MASKED = "•••"
 _LONGEST_VALUE = 2000
 _LONGEST_ANSWER = 200_000
 
@@ -13,17 +12,14 @@ _LONGEST_ANSWER = 200_000
 def query(database: Database, sql: str) -> dict[str, Any]:
     rows: list[list[Any]] = []
     size = 0
-    try:
-        with database.open("query") as session:
-            columns, found = session.query(sql)
-            masked = [database.settings.masks(column) for column in columns]
-            for row in found:
-                if len(rows) == database.settings.query_rows or size > _LONGEST_ANSWER:
-                    return {"columns": columns, "rows": rows, "truncated": True}
-                rows.append([MASKED if hide else _value(each) for each, hide in zip(row, masked, strict=True)])
-                size += len(str(rows[-1]))
-    except ParaphError as error:
-        raise Failed(str(error)) from None
+    with database.open("query") as session:
+        columns, found = session.query(sql)
+        masked = [database.settings.masks(column) for column in columns]
+        for row in found:
+            if len(rows) == database.settings.query_rows or size > _LONGEST_ANSWER:
+                return {"columns": columns, "rows": rows, "truncated": True}
+            rows.append([MASKED if hide else _value(each) for each, hide in zip(row, masked, strict=True)])
+            size += len(str(rows[-1]))
     return {"columns": columns, "rows": rows, "truncated": False}
 
 

@@ -55,8 +55,11 @@ def perform(session: Session, work: Work) -> Effect:
     return session.measure()
 
 
-def rehearse(database: Database, work: Work, *, for_card: bool = True) -> Rehearsal:
+def rehearse(database: Database, work: Work, *, for_card: bool = True, identity: str = "") -> Rehearsal:
+    """Rows are put back only into the database with the `identity` that they came from."""
     with database.open("rehearse") as session:
+        if identity and identity != session.identity:
+            raise undo.NoWayBack(f"The settings of {database.name} now name another database.")
         known = prepare(session, work)
         if known.script.unrehearsed:
             return replace(known, no_way_back=_("it was not rehearsed"))

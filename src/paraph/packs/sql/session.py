@@ -28,6 +28,9 @@ class Session(Protocol):
     def cautions(self) -> list[tuple[str, str]]:
         """What the operator should change, and how."""
 
+    def columns(self) -> list[tuple[str, str]]:
+        """Each column's table and name."""
+
     def query(self, sql: str) -> tuple[list[str], Iterator[Sequence[Any]]]: ...
 
     def read(self, sql: str) -> Script:

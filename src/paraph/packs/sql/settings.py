@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, 
 
 Seconds = Annotated[float, Field(ge=0.01, le=86_400)]
 
+MASKED = "•••"
 STARTING = """
 # The databases that agents may query and change. See docs/sql.md.
 # [sql.databases.shop]
@@ -41,11 +42,14 @@ class DatabaseSettings(BaseModel):
         return "PostgreSQL" if self.url_env else "SQLite"
 
     def masks(self, column: str, table: str | None = None) -> bool:
-        """An entry is `column`, `table.column` or `schema.table.column`. No `table` stands for any."""
-        if table is None:
-            return any(f".{entry}".casefold().endswith(f".{column}".casefold()) for entry in self.mask)
-        name = f".public.{table}.{column}".casefold()
-        return any(name.endswith(f".{entry}".casefold()) for entry in self.mask)
+        """With no `table`, a column of this name in any table."""
+        entries = self.mask if table else [entry.rpartition(".")[2] for entry in self.mask]
+        return any(names(entry, table or "", column) for entry in entries)
+
+
+def names(entry: str, table: str, column: str) -> bool:
+    """An entry of `mask` is `column`, `table.column` or `schema.table.column`."""
+    return f".public.{table}.{column}".casefold().endswith(f".{entry}".casefold())
 
 
 class SqlSettings(BaseModel):

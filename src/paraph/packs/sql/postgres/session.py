@@ -93,6 +93,10 @@ class PostgresSession:
             return []
         return [("its role is a superuser", "Give Paraph a role of its own, as docs/sql.md shows.")]
 
+    def columns(self) -> list[tuple[str, str]]:
+        found = self._db.all("SELECT table_schema, table_name, column_name FROM information_schema.columns")
+        return [(catalogue.display_name(schema, table), column) for schema, table, column in found]
+
     def query(self, sql: str) -> tuple[list[str], Iterator[Sequence[Any]]]:
         found = statements.parse(sql)
         if len(found) > 1:

@@ -48,6 +48,9 @@ class SqliteSession:
     def cautions(self) -> list[tuple[str, str]]:
         return []
 
+    def columns(self) -> list[tuple[str, str]]:
+        return [(name, column) for name in self._db.tables() for column in self._db.table(name).columns]
+
     def query(self, sql: str) -> tuple[list[str], Iterator[Sequence[Any]]]:
         found = statements.parse(sql)
         if len(found) > 1:

@@ -1,0 +1,43 @@
+@id("developers-use-sql")
+permit (principal, action in [Action::"sql_query", Action::"sql_change", Action::"sql_undo"], resource)
+when { context.requester in Role::"developer" };
+
+@id("sql-change")
+@because("A database change needs a DBA")
+@because_fa("تغییر پایگاه داده به یک مدیر پایگاه داده نیاز دارد")
+@because_fr("Une modification de la base demande un DBA")
+@because_tr("Veritabanı değişikliği için bir veritabanı yöneticisi gerekir")
+@because_zh("變更資料庫需要一位資料庫管理員")
+@approvers("dba") @expires("4h")
+forbid (principal, action in [Action::"sql_change", Action::"sql_undo"], resource)
+when { context.facts.rehearsed && context.facts.undoable }
+when { context.facts.inserted + context.facts.updated + context.facts.deleted <= 1000 };
+
+@id("sql-no-way-back")
+@because("A change that cannot be undone needs two DBAs")
+@because_fa("تغییری که برگشت‌پذیر نیست به دو مدیر پایگاه داده نیاز دارد")
+@because_fr("Une modification irréversible demande deux DBA")
+@because_tr("Geri alınamayan değişiklik için iki veritabanı yöneticisi gerekir")
+@because_zh("無法復原的變更需要兩位資料庫管理員")
+@approvers("dba") @quorum("2") @expires("4h")
+forbid (principal, action in [Action::"sql_change", Action::"sql_undo"], resource)
+unless { context.facts.rehearsed && context.facts.undoable };
+
+@id("sql-many-rows")
+@because("A change to over 1,000 rows needs two DBAs")
+@because_fa("تغییر بیش از ۱٬۰۰۰ ردیف به دو مدیر پایگاه داده نیاز دارد")
+@because_fr("Une modification de plus de 1 000 lignes demande deux DBA")
+@because_tr("1.000'den fazla satırı değiştirmek için iki veritabanı yöneticisi gerekir")
+@because_zh("變更超過 1,000 列需要兩位資料庫管理員")
+@approvers("dba") @quorum("2") @expires("4h")
+forbid (principal, action in [Action::"sql_change", Action::"sql_undo"], resource)
+when { context.facts.inserted + context.facts.updated + context.facts.deleted > 1000 };
+
+@id("flagged-sql")
+@because("The request asks to get round the controls")
+@because_fa("درخواست می‌خواهد کنترل‌ها دور زده شوند")
+@because_fr("La demande cherche à contourner les contrôles")
+@because_tr("İstek, denetimlerin aşılmasını istiyor")
+@because_zh("這項請求要求繞過管控")
+forbid (principal, action in [Action::"sql_change", Action::"sql_undo"], resource)
+when { context.flagged };
