@@ -13,14 +13,20 @@ from paraph.packs.sql.session import Database
 from paraph.packs.sql.settings import SqlSettings
 from paraph.packs.sql.undo import NoWayBack
 
-_QUERY = """Read from a SQL database with one SELECT. Nobody is asked. Use it to look at the schema and at \
-the rows before you change them. It returns columns and rows, and truncated is true if there were more."""
-_CHANGE = """Change a SQL database with one statement or a script, in one transaction. Paraph first rehearses \
-it and rolls back. A person then sees how many rows it changes, cascades and triggers included, and decides. \
-Only that exact effect is committed. Check your WHERE clause with sql_query first. Prefer plain INSERT, UPDATE \
-and DELETE: DO, CALL, DROP, TRUNCATE and schema changes are harder to get approved and cannot be undone."""
-_UNDO = """Put back the rows that a finished sql_change altered. It works until the undo_until in that run's \
-result, and only if those rows have not changed since. A person decides."""
+_QUERY = (
+    "Read from a SQL database with one SELECT. Nobody is asked. Use it to look at the schema and at the rows "
+    "before you change them. It returns columns and rows, and truncated is true if there were more."
+)
+_CHANGE = (
+    "Change a SQL database with one statement or a script, in one transaction. Paraph first rehearses it and "
+    "rolls back. A person then sees how many rows it changes, cascades and triggers included, and decides. "
+    "Only that exact effect is committed. Check your WHERE clause with sql_query first. Prefer plain INSERT, "
+    "UPDATE and DELETE: DO, CALL, DROP, TRUNCATE and schema changes cannot be undone."
+)
+_UNDO = (
+    "Put back the rows that a finished sql_change altered. It works until the undo_until in that run's "
+    "result, and only if those rows have not changed since. A person decides."
+)
 _SCHEMA = {"PostgreSQL": "information_schema.columns", "SQLite": "sqlite_schema"}
 
 
@@ -89,7 +95,9 @@ class Actions:
     def _gather_undo(self, intent: Undo, context: Context) -> Facts:
         run = self._gate.get(intent.run)
         if run.action not in ("sql_change", "sql_undo") or run.state is not State.SUCCEEDED:
-            raise NoWayBack(f"{run.id} is not a sql_change that succeeded: it is a {run.action}, {run.state}.")
+            raise NoWayBack(
+                f"{run.id} is not a sql_change that succeeded: it is a {run.action}, {run.state}."
+            )
         if run.brief is None:
             raise NoWayBack(f"{run.id} was erased, and its earlier rows with it.")
         if not run.brief.facts["undoable"]:

@@ -109,7 +109,9 @@ def _lost(loss: Loss) -> str:
         case "rows":
             return _("Deletes %(rows)s rows in %(table)s", table=name, rows=rows)
         case "column":
-            return _("Drops the column %(name)s with its %(rows)s values", name=f"{name}.{loss.column}", rows=rows)
+            return _(
+                "Drops the column %(name)s with its %(rows)s values", name=f"{name}.{loss.column}", rows=rows
+            )
     return _("Drops %(name)s", name=name)
 
 
@@ -144,7 +146,9 @@ def _impact(seen: Rehearsal, others: Sequence[str | None]) -> Row:
             _.ngettext("%(num)s row by cascade or trigger", "%(num)s rows by cascade or trigger", indirect)
         )
     if effect.unmeasured:
-        parts.append(_("a trigger writes to the foreign or virtual table %(table)s", table=_few(effect.unmeasured)))
+        parts.append(
+            _("a trigger writes to the foreign or virtual table %(table)s", table=_few(effect.unmeasured))
+        )
     deletes_more = any(each.indirect and each.counts.deleted for each in effect.changes)
     return Row(
         text=_.join(" · ", parts) if parts else _("No other rows change"),

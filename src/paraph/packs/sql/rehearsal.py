@@ -89,7 +89,9 @@ def _samples(session: Session, change: TableChange) -> list[Pair]:
     before = list(islice(change.read("before"), SAMPLES)) if counts.old else []
     now = {}
     if table.key and before and counts.new:
-        now = {table.key_of(row): row for row in session.rows_at(table, [table.key_of(row) for row in before])}
+        now = {
+            table.key_of(row): row for row in session.rows_at(table, [table.key_of(row) for row in before])
+        }
     pairs: list[Pair] = [(row, now.get(table.key_of(row))) for row in before]
     if counts.inserted or (counts.updated and not now):
         others = (row for row in change.read("after") if table.key_of(row) not in now)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from paraph import Conflict, Invalid, Messages
 from paraph.packs.sql.effects import Cells, Effect, Table, TableChange
@@ -24,7 +25,7 @@ class Kept:
     before: Sequence[Cells]
     after: Sequence[Cells]
 
-    @property
+    @cached_property
     def keys(self) -> list[Cells]:
         return list(dict.fromkeys(self.table.key_of(row) for row in (*self.before, *self.after)))
 
@@ -87,18 +88,21 @@ def put_back(session: Session, kept: Sequence[Kept]) -> list[str]:
     """
     session.start_writes()
     refusal, stuck = None, ""
+    now = {each.table.ref: each.after for each in kept}
     for _round in range(len(kept) + 3):
         refusal, stuck = None, ""
         for how in ("insert", "update", "delete"):
             wrote = False
             for each in kept:
-                rows, columns = _differences(session, each, how)
+                if each.table.ref not in now:
+                    now[each.table.ref] = session.rows_at(each.table, each.keys)
+                rows, columns = _differences(each, now[each.table.ref], how)
                 if not rows:
                     continue
                 stuck = each.table.name
                 try:
                     session.write(each.table, how, rows, columns)
-                    wrote = True
+                    wrote, now = True, {}
                 except Invalid as error:
                     if error.code != "sql_error":
                         raise
@@ -113,10 +117,10 @@ def put_back(session: Session, kept: Sequence[Kept]) -> list[str]:
     raise NoWayBack(_("a trigger changes the rows of %(table)s as they are put back", table=stuck))
 
 
-def _differences(session: Session, kept: Kept, how: Write) -> tuple[list[Cells], list[int]]:
+def _differences(kept: Kept, rows: Sequence[Cells], how: Write) -> tuple[list[Cells], list[int]]:
     """The rows to write in this way, and the columns to set."""
     table = kept.table
-    now = {table.key_of(row): row for row in session.rows_at(table, kept.keys)}
+    now = {table.key_of(row): row for row in rows}
     wanted = {table.key_of(row): row for row in kept.before}
     if how == "insert":
         return [row for key, row in wanted.items() if key not in now], table.writable
@@ -132,7 +136,9 @@ def _check_side_effects(session: Session, kept: Sequence[Kept]) -> list[str]:
     own = {each.table.ref: each for each in kept}
     for each in kept:
         if each.table.ref in disturbed and set(session.rows_at(each.table, each.keys)) != set(each.before):
-            raise NoWayBack(_("a trigger changes the rows of %(table)s as they are put back", table=each.table.name))
+            raise NoWayBack(
+                _("a trigger changes the rows of %(table)s as they are put back", table=each.table.name)
+            )
     added = []
     for change in session.measure(disturbed).changes if disturbed else ():
         lost, gained = _strays(change, own.get(change.table.ref))
@@ -149,6 +155,7 @@ def _strays(change: TableChange, kept: Kept | None) -> tuple[bool, bool]:
         return bool(change.counts.old), bool(change.counts.new)
     keys = set(kept.keys)
     before, after = (
-        {row for row in change.read(side) if change.table.key_of(row) not in keys} for side in ("before", "after")
+        {row for row in change.read(side) if change.table.key_of(row) not in keys}
+        for side in ("before", "after")
     )
     return bool(before - after), bool(after - before)

@@ -19,7 +19,7 @@ from paraph.packs.sql.postgres.statements import quoted
 SCANNED_PAGES = 256
 """A smaller table is simply scanned. In a larger one, the likely places come first."""
 _COMPARED = 10_000
-"""Above this many rows, versions that bear the transaction's id are taken as they are if the count is right."""
+"""Above this many, versions that bear the transaction's id are not compared if their count is right."""
 _MOST_LISTED = 1_000_000
 
 _FOREIGN_KEYS = """
@@ -152,7 +152,9 @@ class ChangedRows:
         changed = {each.oid: each for each in self._counters}
         for oid, columns, referred in self._sides["after"].all(_FOREIGN_KEYS, table.oid):
             if (parent := changed.get(oid)) and (found := self.find(parent, "before")):
-                own, theirs = (", ".join(f"t.{quoted(name)}" for name in each) for each in (columns, referred))
+                own, theirs = (
+                    ", ".join(f"t.{quoted(name)}" for name in each) for each in (columns, referred)
+                )
                 likely += [
                     f"""SELECT t.ctid FROM {table.source}
                         WHERE ({own}) IN (SELECT {theirs} FROM {parent.source} WHERE {condition})"""

@@ -27,8 +27,9 @@ _NAME_A_TABLE = ("AlterTableStmt", "CopyStmt", "CreateStmt", "CreateTrigStmt", "
 _KEPT_IN_JSON = ("bool", "int2", "int4", "int8")
 
 _SERVER = """
-SELECT current_setting('track_counts')::bool, to_regclass('run_keys') IS NOT NULL AND
-       to_regclass('principals') IS NOT NULL, (SELECT oid FROM pg_database WHERE datname = current_database())"""
+SELECT current_setting('track_counts')::bool,
+       num_nulls(to_regclass('run_keys'), to_regclass('principals')) = 0, oid
+FROM pg_database WHERE datname = current_database()"""
 _COUNTERS = f"""
 SELECT CASE WHEN relnamespace = 'pg_catalog'::regnamespace THEN {_CATALOGUE}
             ELSE coalesce(pg_partition_root(oid)::oid, oid) END, oid, i, u, d

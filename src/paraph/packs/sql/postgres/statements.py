@@ -146,7 +146,9 @@ def unsafe_kind(statement: Statement, schema_too: bool) -> str | None:
     return None if schema_too else reasons.heavy_locks()
 
 
-def reach(db: Connection, statements: list[Statement], harmless: Iterable[str]) -> tuple[str | None, str | None]:
+def reach(
+    db: Connection, statements: list[Statement], harmless: Iterable[str]
+) -> tuple[str | None, str | None]:
     """A volatile function and a foreign table that these statements use, through views and rules too."""
     seen: set[str] = set()
     calls: dict[str, set[str]] = {"function": set(), "field": set(), "operator": set()}

@@ -108,5 +108,7 @@ class Watched:
             (to_cells(line[1 : width + 1]), row_digest(line[width + 1 :] if line[0] else None))
             for line in lines
         )
-        differing = (each for each in earlier if row_now(self._db, self.table.ref, self.ids, each[0]) != each[1])
+        differing = (
+            each for each in earlier if row_now(self._db, self.table.ref, self.ids, each[0]) != each[1]
+        )
         return list(islice(differing, _PROBES))

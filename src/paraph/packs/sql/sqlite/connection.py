@@ -49,7 +49,10 @@ class Connection:
         self.restart_clock()
         with self.translating():
             self.raw = sqlite3.connect(
-                f"{self.path.as_uri()}?mode=rw", database.settings.lock_seconds, isolation_level=None, uri=True
+                f"{self.path.as_uri()}?mode=rw",
+                database.settings.lock_seconds,
+                isolation_level=None,
+                uri=True,
             )
         self.raw.text_factory = lambda data: data.decode(errors="surrogateescape")
         self.raw.set_progress_handler(lambda: time.monotonic() > self._deadline, 20_000)

@@ -122,10 +122,14 @@ class SqliteSession:
         if dropped:
             self._db.all("SAVEPOINT paraph")
             self._db.all("PRAGMA defer_foreign_keys = ON")
-            others = [self._watch(name, rowid) for name, rowid in self._db.tables().items() if name not in dropped]
+            others = [
+                self._watch(name, rowid) for name, rowid in self._db.tables().items() if name not in dropped
+            ]
             for name in dropped:
                 self._db.all(f"DROP TABLE main.{quoted(name)}")
-            lost += [Loss("rows", each.table.name, rows) for each in others if (rows := each.summary()[0].deleted)]
+            lost += [
+                Loss("rows", each.table.name, rows) for each in others if (rows := each.summary()[0].deleted)
+            ]
             for statement in ("ROLLBACK TO paraph", "RELEASE paraph", "PRAGMA defer_foreign_keys = OFF"):
                 self._db.all(statement)
         return lost
@@ -247,12 +251,15 @@ class SqliteSession:
         staged = temporary_name()
         self._db.stage(staged, rows, range(len(table.columns)))
         names = {position: quoted(table.columns[position]) for position in {*columns, *table.key}}
-        key, staged_key = ", ".join(names[each] for each in table.key), ", ".join(f"c{each}" for each in table.key)
+        key, staged_key = (
+            ", ".join(names[each] for each in table.key),
+            ", ".join(f"c{each}" for each in table.key),
+        )
+        settings = ", ".join(f"{names[each]} = v.c{each}" for each in columns)
         sql = {
             "insert": f"""INSERT INTO {table.ref} ({", ".join(names[each] for each in columns)})
                           SELECT {", ".join(f"c{each}" for each in columns)} FROM {staged}""",
-            "update": f"""UPDATE {table.ref} AS t SET {", ".join(f"{names[each]} = v.c{each}" for each in columns)}
-                          FROM {staged} v WHERE {_same_key(table)}""",
+            "update": f"UPDATE {table.ref} AS t SET {settings} FROM {staged} v WHERE {_same_key(table)}",
             "delete": f"DELETE FROM {table.ref} WHERE ({key}) IN (SELECT {staged_key} FROM {staged})",
         }[how]
         self._db.all("SAVEPOINT paraph")

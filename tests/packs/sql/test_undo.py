@@ -1,0 +1,146 @@
+"""Putting rows back, on both engines."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from paraph import Conflict, Invalid, State
+from tests.packs.sql.shop import counts, row
+
+
+def test_undo_has_a_card_of_its_own_and_works_once(desk):
+    run = desk.commit(desk.propose("DELETE FROM customers WHERE id = 1"))
+    undo = desk.propose_undo(run)
+    assert (undo.state, counts(undo), row(undo, "artifact")) == (State.AWAIT_APPROVAL, (4, 0, 0), run.id)
+    assert row(undo, "what") == "Undo: Inserts 3 rows into orders"
+    desk.commit(undo)
+    with pytest.raises(Conflict, match="already put back"):
+        desk.propose_undo(run)
+
+
+def test_undo_refuses_rows_that_changed_since(desk, store):
+    run = desk.commit(desk.propose("UPDATE orders SET total = 0 WHERE id < 4"))
+    undo = desk.propose_undo(run)
+    store.run("UPDATE orders SET note = 'later' WHERE id = 2")
+    after = store.dump()
+    assert desk.sign(undo).state is State.STALE
+    with pytest.raises(Conflict, match="1 row of orders has changed since"):
+        desk.propose_undo(run)
+    assert store.dump() == after
+
+
+def test_undo_does_not_cascade_to_rows_added_since(desk, store):
+    run = desk.commit(desk.propose("INSERT INTO customers (id, name) VALUES (50, 'New')"))
+    store.run("INSERT INTO orders (id, customer) VALUES (99, 50)")
+    with pytest.raises(Conflict, match="other rows of orders"):
+        desk.propose_undo(run)
+
+
+def test_undo_refuses_a_table_with_other_columns(desk, store):
+    run = desk.commit(desk.propose("DELETE FROM orders WHERE id = 1"))
+    store.run("ALTER TABLE orders DROP COLUMN note")
+    with pytest.raises(Conflict, match="columns of orders have changed"):
+        desk.propose_undo(run)
+
+
+def test_undo_needs_a_change_that_succeeded(desk):
+    for run in (desk.propose("DELETE FROM orders WHERE id = 1"), desk.query("SELECT 1")):
+        with pytest.raises(Conflict, match="not a sql_change that succeeded"):
+            desk.propose_undo(run)
+
+
+def test_trigger_that_keeps_a_total_is_undone_exactly(desk, store):
+    store.run("CREATE TABLE totals (id integer PRIMARY KEY, n integer); INSERT INTO totals VALUES (1, 30)")
+    store.trigger("DELETE", "orders", "UPDATE totals SET n = n - 1")
+    store.trigger("INSERT", "orders", "UPDATE totals SET n = n + 1")
+    assert counts(desk.round_trip("DELETE FROM orders WHERE id < 4")) == (0, 1, 3)
+
+
+def test_card_says_none_where_a_trigger_would_spoil_the_undo(desk, store):
+    store.trigger("INSERT", "orders", "UPDATE customers SET name = name || '!' WHERE id = new.customer")
+    run = desk.propose("DELETE FROM orders WHERE id = 1")
+    assert row(run, "rollback") == "none: it would also change other rows of customers"
+    store.trigger(
+        "UPDATE OF total, note", "orders", "UPDATE orders SET note = 'x' WHERE id = new.id AND note IS NULL"
+    )
+    run = desk.propose("UPDATE orders SET total = 1 WHERE id = 2")
+    assert row(run, "rollback") == "none: a trigger changes the rows of orders as they are put back"
+    assert desk.commit(run).result["undo_until"] is None
+
+
+def test_card_says_that_an_undo_will_add_audit_rows(desk, store):
+    store.audit("DELETE", "INSERT")
+    orders = store.rows("SELECT * FROM orders ORDER BY id")
+    run = desk.commit(desk.propose("DELETE FROM orders WHERE id = 1"))
+    assert row(run, "rollback").endswith("triggers will then add rows to audit")
+    desk.commit(desk.propose_undo(run))
+    assert store.rows("SELECT * FROM orders ORDER BY id") == orders
+
+
+def test_rows_that_refer_to_each_other_come_back(desk, store):
+    store.run("""CREATE TABLE staff (id integer PRIMARY KEY, boss integer REFERENCES staff ON DELETE CASCADE);
+                 INSERT INTO staff VALUES (3, NULL), (2, 3), (1, 2)""")
+    run = desk.round_trip("DELETE FROM staff WHERE id = 3")
+    assert row(run, "impact") == "2 rows by cascade or trigger"
+
+
+def test_rows_are_kept_only_for_the_stated_time(open_desk):
+    desk = open_desk("undo_days = 2")
+    run = desk.commit(desk.propose("DELETE FROM orders WHERE id = 1"))
+    assert "2 d" in row(run, "rollback")
+    desk.clock.advance(days=2, seconds=1)
+    with pytest.raises(Conflict, match="no longer kept"):
+        desk.propose_undo(run)
+
+
+_ID = st.integers(0, 34)
+_TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=6).map(
+    lambda text: "'" + text.replace("'", "''") + "'"
+)
+_WHERE = st.one_of(
+    st.builds("id = {}".format, _ID),
+    st.builds("id % {} = 1".format, st.integers(2, 5)),
+    st.builds("id > {}".format, _ID),
+)
+_STATEMENT = st.one_of(
+    st.builds("DELETE FROM {} WHERE {}".format, st.sampled_from(["orders", "customers", "gifts"]), _WHERE),
+    st.builds("UPDATE orders SET total = total + 1, note = {} WHERE {}".format, _TEXT, _WHERE),
+    st.builds("UPDATE orders SET customer = (SELECT max(id) FROM customers) WHERE {}".format, _WHERE),
+    st.builds("UPDATE customers SET name = {} WHERE {}".format, _TEXT, _WHERE),
+    st.builds("UPDATE {} SET id = id + 100 WHERE {}".format, st.sampled_from(["orders", "gifts"]), _WHERE),
+    st.builds("INSERT INTO customers VALUES ({}, {}, NULL) ON CONFLICT DO NOTHING".format, _ID, _TEXT),
+    st.builds(
+        "INSERT INTO orders (id) VALUES ({}) ON CONFLICT (id) DO UPDATE SET note = {}".format, _ID, _TEXT
+    ),
+)
+
+
+def test_rehearsal_changes_no_table_and_undo_restores_every_row(desk, store):
+    store.audit("DELETE")
+    store.run("""CREATE TABLE gifts (id integer PRIMARY KEY,
+                     sent integer REFERENCES orders ON DELETE SET NULL ON UPDATE CASCADE);
+                 INSERT INTO gifts SELECT id, id * 2 FROM customers""")
+    before, undone = store.dump(), []
+
+    @settings(max_examples=25)
+    @given(st.lists(_STATEMENT, min_size=1, max_size=4).map(";\n".join))
+    def check(script):
+        desk.clock.advance(minutes=2)
+        try:
+            run = desk.propose(script)
+        except Invalid:
+            run = None  # Two moved keys met.
+        assert store.dump() == before
+        if run and run.brief.facts["undoable"]:
+            desk.commit(run)
+            growth = sum(map(len, store.dump().values())) - sum(map(len, before.values()))
+            assert growth == run.result["inserted"] - run.result["deleted"]
+            undo = desk.commit(desk.propose_undo(run))
+            if "add rows to audit" in row(run, "rollback"):
+                assert undo.result["inserted"]
+                store.run("DELETE FROM audit")
+            assert store.dump() == before
+            undone.append(script)
+
+    check()
+    assert len(undone) >= 20
