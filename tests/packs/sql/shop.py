@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from itertools import count
 
 import psycopg
 
@@ -79,9 +80,7 @@ class Store:
         """A table of the numbers n from 1 to `last`."""
         if self.postgres:
             return f"generate_series(1, {last}) n"
-        return (
-            f"(WITH RECURSIVE s(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s LIMIT {last}) SELECT n FROM s)"
-        )
+        return f"(WITH s(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s LIMIT {last}) SELECT n FROM s)"
 
 
 class Desk(Sandbox):
@@ -90,7 +89,7 @@ class Desk(Sandbox):
     def __init__(self, store, settings="", **options):
         settings = f"\n[sql.databases.shop]\n{store.setting}\n{settings}\n"
         super().__init__(packs=["sql"], settings=settings, **options)
-        self.store = store
+        self.store, self._keys = store, count()
         self.person("alice", "developer")
         self.person("carol", "dba")
         self.person("dave", "dba")
@@ -104,7 +103,8 @@ class Desk(Sandbox):
         return self.gate.propose("sql_query", {"database": "shop", "sql": sql}, proposer="assistant")
 
     def propose_undo(self, run):
-        return self.gate.propose("sql_undo", {"run": run.id, "reason": "A mistake"}, proposer="assistant")
+        fields = {"run": run.id, "reason": "A mistake"}
+        return self.gate.propose("sql_undo", fields, proposer="assistant", key=f"undo-{next(self._keys)}")
 
     def sign(self, run):
         for person in ("carol", "dave"):

@@ -45,7 +45,7 @@ def test_samples_show_before_and_after_and_mask_listed_columns(desk):
 
 
 def test_error_quotes_no_row(desk):
-    with pytest.raises(Invalid, match="(?i)unique") as refusal:
+    with pytest.raises(Invalid, match=r"(?i)unique") as refusal:
         desk.propose("UPDATE customers SET email = (SELECT email FROM customers WHERE id = 1)")
     assert "example.com" not in str(refusal.value)
 
@@ -83,7 +83,8 @@ def test_script_saved_on_windows_is_the_same_script(desk, store):
 
 def test_quoted_names(desk, store):
     table = '"Odd ""T%s"" 表"'
-    store.run(f"""CREATE TABLE {table} ("select" text, "a b%" integer, t text, PRIMARY KEY ("a b%", "select"));
+    store.run(f"""CREATE TABLE {table} ("select" text, "a b%" integer, t text,
+                      PRIMARY KEY ("a b%", "select"));
                   INSERT INTO {table} VALUES ('it''s', 1, 'x'), ('\\', 2, NULL)""")
     run = desk.round_trip(
         f"""UPDATE {table} SET t = 'y' WHERE "a b%" = 1; DELETE FROM {table} WHERE t IS NULL"""
@@ -114,7 +115,7 @@ def test_over_a_thousand_rows_need_two_and_past_the_limit_there_is_no_undo(open_
 
 _DRIFTS = {
     "more rows": "UPDATE orders SET total = 5 WHERE id = 9",
-    "as many other rows": "UPDATE orders SET total = 500 WHERE id = 1; UPDATE orders SET total = 5 WHERE id = 9",
+    "as many other rows": "UPDATE orders SET total = 100 - total WHERE id IN (1, 9)",
 }
 
 
@@ -177,7 +178,7 @@ def test_refused_scripts_change_nothing(desk, store):
 
 def test_deferred_constraint_is_checked_in_the_rehearsal(desk, store):
     store.run("CREATE TABLE tags (id integer PRIMARY KEY REFERENCES orders DEFERRABLE INITIALLY DEFERRED)")
-    with pytest.raises(Invalid, match="(?i)foreign key"):
+    with pytest.raises(Invalid, match=r"(?i)foreign key"):
         desk.propose("INSERT INTO tags VALUES (99)")
     desk.round_trip("INSERT INTO tags VALUES (99); INSERT INTO orders (id) VALUES (99)")
 
@@ -199,7 +200,7 @@ def test_locked_table_is_answered_and_a_signed_run_waits_for_it(open_desk, store
 def test_slow_statement_is_stopped(open_desk, store):
     desk = open_desk("rehearse_seconds = 0.3", "query_seconds = 0.3")
     slow = (
-        f"SELECT max(a.id) FROM {', '.join(f'orders {name}' for name in 'abcdefg')} WHERE a.id + g.id > d.id"
+        f"SELECT count(*) FROM {', '.join(f'orders {name}' for name in 'abcdefg')} WHERE a.id + g.id > d.id"
     )
     with pytest.raises(Invalid, match=r"time limit of 0\.3 s.*rehearse_seconds"):
         desk.propose(f"DELETE FROM orders WHERE id = ({slow})")
@@ -208,7 +209,7 @@ def test_slow_statement_is_stopped(open_desk, store):
 
 def test_drop_is_described_and_counted_again_before_it_runs(desk, store):
     run = desk.propose("DROP TABLE orders")
-    assert row(run, "what") == "Drops the table orders with its 30 rows"
+    assert row(run, "what") == "Drops the table orders with 30 rows"
     facts = run.brief.facts
     assert (counts(run), facts["tables"], quorum(run)) == ((0, 0, 30), ["orders"], 2)
     assert (facts["schema_change"], facts["rehearsed"], facts["undoable"]) == (True, False, False)
@@ -220,7 +221,10 @@ def test_drop_is_described_and_counted_again_before_it_runs(desk, store):
 
 def test_dropped_column_shows_the_values_lost(desk):
     run = desk.propose("ALTER TABLE orders DROP COLUMN total")
-    assert (row(run, "what"), counts(run)) == ("Drops the column orders.total with its 30 values", (0, 0, 0))
+    assert (row(run, "what"), counts(run)) == (
+        "Drops the column orders.total with its values in 30 rows",
+        (0, 0, 0),
+    )
 
 
 @pytest.mark.parametrize("allowed", [False, True])

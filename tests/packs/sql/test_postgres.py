@@ -48,9 +48,9 @@ def test_every_type_comes_back_exactly(desk, store):
     store.run(r"""
         CREATE TYPE mood AS ENUM ('ok', 'bad'); CREATE TYPE pair AS (a int, b text);
         CREATE TABLE kinds (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, n int,
-            twice int GENERATED ALWAYS AS (n * 2) STORED, gone int, j json, jb jsonb, a text[], grid int[], b bytea,
-            f float8, d numeric, at timestamptz, span interval, m mood, p pair, c char(4), r int4range, ip inet,
-            bits bit(3), spot point, yes bool);
+            twice int GENERATED ALWAYS AS (n * 2) STORED, gone int, j json, jb jsonb, a text[], grid int[],
+            b bytea, f float8, d numeric, at timestamptz, span interval, m mood, p pair, c char(4),
+            r int4range, ip inet, bits bit(3), spot point, yes bool);
         ALTER TABLE kinds DROP COLUMN gone;
         INSERT INTO kinds (n, j, jb, a, grid, b, f, d, at, span, m, p, c, r, ip, bits, spot, yes) VALUES
             (1, '{"b": 1,  "b": "\u00e9"}', 'null', '{"a,b",NULL,"NULL"}', '[0:1]={1,2}', '\x00ff5c',
@@ -145,14 +145,14 @@ def test_truncate_and_drop_list_all_that_goes_with_them(desk, store):
     lost = {
         "TRUNCATE customers CASCADE": ["Deletes 30 rows in orders", "Deletes 10 rows in customers"],
         "DROP TABLE customers, events, nothing CASCADE": [
-            "Drops the table customers with its 10 rows",
-            "Drops the table events with its 10 rows",
+            "Drops the table customers with 10 rows",
+            "Drops the table events with 10 rows",
             "Drops names",
             "Drops nothing",
         ],
         "DROP SCHEMA old CASCADE; TRUNCATE events_1": [
             "Deletes 5 rows in events_1",
-            "Drops the table old.notes with its 1 rows",
+            "Drops the table old.notes with 1 row",
         ],
     }
     with closing(store.connect()) as reader:
@@ -188,18 +188,23 @@ def test_few_rows_of_a_large_table_are_found_without_reading_it_all(desk, store,
     places, search = [], changed_rows.ChangedRows._search
     monkeypatch.setattr(changed_rows, "SCANNED_PAGES", 8)
     monkeypatch.setattr(
-        changed_rows.ChangedRows, "_search", lambda *all: places.append(all[-1]) or search(*all)
+        changed_rows.ChangedRows,
+        "_search",
+        lambda *all: (
+            places.append((all[1].table.name, *all[2:4]) if all[-1] == "true" else None) or search(*all)
+        ),
     )
     run = desk.round_trip("""DELETE FROM customers c USING orders o WHERE o.customer = c.id AND o.id = 300;
                              UPDATE orders SET total = 7 WHERE id IN (40, 41)""")
     assert counts(run) == (1, 2, 2)
     assert places
-    assert "true" not in places
+    assert list(filter(None, places)) == []
 
 
 def test_many_rows_are_signed_by_their_keys_too(desk, store):
     store.run(
-        "CREATE TABLE big AS SELECT n::text id, n FROM generate_series(1, 10002) n; ALTER TABLE big ADD PRIMARY KEY (id)"
+        """CREATE TABLE big (id text PRIMARY KEY, n int);
+        INSERT INTO big SELECT n, n FROM generate_series(1, 10002) n"""
     )
     run = desk.propose("DELETE FROM big WHERE n > 1")
     assert row(run, "what") == "Deletes 10,001 of 10,002 rows in big (99%)"

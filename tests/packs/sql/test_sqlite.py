@@ -21,9 +21,11 @@ def test_rehearsal_leaves_the_file_as_it_was(desk, store):
 def test_every_type_comes_back_exactly(desk, store):
     store.run("""
         PRAGMA journal_mode = WAL;
-        CREATE TABLE kinds (name TEXT COLLATE NOCASE PRIMARY KEY, value, size AS (length(value))) WITHOUT ROWID;
-        INSERT INTO kinds VALUES ('a', 1), ('b', 1.0), ('c', '1'), ('d', x'00ff'), ('e', NULL), ('f', 0.1 + 0.2),
-            ('g', 9e999), ('h', 'a' || char(0) || 'b'), ('i', -9223372036854775808), ('j', json('[1]')), ('k', '');
+        CREATE TABLE kinds (name TEXT COLLATE NOCASE PRIMARY KEY, value, size AS (length(value)))
+            WITHOUT ROWID;
+        INSERT INTO kinds VALUES ('a', 1), ('b', 1.0), ('c', '1'), ('d', x'00ff'), ('e', NULL),
+            ('f', 0.1 + 0.2), ('g', 9e999), ('h', 'a' || char(0) || 'b'), ('i', -9223372036854775808),
+            ('j', json('[1]')), ('k', '');
         CREATE TABLE counted (id INTEGER PRIMARY KEY AUTOINCREMENT, rowid TEXT)""")
     assert counts(desk.round_trip("DELETE FROM kinds")) == (0, 0, 11)
     assert counts(desk.round_trip("UPDATE kinds SET value = 1")) == (0, 11, 0)
@@ -36,7 +38,7 @@ def test_rows_that_replace_deletes_are_counted(desk, store):
     replace = "REPLACE INTO customers VALUES (50, 'New', 'c1@example.com')"
     assert counts(desk.round_trip(replace)) == (1, 0, 4)
     store.audit("INSERT")
-    run = desk.propose(replace)
+    run = desk.propose(replace, key="again")
     assert (counts(run), run.brief.facts["undoable"]) == ((1, 0, 4), False)
 
 

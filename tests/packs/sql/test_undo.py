@@ -1,7 +1,7 @@
 """Putting rows back, on both engines."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from paraph import Conflict, Invalid, State
@@ -122,17 +122,17 @@ def test_rehearsal_changes_no_table_and_undo_restores_every_row(desk, store):
                  INSERT INTO gifts SELECT id, id * 2 FROM customers""")
     before, undone = store.dump(), []
 
-    @settings(max_examples=25)
+    @settings(max_examples=25, phases=[Phase.generate])
     @given(st.lists(_STATEMENT, min_size=1, max_size=4).map(";\n".join))
     def check(script):
         desk.clock.advance(minutes=2)
         try:
-            run = desk.propose(script)
+            run = desk.propose(script, key=str(desk.clock()))
         except Invalid:
             run = None  # Two moved keys met.
         assert store.dump() == before
         if run and run.brief.facts["undoable"]:
-            desk.commit(run)
+            run = desk.commit(run)
             growth = sum(map(len, store.dump().values())) - sum(map(len, before.values()))
             assert growth == run.result["inserted"] - run.result["deleted"]
             undo = desk.commit(desk.propose_undo(run))

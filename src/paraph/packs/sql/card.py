@@ -102,15 +102,20 @@ def _did(change: TableChange) -> Iterator[str]:
 
 
 def _lost(loss: Loss) -> str:
-    name, rows = loss.name, _size(loss.rows, loss.estimated)
+    name, rows = loss.name, _("an unknown number of rows")
+    if loss.rows is not None:
+        rows = _.ngettext("%(num)s row", "%(num)s rows", loss.rows)
+        rows = _("about %(rows)s", rows=rows) if loss.estimated else rows
     match loss.kind:
         case "table":
-            return _("Drops the table %(table)s with its %(rows)s rows", table=name, rows=rows)
+            return _("Drops the table %(table)s with %(rows)s", table=name, rows=rows)
         case "rows":
-            return _("Deletes %(rows)s rows in %(table)s", table=name, rows=rows)
+            return _("Deletes %(rows)s in %(table)s", table=name, rows=rows)
         case "column":
             return _(
-                "Drops the column %(name)s with its %(rows)s values", name=f"{name}.{loss.column}", rows=rows
+                "Drops the column %(name)s with its values in %(rows)s",
+                name=f"{name}.{loss.column}",
+                rows=rows,
             )
     return _("Drops %(name)s", name=name)
 

@@ -86,11 +86,11 @@ class Relation:
     def values(self, db: Connection, rows: Sequence[Cells], positions: Sequence[int]) -> str:
         """A query for `rows`, which hold the columns at `positions`. It calls them c0, c1 and so on."""
         typed = (
-            f"(r->>{index})::{self.table.types[position]} c{position}"
+            f"(v.line->>{index})::{self.table.types[position]} c{position}"
             for index, position in enumerate(positions)
         )
         data = db.literal(json.dumps(rows, ensure_ascii=False))
-        return f"SELECT {', '.join(typed)} FROM jsonb_array_elements({data}) r"
+        return f"SELECT {', '.join(typed)} FROM jsonb_array_elements({data}) v(line)"
 
     def has_key_in(self, db: Connection, keys: Sequence[Cells]) -> str:
         return f"({', '.join(self.columns(self.table.key))}) IN ({self.values(db, keys, self.table.key)})"

@@ -21,6 +21,7 @@ SCANNED_PAGES = 256
 _COMPARED = 10_000
 """Above this many, versions that bear the transaction's id are not compared if their count is right."""
 _MOST_LISTED = 1_000_000
+_LATER_IDS = 1_000_000
 
 _FOREIGN_KEYS = """
 SELECT confrelid,
@@ -43,25 +44,29 @@ class Found:
 
 
 class ChangedRows:
-    """`counters` has, for each table, what the server counted in each of its partitions."""
+    """`counters` has, for each table, what the server counted in each of its partitions.
+
+    `selections` are queries for the positions of rows that were probably changed.
+    """
 
     def __init__(
         self,
         sides: Mapping[Side, Connection],
         first_multixact: int,
         counters: Mapping[Relation, Mapping[int, Counts]],
-        selections: Mapping[int, Sequence[str]],
+        selections: Mapping[tuple[int, Side], Sequence[str]],
     ) -> None:
         self._sides, self._counters, self._selections = sides, counters, selections
         self._found: dict[tuple[int, Side], Found | None] = {}
         xid = sides["after"].one("SELECT xid(pg_current_xact_id())")
+        # `age` counts from its first use in a transaction, and a trial of the undo takes ids after that.
         since = sides["before"].one(f"SELECT age('{xid}'::xid)")
         self._own = {"before": f"t.xmax = '{xid}'", "after": f"t.xmin = '{xid}'"}
         # A subtransaction has a later id, and a row that others have locked has a multixact's.
         self._recent = {
-            "before": f"""t.xmax <> '0' AND (age(t.xmax) BETWEEN 0 AND {since}
-                          OR mxid_age(t.xmax) BETWEEN 0 AND mxid_age('{first_multixact}'))""",
-            "after": f"age(t.xmin) BETWEEN -{since} AND 0",
+            "before": f"""t.xmax <> '0' AND (age(t.xmax) BETWEEN -{_LATER_IDS} AND {since}
+                          OR mxid_age(t.xmax) BETWEEN -{_LATER_IDS} AND mxid_age('{first_multixact}'))""",
+            "after": f"age(t.xmin) BETWEEN -{since + _LATER_IDS} AND 0",
         }
 
     def find(self, table: Relation, side: Side) -> Found | None:
@@ -148,7 +153,7 @@ class ChangedRows:
 
     def _likely_before(self, table: Relation) -> list[str]:
         """What the statements' own conditions pick, and the rows that refer to changed rows."""
-        likely = list(self._selections.get(table.oid, ()))
+        likely = list(self._selections.get((table.oid, "before"), ()))
         changed = {each.oid: each for each in self._counters}
         for oid, columns, referred in self._sides["after"].all(_FOREIGN_KEYS, table.oid):
             if (parent := changed.get(oid)) and (found := self.find(parent, "before")):
@@ -166,6 +171,7 @@ class ChangedRows:
         """The rows with the earlier keys, those with the highest keys, and the table's last pages."""
         select, key = f"SELECT t.ctid FROM {table.source}", table.table.key
         likely = [f"{select} WHERE t.ctid >= '({pages - SCANNED_PAGES // 2},0)'"]
+        likely += self._selections.get((table.oid, "after"), ())
         if key:
             inserted = sum(counts.inserted for counts in self._counters[table].values())
             order = ", ".join(f"{column} DESC" for column in table.columns(key))

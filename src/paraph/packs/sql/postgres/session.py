@@ -64,7 +64,7 @@ class PostgresSession:
         self._ignored: dict[tuple[int, int], Counts] = {}
         self._direct: dict[int, Counts] = defaultdict(Counts)
         self._uncounted_targets: set[int] = set()
-        self._selections: dict[int, list[str]] = defaultdict(list)
+        self._selections: dict[tuple[int, Side], list[str]] = defaultdict(list)
         self._relations: dict[str, Relation] = {}
         self._targets: dict[str, list[Any]] = {}
         try:
@@ -192,7 +192,7 @@ class PostgresSession:
                     continue
                 self._direct[oid] += Counts(updated=rows) if statement.kind == "UpdateStmt" else Counts(rows)
                 if selection := statements.selection(statement):
-                    self._selections[oid].append(selection)
+                    self._selections[oid, "before"].append(selection)
 
     def _counters(self) -> dict[tuple[int, int], Counts]:
         return {(root, leaf): Counts(*counts) for root, leaf, *counts in self._db.all(_COUNTERS)}
@@ -294,7 +294,8 @@ class PostgresSession:
             raise
         self._direct[of.oid] += Counts(updated=written) if how == "update" else Counts(written)
         keys = of.has_key_in(self._db, [table.key_of(row) for row in rows])
-        self._selections[of.oid].append(f"SELECT t.ctid FROM {of.source} WHERE {keys}")
+        side: Side = "after" if how == "insert" else "before"
+        self._selections[of.oid, side].append(f"SELECT t.ctid FROM {of.source} WHERE {keys}")
 
     def finish_writes(self) -> set[str]:
         self._db.run("SET CONSTRAINTS ALL IMMEDIATE")
