@@ -3,8 +3,8 @@
 Each engine has a table of 120,000 orders with six columns, a primary key and one more index. A statement
 deletes or updates 100,000 or 10,000 of them. `bare` connects, runs it in a transaction and rolls back.
 `rehearsal` is all that draws the card, with the default settings: connections, the catalogue, the statement,
-finding and digesting the changed keys, the table's size and the samples. At 10,000 rows it also keeps the rows
-and tries the undo, so `no_undo` repeats that size with undo_rows = 0. All are medians of one interleaved run,
+finding and digesting the changed keys, the table's size and the samples. At 10,000 rows it also
+tries the undo, so `no_undo` repeats that size with undo_rows = 0. All are medians of one interleaved run,
 and PostgreSQL is vacuumed before every timing. Memory is Python's peak while it rehearses.
 The exit status is 1 past 3 times the bare statement, 12 times the small rehearsal, or twice its memory.
 """

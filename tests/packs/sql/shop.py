@@ -67,7 +67,8 @@ class Store:
         if not self.postgres:
             return self.run(f"CREATE TRIGGER {name} AFTER {event} ON {table} BEGIN {body}; END")
         return self.run(f"""
-            CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {body}; RETURN NULL; END $$;
+            CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql
+                AS $$ BEGIN {body}; RETURN NULL; END $$;
             CREATE TRIGGER {name} AFTER {event} ON {table} FOR EACH ROW EXECUTE FUNCTION {name}()""")
 
     def audit(self, *events):

@@ -180,7 +180,7 @@ def test_role_of_the_manual_is_enough_and_hidden_rows_are_counted(desk, store, m
 
 
 def test_few_rows_of_a_large_table_are_found_without_reading_it_all(desk, store, monkeypatch):
-    store.audit("DELETE")
+    store.audit("DELETE", "INSERT")
     store.run("""
         INSERT INTO customers SELECT n, repeat('x', 400) FROM generate_series(11, 600) n;
         INSERT INTO orders SELECT n, 0, repeat('x', 400), n FROM generate_series(31, 600) n;
@@ -194,8 +194,9 @@ def test_few_rows_of_a_large_table_are_found_without_reading_it_all(desk, store,
             places.append((all[1].table.name, *all[2:4]) if all[-1] == "true" else None) or search(*all)
         ),
     )
-    run = desk.round_trip("""DELETE FROM customers c USING orders o WHERE o.customer = c.id AND o.id = 300;
-                             UPDATE orders SET total = 7 WHERE id IN (40, 41)""")
+    run = desk.propose("""DELETE FROM customers c USING orders o WHERE o.customer = c.id AND o.id = 300;
+                          UPDATE orders SET total = 7 WHERE id IN (40, 41)""")
+    desk.commit(desk.propose_undo(desk.commit(run)))
     assert counts(run) == (1, 2, 2)
     assert places
     assert list(filter(None, places)) == []

@@ -23,12 +23,12 @@ def facts(database: Database, seen: Rehearsal, reason: str, sql: str | None, und
     effect, rehearsed = seen.effect, not seen.script.unrehearsed
     changes = sorted(effect.changes, key=_danger, reverse=True)
     losses = sorted(effect.losses, key=lambda each: (each.kind != "other", each.rows or 0), reverse=True)
-    what, *others = [*map(_lost, losses), *(phrase for each in changes for phrase in _did(each))] or [None]
-    if not rehearsed and not losses:
-        what = _("Runs SQL whose effect is not known")
-    elif effect.schema_change:
-        what, others = _("Changes the schema"), [what, *others] if what else []
-    what = what or _("Changes no rows")
+    phrases = [*map(_lost, losses), *(phrase for each in changes for phrase in _did(each))]
+    if effect.schema_change:
+        phrases.insert(0, _("Changes the schema"))
+    what, *others = phrases or [
+        _("Changes no rows") if rehearsed else _("Runs SQL whose effect is not known")
+    ]
     tables = seen.script.tables | {each.table.name for each in changes} | {each.name for each in losses}
     return Facts(
         what=_("Undo: %(what)s", what=what) if undone else what,
@@ -141,7 +141,7 @@ def _few(names: Sequence[str]) -> str:
     return ", ".join(names[:2]) + (f" +{len(names) - 2}" if len(names) > 2 else "")
 
 
-def _impact(seen: Rehearsal, others: Sequence[str | None]) -> Row:
+def _impact(seen: Rehearsal, others: Sequence[str]) -> Row:
     effect = seen.effect
     if seen.script.unrehearsed and not others:
         return Row(text=_("Its other effects and its locks are not known"), warning=True)
@@ -173,7 +173,8 @@ def _way_back(database: Database, seen: Rehearsal) -> Row:
 def _summary(changes: Sequence[TableChange], losses: Sequence[Loss]) -> Exhibit:
     if losses:
         return Exhibit.table(_("What is lost"), [_("Effect")], dangerous=[[_lost(each)] for each in losses])
-    marked, plain = [], []
+    marked: list[list[str]] = []
+    plain: list[list[str]] = []
     for change in changes:
         counts = change.counts
         numbers = (counts.deleted, counts.updated, counts.inserted, change.indirect)

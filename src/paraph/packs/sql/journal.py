@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import astuple
 from datetime import datetime
 from typing import Any
 
@@ -41,7 +41,7 @@ def record(
 ) -> None:
     row: dict[str, Any] = {"run": run, "marker": marker, "result": result}
     if kept is not None:
-        tables = [[asdict(each.table), each.before, each.after] for each in kept]
+        tables = [[astuple(each.table), each.before, each.after] for each in kept]
         row |= {"kept_rows": zlib.compress(json.dumps(tables).encode(), 1), "kept_until": until}
     db.execute(commits.insert(), row)
 
@@ -56,12 +56,8 @@ def kept_rows(db: Connection, run: str, now: datetime) -> list[Kept] | None:
     if data is None:
         return None
     return [
-        Kept(
-            effects.Table(**{name: tuple(it) if isinstance(it, list) else it for name, it in table.items()}),
-            list(map(tuple, before)),
-            list(map(tuple, after)),
-        )
-        for table, before, after in json.loads(zlib.decompress(data))
+        Kept(effects.Table(name, ref, *map(tuple, lists)), list(map(tuple, before)), list(map(tuple, after)))
+        for (name, ref, *lists), before, after in json.loads(zlib.decompress(data))
     ]
 
 

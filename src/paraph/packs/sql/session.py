@@ -57,8 +57,11 @@ class Session(Protocol):
     def write(self, table: Table, how: Write, rows: Sequence[Cells], columns: Sequence[int]) -> None:
         """Write whole rows, found by their keys. After an error the transaction is as it was before."""
 
-    def finish_writes(self) -> set[str]:
-        """Check deferred constraints. Gives the tables in which the writes may have changed other rows."""
+    def finish_writes(self) -> tuple[set[str], list[str]]:
+        """Check deferred constraints, and say what cascades and triggers may have done besides.
+
+        Gives the refs of the tables that need a closer look, and the names of those that only gained rows.
+        """
 
     def marker(self) -> dict[str, Any]:
         """What `committed` needs to know after a crash."""

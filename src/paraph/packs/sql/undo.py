@@ -93,7 +93,8 @@ def put_back(session: Session, kept: Sequence[Kept]) -> list[str]:
         refusal, stuck = None, ""
         for how in ("insert", "update", "delete"):
             wrote = False
-            for each in kept:
+            # An older table is more often the one that is referred to.
+            for each in reversed(kept) if how == "delete" else kept:
                 if each.table.ref not in now:
                     now[each.table.ref] = session.rows_at(each.table, each.keys)
                 rows, columns = _differences(each, now[each.table.ref], how)
@@ -132,14 +133,13 @@ def _differences(kept: Kept, rows: Sequence[Cells], how: Write) -> tuple[list[Ce
 
 
 def _check_side_effects(session: Session, kept: Sequence[Kept]) -> list[str]:
-    disturbed = session.finish_writes()
+    disturbed, added = session.finish_writes()
     own = {each.table.ref: each for each in kept}
     for each in kept:
         if each.table.ref in disturbed and set(session.rows_at(each.table, each.keys)) != set(each.before):
             raise NoWayBack(
                 _("a trigger changes the rows of %(table)s as they are put back", table=each.table.name)
             )
-    added = []
     for change in session.measure(disturbed).changes if disturbed else ():
         lost, gained = _strays(change, own.get(change.table.ref))
         if lost:

@@ -150,8 +150,10 @@ def losses(db: Connection, statements: list[Statement], lock: bool) -> list[Loss
         if lock:
             db.run(f"LOCK TABLE {table.source.removesuffix(' t')}")
         rows, estimated = size(db, table, column or "")
-        kind = "column" if column else "rows" if emptied else "table"
-        lost.append(Loss(kind, table.table.name, rows, estimated, column or ""))
+        name = table.table.name
+        lost.append(
+            Loss("column" if column else "rows" if emptied else "table", name, rows, estimated, column or "")
+        )
     return lost + unknown
 
 
@@ -175,5 +177,5 @@ def _targets(statement: Statement) -> Iterator[tuple[Any, ...]]:
         elif node.remove_type in (nodes.OBJECT_TYPE, nodes.OBJECT_DOMAIN):
             start, value = _ONE_OF.format("pg_type", "regtype"), quoted(*parts)
         else:
-            start, value = _ONE_EXTENSION, parts[0] if node.remove_type == nodes.OBJECT_EXTENSION else None
+            start, value = _ONE_EXTENSION, parts[0] if node.remove_type == nodes.OBJECT_EXTENSION else ""
         yield ".".join(parts), _DROPPED.format(start), value, node.behavior == nodes.DROP_CASCADE

@@ -211,7 +211,7 @@ class PostgresSession:
         locks = self._db.all(_LOCKS)
         # The second connection cannot read a table that this one has altered.
         hidden = {oid for oid, *_, mode in locks if mode == "AccessExclusiveLock"}
-        tables = {catalogue.relation(self._db, oid): leaves for oid, leaves in counted.items()}
+        tables = {catalogue.relation(self._db, oid): leaves for oid, leaves in sorted(counted.items())}
         self._relations |= {each.table.ref: each for each in tables}
         rows = None
         if self._before and tables:
@@ -292,18 +292,21 @@ class PostgresSession:
                     for start in (self._ignored, self._before_writes):
                         start[root, leaf] = start.get((root, leaf), Counts()) + counts
             raise
-        self._direct[of.oid] += Counts(updated=written) if how == "update" else Counts(written)
+        self._direct[of.oid] += Counts(*(written * (how == each) for each in ("insert", "update", "delete")))
         keys = of.has_key_in(self._db, [table.key_of(row) for row in rows])
         side: Side = "after" if how == "insert" else "before"
         self._selections[of.oid, side].append(f"SELECT t.ctid FROM {of.source} WHERE {keys}")
 
-    def finish_writes(self) -> set[str]:
+    def finish_writes(self) -> tuple[set[str], list[str]]:
         self._db.run("SET CONSTRAINTS ALL IMMEDIATE")
-        return {
-            catalogue.relation(self._db, oid).table.ref
+        extra = {
+            catalogue.relation(self._db, oid).table: counts
             for oid, leaves in self._counted_since(self._before_writes).items()
-            if oid != _CATALOGUE and sum(leaves.values(), Counts()).all != self._direct[oid].all
+            if oid != _CATALOGUE
+            and (counts := sum(leaves.values(), Counts()) - self._direct[oid]) != Counts()
         }
+        disturbed = {table.ref for table, counts in extra.items() if counts.old or counts.inserted < 0}
+        return disturbed, [table.name for table in extra if table.ref not in disturbed]
 
     def marker(self) -> dict[str, Any]:
         xid, incarnation = self._db.all(f"SELECT pg_current_xact_id()::text, {_INCARNATION}")[0]

@@ -100,8 +100,9 @@ class Connection:
         )
 
     def tables(self, kind: str = "table") -> dict[str, bool]:
-        """Each table of this kind, and whether it has a rowid."""
-        listed = "SELECT name, NOT wr FROM pragma_table_list WHERE schema = 'main' AND type = ?"
+        """Each table of this kind, oldest first, and whether it has a rowid."""
+        listed = """SELECT name, NOT wr FROM pragma_table_list t JOIN sqlite_schema s USING (name)
+                    WHERE schema = 'main' AND t.type = ? AND s.type = 'table' ORDER BY s.rowid"""
         return {name: rowid for name, rowid in self.all(listed, kind) if not name.startswith("sqlite_")}
 
     def written_by(self, sql: str, where: str) -> list[str]:

@@ -271,9 +271,9 @@ class SqliteSession:
         finally:
             self._db.all("RELEASE paraph")
 
-    def finish_writes(self) -> set[str]:
+    def finish_writes(self) -> tuple[set[str], list[str]]:
         self._check_deferred()
-        return {each.table.ref for each in self._watched.values()}
+        return {each.table.ref for each in self._watched.values()}, []
 
     def _schema(self) -> list[Any]:
         return [self._db.one("PRAGMA schema_version"), row_digest([sql for (sql,) in self._db.each(_SCHEMA)])]
