@@ -53,7 +53,7 @@ class Store:
         with closing(self.connect()) as db:
             if self.postgres:
                 listed = """SELECT oid::regclass::text FROM pg_class WHERE relkind = 'r'
-                            AND relnamespace::regnamespace::text NOT IN ('pg_catalog', 'information_schema')"""
+                            AND relnamespace::regnamespace::text !~ '^(pg_|information_)'"""
                 read = "SELECT whole::text FROM ONLY {} whole"
             else:
                 listed = """SELECT '"' || replace(name, '"', '""') || '"' FROM sqlite_schema
