@@ -7,24 +7,12 @@ from dataclasses import astuple
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import JSON, Column, Connection, Index, LargeBinary, MetaData, Row, Table, Text, select
+from sqlalchemy import Connection, Row, select
 
 from paraph import Gate
-from paraph.packs.sql import effects
+from paraph.packs.sql.effects import Table
+from paraph.packs.sql.tables import commits
 from paraph.packs.sql.undo import Kept
-from paraph.sdk.tables import Instant
-
-metadata = MetaData()
-commits = Table(
-    "sql_commits",
-    metadata,
-    Column("run", Text, primary_key=True),
-    Column("marker", JSON(none_as_null=True)),
-    Column("result", JSON(none_as_null=True)),
-    Column("kept_rows", LargeBinary),
-    Column("kept_until", Instant),
-    Index("sql_commits_by_kept_until", "kept_until"),
-)
 
 
 def entry(db: Connection, run: str) -> Row[Any] | None:
@@ -56,7 +44,7 @@ def kept_rows(db: Connection, run: str, now: datetime) -> list[Kept] | None:
     if data is None:
         return None
     return [
-        Kept(effects.Table(name, ref, *map(tuple, lists)), list(map(tuple, before)), list(map(tuple, after)))
+        Kept(Table(name, ref, *map(tuple, lists)), list(map(tuple, before)), list(map(tuple, after)))
         for (name, ref, *lists), before, after in json.loads(zlib.decompress(data))
     ]
 
