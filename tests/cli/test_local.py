@@ -196,7 +196,10 @@ def test_help_imports_no_database_or_web_library():
 def test_demo_shows_refusals_signatures_and_a_rollback(tmp_path):
     done = Command(tmp_path)("demo", tmp_path / "demo", "--json")
     states = [run["state"] for run in done.json["runs"]]
-    assert states == ["SUCCEEDED", "DENIED", "DENIED", "SUCCEEDED", "ROLLED_BACK"]
+    assert states[:5] == ["SUCCEEDED", "DENIED", "DENIED", "SUCCEEDED", "ROLLED_BACK"]
+    assert states[5:] == ["REJECTED", "SUCCEEDED", "SUCCEEDED"]
+    assert "Deletes 421 of 430 rows in orders (98%)" in done.err
+    assert done.err.index("The shop has 421 orders") < done.err.index("The shop has 430 orders")
     assert "Verified: SUCCEEDED, decided by dave and carol" in done.err
 
 

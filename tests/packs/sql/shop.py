@@ -145,3 +145,9 @@ def exhibit(run, title):
 
 def quorum(run):
     return max(each.quorum for each in run.brief.requirements)
+
+
+def point_at(workspace, store):
+    """Make the example workspace's shop this database."""
+    settings = workspace / "paraph.toml"
+    settings.write_text(settings.read_text().replace('file = "shop.db"', store.setting))

@@ -1,0 +1,96 @@
+"""Setting the pack up, and reaching it as agents do."""
+
+import re
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from paraph import Gate, State, ssh_signer
+from paraph.agents.client import Client
+from tests.agents.mcp.rig import connect, editing, over_http
+from tests.fixtures import Command
+from tests.web.serving import Served
+
+TEST_ORDERS = {"database": "shop", "sql": "DELETE FROM orders WHERE status = 'test'", "reason": "Tidy up"}
+
+
+def sign(gate, run):
+    return gate.approve(run, "carol", ssh_signer(gate.workspace / "example-keys" / "carol"), typed="shop")
+
+
+@pytest.mark.databases("sqlite")
+def test_agent_looks_and_changes_over_mcp_and_undoes_with_the_client(workspace):
+    with editing(workspace) as settings:
+        settings.setdefault("mcp", {})["wait"] = 0
+    with Gate.open(workspace, inline=False) as gate, ExitStack() as stack:
+        server = Served(gate, stack)
+        with connect(over_http(f"{server.url}/mcp", server.token("assistant"))) as call:
+            tools = call.tools()
+            assert "shop (SQLite" in tools["sql_query"].description
+            assert tools["sql_change"].input_schema["required"] == ["database", "sql", "reason"]
+            asked = call("sql_change", **TEST_ORDERS)
+        assert asked.state == "AWAIT_APPROVAL"
+        assert gate.wait(sign(gate, asked.run).id, 60).state is State.SUCCEEDED
+        client = stack.enter_context(Client(server.url, server.token("assistant")))
+
+        def orders():
+            run = client.propose("sql_query", {"database": "shop", "sql": "SELECT count(*) FROM orders"})
+            return gate.wait(run.id, 60).result["rows"]
+
+        assert orders() == [[421]]
+        gate.wait(sign(gate, client.propose("sql_undo", {"run": asked.run, "reason": "Oops"}).id).id, 60)
+        assert orders() == [[430]]
+
+
+def test_card_is_read_in_the_signers_language(gate, paraph):
+    gate.people.update("carol", language="fr")
+    run = gate.propose("sql_change", TEST_ORDERS, proposer="assistant")
+    shown = paraph("show", run.id, "--language", "fr").out
+    assert "Supprime 9 des 430 lignes de orders" in shown
+    assert "demande un DBA" in shown
+
+
+@pytest.mark.parametrize("engine", ["postgres"])
+def test_doctor_names_what_is_wrong_with_each_database(tmp_path, store, monkeypatch):
+    paraph = Command(tmp_path / "new")
+    assert paraph("init", paraph.workspace, "--pack", "sql").status == 0
+    assert "No database is configured" in paraph("doctor").out
+    (paraph.workspace / "notes.txt").write_text("This is no database, however long it is. " * 9)
+    urls = {
+        "MYSQL": "mysql://root:hunter2@localhost/shop",
+        "BROKEN": "postgresql://root:hunter2@[/shop",
+        "DOWN": f"postgresql://root:hunter2@/shop?host={tmp_path}",
+    }
+    expected = {
+        "url_env = 'TEST_SHOP'\nmask = ['orders.email']": "PostgreSQL 1.*superuser.*no column orders.email",
+        "url_env = 'MYSQL'": "MYSQL names a mysql database",
+        "url_env = 'BROKEN'": "BROKEN does not hold a valid",
+        "url_env = 'DOWN'": "did not answer",
+        "url_env = 'UNSET'": "UNSET.* is not set",
+        "file = 'absent.db'": "absent.db.* cannot be used",
+        "file = 'notes.txt'": "notes.txt is not a SQLite database",
+        "file = 'paraph.db'": "database of Paraph's own",
+    }
+    for name, url in urls.items():
+        monkeypatch.setenv(name, url)
+    with (paraph.workspace / "paraph.toml").open("a") as settings:
+        settings.writelines(f"[sql.databases.d{index}]\n{each}\n" for index, each in enumerate(expected))
+    done = paraph("doctor")
+    said = " ".join(done.out.split())
+    assert [each for each in expected.values() if not re.search(each, said)] == []
+    assert (done.status, "hunter2" in said, (paraph.workspace / "absent.db").exists()) == (1, False, False)
+
+
+def test_manual_s_commands_work(paraph):
+    page = (Path(__file__).parents[3] / "docs" / "sql.md").read_text(encoding="utf-8")
+    examples = re.findall(
+        r"^paraph propose (sql_\w+) --as assistant --input - <<'END'\n(.*?)^END", page, re.M | re.S
+    )
+    states = [
+        paraph("propose", action, "--as", "assistant", "--input", "-", "--json", input=fields.encode()).json[
+            "state"
+        ]
+        for action, fields in examples[:2]
+    ]
+    assert states == ["SUCCEEDED", "AWAIT_APPROVAL"]
