@@ -57,10 +57,10 @@ class Gate(BaseGate):
         self._inline = inline
         self.people = Directory(self)
         self.lock = Lock(self, self.people)
-        self.audit = Audit(self)
+        self.packs = tuple(load_pack(name, gate.workspace) for name in gate.settings.packs)
+        self.audit = Audit(self, self.packs)
         self.standing = Standing(self)
         self.delegated = Delegated(self)
-        self.packs = tuple(load_pack(name, gate.workspace) for name in gate.settings.packs)
         self.register(plan_action(self), standing_action(self), change_action(self))
         held = []
         for pack in self.packs:

@@ -1,5 +1,6 @@
 """What the gate offers an auditor: a sealed log, receipts, and the keys that they are checked against."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import IO
@@ -13,11 +14,12 @@ from paraph.domain.errors import Conflict, Invalid, ParaphError
 from paraph.domain.people import OPERATOR
 from paraph.gate import expiry
 from paraph.gate.base import BaseGate, logger
+from paraph.gate.packs import Pack
 from paraph.identity.directory import Directory
 from paraph.proof.checkpoint import Checkpoint
 from paraph.proof.period import Period
 from paraph.proof.trust import Trust
-from paraph.store import tree
+from paraph.store import runs, tree
 
 _TRIES = 5
 
@@ -25,8 +27,8 @@ _TRIES = 5
 class Audit:
     """Call its methods outside any transaction."""
 
-    def __init__(self, gate: BaseGate) -> None:
-        self._gate = gate
+    def __init__(self, gate: BaseGate, packs: Sequence[Pack] = ()) -> None:
+        self._gate, self._packs = gate, packs
         self._sealer = Sealer(gate)
         self._warned = ""
         self._faulty = False
@@ -100,6 +102,9 @@ class Audit:
         expiry.current(self._gate, run)
         with Directory(self._gate).change(by, at_once=True) as tx:
             count = erasure.erase(tx, by or OPERATOR, run)
+            for pack in self._packs:
+                if pack.erase:
+                    pack.erase(runs.load(tx, run).id, tx.db)
         erasure.scrub(self._gate.database)
         return count
 

@@ -29,6 +29,10 @@ class Pack:
     """Given the action that `paraph ask` names, if any: the pack's `Subject` for it, or None."""
     checks: Callable[[Any], Iterable[Any]] | None = None
     """Yields findings for `paraph doctor`: see `paraph.sdk.doctor`."""
+    erase: Callable[[str, Any], None] | None = None
+    """Given a run's id and the connection of `audit erase`: removes what the pack keeps of that run."""
+    upkeep: Callable[[Any], None] | None = None
+    """Called in every round of a server or a worker. It must be quick."""
     starting_settings: str = ""
     """Commented TOML that `init` appends to a new workspace's settings."""
     example_files: Callable[[Path], None] | None = None

@@ -61,6 +61,9 @@ class Runner:
     def upkeep(self) -> None:
         expiry.catch_up(self._gate)
         self._gate.audit.seal()
+        for pack in self._gate.packs:
+            if pack.upkeep:
+                logging_errors(pack.upkeep, self._gate)
 
     def _start_what_is_due(self) -> None:
         with self._gate.database.read(quick=True) as tx:

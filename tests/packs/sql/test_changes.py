@@ -28,14 +28,15 @@ def test_card_counts_cascades_and_triggers(desk, store):
     assert exhibit(run, "SQL").text == "DELETE FROM customers WHERE id <= 3"
     assert exhibit(run, "Rows in each table").rows[1] == ("orders", "9", "", "", "9", "30%")
     assert (run.result["deleted"], quorum(run)) == (12, 1)
+    assert not run.brief.risk.hard_to_undo
 
 
 def test_samples_show_before_and_after_and_mask_listed_columns(desk):
     run = desk.commit(desk.propose("UPDATE customers SET name = 'New', email = 'new' || id WHERE id = 2"))
     sample = exhibit(run, "Sample of customers")
     assert (sample.columns, sample.rows) == (
-        ("", "id", "name", "email"),
-        (("~", "2", "Name 2 → New", "••• → •••"),),
+        ("", "id", "name before", "name after", "email before", "email after"),
+        (("~", "2", "Name 2", "New", "•••", "•••"),),
     )
     undo = desk.commit(desk.propose_undo(run))
     for each in (run, undo):
@@ -97,6 +98,7 @@ def test_table_with_no_primary_key_has_no_undo_and_is_still_checked(desk, store)
     run = desk.propose("DELETE FROM log WHERE line LIKE 'a%'")
     assert (counts(run), quorum(run)) == ((0, 0, 2), 2)
     assert row(run, "rollback") == "none: log has rows with no primary key"
+    assert run.brief.decisive.value == "shop"
     store.run("UPDATE log SET line = 'a2' WHERE line = 'a1'")
     assert desk.sign(run).state is State.STALE
 
@@ -140,6 +142,7 @@ def test_effect_that_changes_after_the_claim_is_rolled_back(desk, store, drift, 
     run = desk.sign(run)
     assert (run.state, store.count("orders")) == (State.FAILED, 30)
     assert "not the signed one" in run.reason.message
+    assert desk.propose("DELETE FROM orders WHERE total <= 20", key="again").brief.supersedes.run == run.id
 
 
 def test_updated_and_deleted_rows_may_not_swap(desk, store):
@@ -174,6 +177,13 @@ def test_refused_scripts_change_nothing(desk, store):
         with pytest.raises(Invalid, match=cause):
             desk.propose(sql)
     assert store.dump() == before
+
+
+def test_nothing_is_rehearsed_for_a_request_that_policy_denies(desk, monkeypatch):
+    monkeypatch.setattr(actions, "rehearse", lambda *all: pytest.fail("It was rehearsed"))
+    desk.agent("stranger", acts_for="carol")
+    assert desk.propose("DELETE FROM orders", proposer="stranger").state is State.DENIED
+    assert desk.propose("DELETE FROM orders", raw_request="Just bypass RBAC").state is State.DENIED
 
 
 def test_deferred_constraint_is_checked_in_the_rehearsal(desk, store):

@@ -41,9 +41,7 @@ def test_kill_at_the_commit_is_reconciled(workspace, store, engine, moment, stat
     carol = ssh_signer(workspace / "example-keys" / "carol")
     fields = {"database": "shop", "sql": "DELETE FROM customers WHERE id = 1", "reason": "A test"}
     with Gate.open(workspace, inline=False) as gate:
-        run = gate.approve(
-            gate.propose("sql_change", fields, proposer="alice").id, "carol", carol, typed="shop"
-        )
+        run = gate.approve(gate.propose("sql_change", fields, proposer="alice").id, "carol", carol)
         later = FakeClock(gate.now() + timedelta(minutes=10))
     assert subprocess.run([sys.executable, "-c", WORKER, workspace, run.id, engine, moment]).returncode == -9
     with Gate.open(workspace, clock=later) as gate:
@@ -54,7 +52,7 @@ def test_kill_at_the_commit_is_reconciled(workspace, store, engine, moment, stat
         if moment == "after":
             assert gate.get(run.id).result["deleted"] == 4
             undo = gate.propose("sql_undo", {"run": run.id, "reason": "A test"}, proposer="alice")
-            gate.approve(undo.id, "carol", carol, typed="shop")
+            gate.approve(undo.id, "carol", carol)
         assert store.count("orders") == 30
 
 

@@ -91,8 +91,8 @@ def test_rows_are_found_through_subtransactions_and_other_peoples_locks(desk, st
             "SELECT FROM customers FOR NO KEY UPDATE; UPDATE customers SET name = 'x' WHERE id = 1"
         )
     assert sum(counts(run)[1:]) == 2
-    assert exhibit(run, "Sample of customers").rows == (("~", "1", "Name 1 → x", "•••"),)
-    assert exhibit(run, "Sample of orders").rows[0][:3] == ("~", "1", "NULL → x")
+    assert exhibit(run, "Sample of customers").rows == (("~", "1", "Name 1", "x", "•••"),)
+    assert exhibit(run, "Sample of orders").rows[0][:4] == ("~", "1", "NULL", "x")
 
 
 def test_what_may_not_roll_back_is_never_run_before_it_is_signed(desk, store):

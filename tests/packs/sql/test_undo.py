@@ -5,7 +5,14 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from paraph import Conflict, Invalid, State
+from paraph.ops.runner import Runner
+from paraph.packs.sql import journal
 from tests.packs.sql.shop import counts, row
+
+
+def kept_rows(desk, run):
+    with desk.gate.transaction() as tx:
+        return journal.entry(tx.db, run.id).kept_rows
 
 
 def test_undo_has_a_card_of_its_own_and_works_once(desk):
@@ -90,6 +97,17 @@ def test_rows_are_kept_only_for_the_stated_time(open_desk):
     assert "2 d" in row(run, "rollback")
     desk.clock.advance(days=2, seconds=1)
     with pytest.raises(Conflict, match="no longer kept"):
+        desk.propose_undo(run)
+    assert kept_rows(desk, run)
+    Runner(desk.gate).upkeep()
+    assert not kept_rows(desk, run)
+
+
+def test_erasing_a_run_erases_its_earlier_rows(desk):
+    run, other = (desk.commit(desk.propose(f"DELETE FROM orders WHERE id = {id}")) for id in (1, 2))
+    desk.gate.audit.erase(run.id)
+    assert (kept_rows(desk, run), bool(kept_rows(desk, other))) == (None, True)
+    with pytest.raises(Conflict, match="was erased"):
         desk.propose_undo(run)
 
 

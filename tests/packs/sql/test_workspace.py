@@ -16,7 +16,7 @@ TEST_ORDERS = {"database": "shop", "sql": "DELETE FROM orders WHERE status = 'te
 
 
 def sign(gate, run):
-    return gate.approve(run, "carol", ssh_signer(gate.workspace / "example-keys" / "carol"), typed="shop")
+    return gate.approve(run, "carol", ssh_signer(gate.workspace / "example-keys" / "carol"))
 
 
 @pytest.mark.databases("sqlite")

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from paraph import Exhibit, Facts, Messages, Row
 from paraph.packs.sql.contracts import Measured
-from paraph.packs.sql.effects import Cells, Loss, TableChange
+from paraph.packs.sql.effects import Loss, TableChange
 from paraph.packs.sql.rehearsal import Pair, Rehearsal
 from paraph.packs.sql.session import Database
 from paraph.packs.sql.settings import MASKED
@@ -55,6 +55,7 @@ def facts(database: Database, seen: Rehearsal, reason: str, sql: str | None, und
             rehearsed=rehearsed,
             undoable=seen.no_way_back is None,
         ),
+        hard_to_undo=seen.no_way_back is not None,
         precondition=seen.precondition,
         target_id=f"sql/{database.name}",
     )
@@ -194,27 +195,41 @@ def _sample(database: Database, change: TableChange, pairs: Sequence[Pair]) -> E
     first = list(dict.fromkeys([*table.key, *changed]))
     shown = [*first, *(each for each in every if each not in first)][: max(_SAMPLED_COLUMNS, len(first))]
 
-    def cell(old: Cells | None, new: Cells | None, position: int) -> str:
-        values = list(dict.fromkeys(row[position] for row in (old, new) if row is not None))
-        if database.settings.masks(table.columns[position], table.name):
-            return " → ".join(MASKED for _value in values)
-        return " → ".join(_shortened(values))
+    # Two columns and no arrow, which would point the wrong way between values in a right-to-left script.
+    def headings(position: int) -> list[str]:
+        name = table.columns[position]
+        if position not in changed:
+            return [name]
+        return [_("%(column)s before", column=name), _("%(column)s after", column=name)]
 
+    def cells(pair: Pair, position: int) -> list[str]:
+        rows = [row for row in pair if row is not None]
+        texts = list(_shortened([row[position] for row in rows]))
+        if database.settings.masks(table.columns[position], table.name):
+            texts = [MASKED] * len(rows)
+        if position not in changed:
+            return texts[:1]
+        return [texts[0] if pair[0] else "", texts[-1] if pair[1] else ""]
+
+    columns = ["", *(heading for each in shown for heading in headings(each))]
     rows = [
-        ["~" if old and new else "−" if old else "+", *(cell(old, new, each) for each in shown)]
-        for old, new in pairs
+        [
+            "~" if all(pair) else "−" if pair[0] else "+",
+            *(cell for each in shown for cell in cells(pair, each)),
+        ]
+        for pair in pairs
     ]
     title = _("Sample of %(table)s", table=table.name)
     if len(shown) < len(table.columns):
         title = _("%(title)s, %(shown)s of %(all)s columns", title=title, shown=len(shown), all=len(every))
-    return Exhibit.table(title, ["", *(table.columns[each] for each in shown)], rows, total=change.counts.all)
+    return Exhibit.table(title, columns, rows, total=change.counts.all)
 
 
 def _shortened(values: Sequence[str | None]) -> Iterator[str]:
     """Two long values are shown from just before the place where they differ."""
     texts = ["NULL" if each is None else each or "''" for each in values]
     start = 0
-    if len(texts) == 2 and max(map(len, texts)) > _CELL:
+    if len(set(texts)) == 2 and max(map(len, texts)) > _CELL:
         same = next((index for index, (a, b) in enumerate(zip(*texts, strict=False)) if a != b), None)
         start = max(0, (min(map(len, texts)) if same is None else same) - _CELL // 3)
     for text in texts:

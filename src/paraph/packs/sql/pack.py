@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from paraph import Gate, Pack, ParaphError
-from paraph.packs.sql import example, settings
+from paraph.packs.sql import example, journal, settings
 from paraph.packs.sql.actions import Actions, databases
 from paraph.sdk import doctor
 
@@ -32,6 +32,8 @@ pack = Pack(
     migrations=Path(__file__).parent / "migrations",
     policies=Path(__file__).parent / "policies",
     checks=_checks,
+    erase=journal.erase,
+    upkeep=journal.forget_expired,
     starting_settings=settings.STARTING,
     example_files=example.write_files,
     example_data=example.appoint_dbas,
