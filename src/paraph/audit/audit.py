@@ -19,7 +19,7 @@ from paraph.identity.directory import Directory
 from paraph.proof.checkpoint import Checkpoint
 from paraph.proof.period import Period
 from paraph.proof.trust import Trust
-from paraph.store import runs, tree
+from paraph.store import tree
 
 _TRIES = 5
 
@@ -104,7 +104,7 @@ class Audit:
             count = erasure.erase(tx, by or OPERATOR, run)
             for pack in self._packs:
                 if pack.erase:
-                    pack.erase(runs.load(tx, run).id, tx.db)
+                    pack.erase(run, tx.db)
         erasure.scrub(self._gate.database)
         return count
 

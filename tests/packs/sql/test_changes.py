@@ -266,6 +266,8 @@ def test_query_reads_within_limits_and_never_writes(open_desk, store):
     }
     assert desk.query("SELECT 1.5 FROM orders LIMIT 2").result["truncated"] is False
     assert desk.query("EXPLAIN SELECT 1").state is State.SUCCEEDED
+    schema = "information_schema.columns" if store.postgres else "sqlite_schema, pragma_table_info('orders')"
+    assert desk.query(f"SELECT * FROM {schema}").result["truncated"]
     writes = ["DELETE FROM orders", "SELECT 1; DELETE FROM orders", "WITH a AS (SELECT 1) DELETE FROM orders"]
     if store.postgres:
         writes += [

@@ -49,6 +49,8 @@ def test_card_is_read_in_the_signers_language(gate, paraph):
     shown = paraph("show", run.id, "--language", "fr").out
     assert "Supprime 9 des 430 lignes de orders" in shown
     assert "demande un DBA" in shown
+    undo = gate.propose("sql_undo", {"run": sign(gate, run.id).id, "reason": "Oops"}, proposer="assistant")
+    assert "Annulation : Insère" in paraph("show", undo.id, "--language", "fr").out
 
 
 @pytest.mark.parametrize("engine", ["postgres"])
