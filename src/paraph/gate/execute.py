@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta
 from functools import partial
 from typing import Any
 
@@ -205,7 +204,7 @@ def reconcile(gate: BaseGate, run: Record, action: Action[Any]) -> Record:
     except Exception as error:
         calls.crashed(action, "reconcile", error)
         return run
-    may_still_act = grant.now - run.claimed_at < (action.acts_within or timedelta.max)
+    may_still_act = action.acts_within is None or grant.now < run.claimed_at + action.acts_within
     if (state is State.SUCCEEDED and outcome == Outcome()) or (state is State.FAILED and may_still_act):
         return run
     return commit(gate, _report(gate, run.id, (state, outcome), grant.attachments))
