@@ -179,6 +179,15 @@ def test_refused_scripts_change_nothing(desk, store):
     assert store.dump() == before
 
 
+def test_very_deep_expression_is_refused_and_a_long_flat_one_is_not(desk):
+    for terms in (1200, 100_000):
+        with pytest.raises(Invalid, match=r"too deeply|too large"):
+            desk.propose("UPDATE orders SET total = " + "+".join(["1"] * terms))
+    listed = ", ".join(f"-{each}" for each in range(1500))
+    either = " OR ".join(f"id = {each}" for each in range(300))
+    assert counts(desk.propose(f"DELETE FROM orders WHERE id IN ({listed}) OR {either}")) == (0, 0, 30)
+
+
 def test_nothing_is_rehearsed_for_a_request_that_policy_denies(desk, monkeypatch):
     monkeypatch.setattr(actions, "rehearse", lambda *all: pytest.fail("It was rehearsed"))
     desk.agent("stranger", acts_for="carol")

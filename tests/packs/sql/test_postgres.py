@@ -125,6 +125,11 @@ def test_what_may_not_roll_back_is_never_run_before_it_is_signed(desk, store):
     assert store.rows("SELECT last_value, is_called FROM calls") == [(1, True)]
 
 
+def test_tree_that_is_too_deep_to_decode_is_refused_by_name(desk):
+    with pytest.raises(Invalid, match="too deeply"):
+        desk.propose("UPDATE orders SET note = " + " || ".join(["'a'"] * 200))
+
+
 def test_harmless_functions_are_rehearsed(open_desk, store):
     store.run("CREATE FUNCTION tidy(text) RETURNS text LANGUAGE sql AS 'SELECT lower($1)'")
     desk = open_desk('harmless_functions = ["tidy"]')

@@ -9,6 +9,7 @@ from paraph import Failed, Gate, Grant, Messages, ParaphError
 from paraph.packs.sql import journal, rehearsal, undo
 from paraph.packs.sql.contracts import Measured
 from paraph.packs.sql.effects import WHICH_ROWS, Effect
+from paraph.packs.sql.engines import open_session
 from paraph.packs.sql.rehearsal import Work
 from paraph.packs.sql.session import Database, Session
 from paraph.sdk.actions import iso
@@ -19,7 +20,7 @@ _ = Messages(__file__)
 def execute(gate: Gate, database: Database, work: Work, grant: Grant[Any]) -> dict[str, Any]:
     committing = False
     try:
-        with database.open("execute") as session:
+        with open_session(database, "execute") as session:
             effect = _signed_effect(session, work, grant)
             kept = undo.keep(effect, database.settings.undo_rows) if grant.facts.undoable else None
             until = gate.now() + timedelta(days=database.settings.undo_days)
@@ -76,7 +77,7 @@ def reconcile(gate: Gate, database: Database, grant: Grant[Any]) -> dict[str, An
     committed: bool | None = False
     if entry and entry.marker:
         try:
-            with database.open("rehearse") as session:
+            with open_session(database, "rehearse") as session:
                 same = session.identity == (grant.precondition or {})["the database"]
                 committed = session.committed(entry.marker) if same else None
         except ParaphError:

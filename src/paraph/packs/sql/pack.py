@@ -6,6 +6,7 @@ from pathlib import Path
 from paraph import Gate, Pack, ParaphError
 from paraph.packs.sql import example, journal, settings
 from paraph.packs.sql.actions import Actions, databases
+from paraph.packs.sql.engines import open_session
 from paraph.sdk import doctor
 
 
@@ -15,7 +16,7 @@ def _checks(gate: Gate) -> Iterator[doctor.Finding]:
         yield doctor.warning("No database is configured.", "Add [sql.databases.NAME] to paraph.toml.")
     for name, database in configured.items():
         try:
-            with database.open("query") as session:
+            with open_session(database, "query") as session:
                 yield doctor.ok(f"{name} answers: {session.describe()}.")
                 for caution, fix in session.cautions():
                     yield doctor.warning(f"{name}: {caution}.", fix)

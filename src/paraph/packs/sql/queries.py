@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from paraph.packs.sql.engines import open_session
 from paraph.packs.sql.session import Database
 from paraph.packs.sql.settings import MASKED
 
@@ -12,7 +13,7 @@ _LONGEST_ANSWER = 200_000
 def query(database: Database, sql: str) -> dict[str, Any]:
     rows: list[list[Any]] = []
     size = 0
-    with database.open("query") as session:
+    with open_session(database, "query") as session:
         columns, found = session.query(sql)
         masked = [database.settings.masks(column) for column in columns]
         for row in found:

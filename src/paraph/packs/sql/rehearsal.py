@@ -8,6 +8,7 @@ from itertools import islice
 from paraph import Conflict, Invalid, Messages, Unavailable
 from paraph.packs.sql import undo
 from paraph.packs.sql.effects import Cells, Effect, Script, TableChange
+from paraph.packs.sql.engines import open_session
 from paraph.packs.sql.session import Database, Session
 from paraph.packs.sql.undo import Kept
 
@@ -57,7 +58,7 @@ def perform(session: Session, work: Work) -> Effect:
 
 def rehearse(database: Database, work: Work, *, for_card: bool = True, identity: str = "") -> Rehearsal:
     """Rows are put back only into the database with the `identity` that they came from."""
-    with database.open("rehearse") as session:
+    with open_session(database, "rehearse") as session:
         if identity and identity != session.identity:
             raise undo.NoWayBack(f"The settings of {database.name} now name another database.")
         known = prepare(session, work)

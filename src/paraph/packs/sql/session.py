@@ -1,14 +1,11 @@
 """One transaction in a configured database. It is rolled back unless it is committed."""
 
-import os
-import re
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
-from paraph import Invalid, Unavailable
+from paraph import Invalid
 from paraph.packs.sql.effects import Cells, Effect, Loss, Script, Table
 from paraph.packs.sql.settings import DatabaseSettings
 
@@ -83,49 +80,9 @@ class Database:
     def seconds(self, purpose: Purpose) -> float:
         return float(getattr(self.settings, f"{purpose}_seconds"))
 
-    @contextmanager
-    def open(self, purpose: Purpose) -> Iterator[Session]:
-        with closing(self._connect(purpose)) as session:
-            yield session
-
     def own_database(self) -> Invalid:
         return Invalid(
             "own_database",
             f"{self.name} is a database of Paraph's own, where SQL could change who may sign.",
             f"Name another in [sql.databases.{self.name}].",
         )
-
-    def _connect(self, purpose: Purpose) -> Session:
-        if self.settings.file is not None:
-            from paraph.packs.sql.sqlite.session import SqliteSession
-
-            return SqliteSession(self, purpose)
-        url = self._url()
-        try:
-            from paraph.packs.sql.postgres.session import PostgresSession
-        except ImportError as error:
-            raise Unavailable(
-                "missing_extra",
-                f"PostgreSQL needs the extra `sql`: {error}.",
-                "In Paraph's clone, run `pip install '.[sql]'`.",
-            ) from None
-        return PostgresSession(self, purpose, url)
-
-    def _url(self) -> str:
-        variable = self.settings.url_env or ""
-        url = os.environ.get(variable, "").strip()
-        if not url:
-            raise Unavailable(
-                "no_database_url",
-                f"The variable {variable}, which holds the URL of {self.name}, is not set.",
-                "Set it where Paraph runs.",
-            )
-        scheme = re.match(r"(\w+)(\+\w+)?:", url)
-        if scheme and scheme[1] not in ("postgres", "postgresql"):
-            raise Invalid(
-                "unsupported_database",
-                f"{variable} names a {scheme[1]} database, and url_env works only with PostgreSQL.",
-                'Give a postgresql:// URL. For SQLite, write file = "…" instead.',
-            )
-        # SQLAlchemy's URLs name a driver, which libpq does not understand.
-        return f"postgresql:{url[scheme.end() :]}" if scheme else url

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import postgast
+from google.protobuf.message import DecodeError
 from postgast import pg_query_pb2 as nodes
 
 from paraph.packs.sql import errors, reasons
+from paraph.packs.sql.postgres import depth
 from paraph.packs.sql.postgres.connection import Connection
 
 WRITES = ("InsertStmt", "UpdateStmt", "DeleteStmt", "MergeStmt")
@@ -61,7 +64,7 @@ class Statement:
     def kind(self) -> str:
         return kind(self.node)
 
-    @property
+    @cached_property
     def kinds(self) -> set[str]:
         """Its own kind, and that of each statement inside it."""
         return {name for part in self.parts if (name := kind(part)).endswith(("Stmt", "IntoClause"))}
@@ -105,7 +108,10 @@ def ref(relation: Any) -> str:
 def parse(sql: str) -> list[Statement]:
     data = sql.encode()
     try:
+        depth.check(sql)
         tree = postgast.parse(sql)
+    except DecodeError:
+        raise depth.too_deep() from None
     except postgast.PgQueryError as error:
         line = sql.count("\n", 0, max(error.cursorpos - 1, 0)) + 1
         raise errors.sql_error(f"{error.message} (line {line})") from None

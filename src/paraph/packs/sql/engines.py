@@ -1,0 +1,48 @@
+"""Opening a session with the engine that a database's settings name."""
+
+import os
+import re
+from contextlib import AbstractContextManager, closing
+
+from paraph import Invalid, Unavailable
+from paraph.packs.sql.session import Database, Purpose, Session
+from paraph.packs.sql.sqlite.session import SqliteSession
+
+
+def open_session(database: Database, purpose: Purpose) -> AbstractContextManager[Session]:
+    return closing(_connect(database, purpose))
+
+
+def _connect(database: Database, purpose: Purpose) -> Session:
+    if database.settings.file is not None:
+        return SqliteSession(database, purpose)
+    url = _url(database)
+    try:
+        from paraph.packs.sql.postgres.session import PostgresSession
+    except ImportError as error:
+        raise Unavailable(
+            "missing_extra",
+            f"PostgreSQL needs the extra `sql`: {error}.",
+            "In Paraph's clone, run `pip install '.[sql]'`.",
+        ) from None
+    return PostgresSession(database, purpose, url)
+
+
+def _url(database: Database) -> str:
+    variable = database.settings.url_env or ""
+    url = os.environ.get(variable, "").strip()
+    if not url:
+        raise Unavailable(
+            "no_database_url",
+            f"The variable {variable}, which holds the URL of {database.name}, is not set.",
+            "Set it where Paraph runs.",
+        )
+    scheme = re.match(r"(\w+)(\+\w+)?:", url)
+    if scheme and scheme[1] not in ("postgres", "postgresql"):
+        raise Invalid(
+            "unsupported_database",
+            f"{variable} names a {scheme[1]} database, and url_env works only with PostgreSQL.",
+            'Give a postgresql:// URL. For SQLite, write file = "…" instead.',
+        )
+    # SQLAlchemy's URLs name a driver, which libpq does not understand.
+    return f"postgresql:{url[scheme.end() :]}" if scheme else url
