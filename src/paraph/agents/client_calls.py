@@ -240,7 +240,7 @@ class Calls:
         result: Any = None,
         message: str = "",
     ) -> Steps[Run]:
-        """Record the outcome. FAILED asserts that nothing took effect; if in doubt, say UNKNOWN."""
+        """Record the outcome. FAILED with no result means nothing took effect. If unsure, say UNKNOWN."""
         body = {"attempt": attempt, "state": state, "message": visible(message[:2000], keep="\n")}
         try:
             answer = yield from _json("POST", _at(run, "/report"), json=body | {"result": result})

@@ -77,16 +77,15 @@ class Delegated:
         result: Any = None,
         message: str = "",
     ) -> Run:
-        """Record the outcome. FAILED asserts that nothing took effect; if in doubt, say UNKNOWN."""
+        """Record the outcome. FAILED with no result means nothing took effect. If unsure, say UNKNOWN."""
         if state not in ("SUCCEEDED", "FAILED", "ROLLED_BACK", "UNKNOWN"):
             raise Invalid(
                 "invalid_outcome", "That is not an outcome.", "Use SUCCEEDED, FAILED, ROLLED_BACK or UNKNOWN."
             )
         found = self._claimed(run, attempt)
         crash_point("after_effect")
-        reason = Reason(
-            code="reported", message=visible(message[:2000], keep="\n") or "The caller gave no reason."
-        )
+        code = "partly_done" if state == "FAILED" and result is not None else "reported"
+        reason = Reason(code=code, message=visible(message[:2000], keep="\n") or "The caller gave no reason.")
         _, kept = outcomes.succeeded(result)
         outcome = kept if state == "SUCCEEDED" else Outcome(result=kept.result, reason=reason)
         return commit(self._gate, Report(found.id, State(state), outcome, actor=found.proposer)).view()

@@ -29,13 +29,13 @@ def of_tool(action: Action[Any], grant: Grant[Any]) -> Ending:
     except Exception as error:
         if action.kind != "transactional":
             if isinstance(error, ParaphError):
-                return State.UNKNOWN, because(error.code, str(error))
+                return State.UNKNOWN, because(error.code, _words(error))
             why = _("%(crash)s It may or may not have acted.", crash=crashed(action, "tool", error))
             return State.UNKNOWN, because("tool_error", why)
         if isinstance(error, OperationalError):
             raise  # The database failed, not the tool. All of it is undone, and the run stays READY.
         known = isinstance(error, Invalid | Conflict | Refused)
-        return State.FAILED, because("tool_error", str(error) if known else crashed(action, "tool", error))
+        return State.FAILED, because("tool_error", _words(error) if known else crashed(action, "tool", error))
 
 
 def of(act: Callable[[], Any]) -> Ending:
@@ -49,6 +49,8 @@ def of(act: Callable[[], Any]) -> Ending:
 
 def _words(error: Exception) -> str:
     """`str` would lose a message's translations."""
+    if isinstance(error, ParaphError):
+        return _.join(" ", filter(None, (error.message, error.hint)))
     return error.args[0] if len(error.args) == 1 and isinstance(error.args[0], Message) else str(error)
 
 

@@ -14,8 +14,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from paraph.domain.messages import Messages
+
 __all__ = ["GRACE_SECONDS", "Finished", "masked", "run"]
 
+_ = Messages(__file__)
 _INHERITED = ("PATH", "HOME", "USER", "LANG", "LC_ALL", "TMPDIR", "TZ", "XDG_RUNTIME_DIR")
 GRACE_SECONDS = 2
 # Leads the process group, so that the time-out holds even if Paraph is killed meanwhile.
@@ -100,8 +103,8 @@ def _wait(process: subprocess.Popen[bytes], timeout: float, interrupt_seconds: f
     status = process.wait()
     timer.cancel()
     if status and time.monotonic() >= late:
-        return f"was stopped after {timeout:g} s"
-    return f"exited with status {status}" if status else None
+        return _("was stopped after %(seconds)s s", seconds=f"{timeout:g}")
+    return _("exited with status %(status)s", status=status) if status else None
 
 
 def _part(file: IO[bytes], limit: int, start: bool) -> bytes:

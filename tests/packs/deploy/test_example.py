@@ -75,7 +75,14 @@ def test_a_card_can_be_read_in_the_approvers_language(gate, paraph):
         "La production exige deux responsables",
     ):
         assert expected in shown
-    assert "2.4.0 est de nouveau en service" in shown
+    assert "`health` s’est terminé avec le code 1. 2.4.0 est de nouveau en service" in shown
+
+
+def test_a_failed_rollback_is_told_in_the_approvers_language(command, paraph):
+    command.gate.people.update("carol", language="fr")
+    for version in ("1.0", "2.0"):
+        command.sicken(version)
+    assert "ÉCHEC DU RETOUR ARRIÈRE" in paraph("show", command.deploy().id, "--language", "fr").out
 
 
 def test_the_example_works_without_git_and_after_a_move(tmp_path, monkeypatch):

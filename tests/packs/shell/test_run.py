@@ -96,6 +96,7 @@ def test_streams_pass_through_and_the_status_is_the_commands(project):
     assert err.endswith(f"--json 台北 {run.id}\n")
     ended = project.gate.get(run.id)
     assert (ended.state, ended.result) == (State.FAILED, {"exit_status": 3})
+    assert ended.reason.code == "partly_done"
 
 
 def test_a_file_on_standard_input_is_bound_and_left_unread(project):
@@ -194,10 +195,10 @@ def test_a_long_command_is_an_exhibit_that_must_be_read(project):
 @pytest.mark.parametrize(
     ("change", "named"),
     [
-        (lambda project: (project.folder / "a.sql").write_text("other"), "the file a.sql"),
-        (lambda project: (project.folder / "a.sql").unlink(), "the file a.sql"),
-        (lambda project: (project.folder / "steps" / "2.sql").touch(), "the file steps"),
-        (lambda project: project.git("commit", "-qm", "Next", "--allow-empty"), "the commit"),
+        (lambda project: (project.folder / "a.sql").write_text("other"), "a.sql"),
+        (lambda project: (project.folder / "a.sql").unlink(), "a.sql"),
+        (lambda project: (project.folder / "steps" / "2.sql").touch(), "steps"),
+        (lambda project: project.git("commit", "-qm", "Next", "--allow-empty"), "(git commit)"),
     ],
 )
 def test_a_change_after_the_card_was_drawn_stops_the_command(project, change, named):
@@ -208,7 +209,7 @@ def test_a_change_after_the_card_was_drawn_stops_the_command(project, change, na
     arguments = ("--json", "--bind", "a.sql", "--bind", "steps", "--", *COUNT)
     done = project.run(*arguments, decide=lambda run: (change(project), project.sign(run)))
     assert (done.status, done.json["state"], project.count) == (125, "STALE", 0)
-    assert named in done.err
+    assert f"changed: {named}." in done.err
 
 
 @pytest.mark.parametrize("status", [0, 7])

@@ -58,4 +58,4 @@ class ProgramFacts(BaseModel):
 
 def precondition(commit: str | None, digests: dict[str, Any]) -> dict[str, Any]:
     """Its keys are named in the reason of a stale run."""
-    return {"the commit": commit} | {f"the file {path}": digest for path, digest in digests.items()}
+    return {"(git commit)": commit} | digests

@@ -50,8 +50,14 @@ class Job:
         return run, NOT_RUN
 
     def _propose(self, key: str | None, supersedes: str | None = None) -> Run:
-        who = {"proposer": self.proposer, "requester": self.requester}
-        return self.out.either.propose(ACTION, self.proposal, key=key, supersedes=supersedes, **who)
+        return self.out.either.propose(
+            ACTION,
+            self.proposal,
+            proposer=self.proposer,
+            requester=self.requester,
+            key=key,
+            supersedes=supersedes,
+        )
 
     def _without_key(self) -> Run:
         """It joins the same command where that still waits. Once that has run, this is a new request."""

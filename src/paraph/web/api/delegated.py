@@ -56,7 +56,7 @@ async def renew_claim(gate: TheGate, caller: Proposer, request: Request, id: str
 
 @router.post("/runs/{id}/report", openapi_extra=bodies.documented(Report))
 async def report_outcome(gate: TheGate, caller: Proposer, request: Request, id: str) -> Run:
-    """Record the outcome. FAILED asserts that nothing took effect; if in doubt, say UNKNOWN."""
+    """Record the outcome. FAILED with no result means nothing took effect. If unsure, say UNKNOWN."""
     await run_in_threadpool(_check_proposer, gate, caller, id)
     limit_body(request, gate.settings.limits.attachment_bytes, "attachment_bytes")
     # The effect has happened, so a result that cannot be kept is the gate's to drop, not a reason to refuse.
