@@ -33,7 +33,7 @@ from paraph.gate.delegated import Delegated
 from paraph.gate.packs import load_pack
 from paraph.gate.proposal import Proposal
 from paraph.gate.propose import propose
-from paraph.identity import invitations, tokens  # noqa: F401
+from paraph.identity import brake, invitations, tokens  # noqa: F401
 from paraph.identity.directory import Directory
 from paraph.identity.locking import Lock
 from paraph.signing.signers import Signer

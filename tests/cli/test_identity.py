@@ -1,7 +1,11 @@
 import re
+from unittest import mock
 
 from paraph.identity import edits
+from paraph.terminal import Terminal
 from tests.signing.authenticator import Passkey
+
+DEPLOY = {"service": "shop", "target": "production", "version": "2.4.1", "reason": "Fixes rounding"}
 
 
 def test_an_invitation_is_printed_listed_and_revoked(paraph):
@@ -69,3 +73,32 @@ def test_a_token_that_awaits_its_signature_is_still_alone_on_standard_output(par
     made = paraph("tokens", "create", "ci", "--as", "erin")
     assert re.fullmatch(r"paraph_[\w-]+\n", made.out)
     assert "waits for a second admin" in made.err
+
+
+def test_agents_are_paused_and_resumed_by_name_or_all_together(paraph):
+    assert paraph("agents", "pause", "assistant").out.startswith("Paused assistant.")
+    assert paraph("agents", "pause", "--all", "--json").json == {"paused": ["assistant", "ci"]}
+    assert paraph("agents", "resume", "--all").out.endswith("Still paused: assistant.\n")
+    assert paraph("agents", "list").out.count("paused") == 1
+    assert [paraph("agents", "pause", *each).status for each in ([], ["ci", "--all"], ["nobody"])] == [2] * 3
+
+
+def test_revoking_a_token_lists_its_waiting_runs_and_offers_to_cancel_them(paraph, gate):
+    token = paraph("tokens", "create", "assistant", "--json").json["id"]
+    run = gate.propose("deploy", DEPLOY, proposer="assistant")
+    said = paraph("tokens", "revoke", token).out
+    assert f"{run.id}  deploy  for alice" in said
+    assert paraph(*said.partition("To cancel them: paraph")[2].split(), "--json").json["cancelled_runs"] == [
+        run.id
+    ]
+    assert gate.get(run.id).state == "CANCELLED"
+
+
+def test_losing_the_last_admin_or_a_rules_signers_is_said_beforehand(paraph, gate):
+    assert "nobody can meet it now" in paraph("people", "disable", "dave", "--dry-run").out
+    assert gate.people.get("dave").active
+    assert "No admin is left" in paraph("people", "disable", "erin", "--dry-run").out
+    with mock.patch.object(Terminal, "interactive", True):
+        declined = paraph("people", "revoke", "erin", "admin", input=b"n\n")
+    assert (declined.status, "No admin is left" in declined.err) == (1, True)
+    assert "admin" in gate.people.get("erin").roles

@@ -10,6 +10,7 @@ from paraph.core.change import BindKey, Blob, Change, Charge
 from paraph.core.events import Proposed, Refusal
 from paraph.core.record import Record
 from paraph.core.requests import Draft, Propose
+from paraph.core.roster import Roster
 from paraph.core.snapshot import Snapshot
 from paraph.core.tally import before_signing
 from paraph.core.transitions import due
@@ -18,7 +19,7 @@ from paraph.domain.authority import BUILT_IN, PLAN, Terms
 from paraph.domain.brief import ROWS, Brief, Previous
 from paraph.domain.canonical import canonical
 from paraph.domain.card import excerpt
-from paraph.domain.errors import Conflict, Invalid, Unavailable
+from paraph.domain.errors import Conflict, Invalid, Refused, Unavailable
 from paraph.domain.messages import _
 from paraph.domain.run import Outcome
 from paraph.domain.states import ASKING, State
@@ -45,10 +46,17 @@ def check_rate(proposer: str, last_minute: int, limit: int) -> None:
         )
 
 
+def check_not_paused(roster: Roster, proposer: str) -> None:
+    if roster.is_paused(proposer):
+        hint = "Stop, and tell the person you work for. An admin can resume it."
+        raise Refused("agent_paused", f"{proposer} is paused, so it can propose nothing.", hint)
+
+
 def propose(change: Change, request: Propose) -> Record:
     """The new run, or the earlier one in which a person has already answered this call."""
     snapshot, draft, now = change.snapshot, request.draft, change.now
     brief = draft.brief
+    check_not_paused(snapshot.roster, brief.proposer)
     steps = [each.verdict for each in request.steps]
     verdict = verdicts.union(steps) if brief.action == PLAN else judge(snapshot, draft, now)
     run = repeats.earlier_answer(snapshot, brief, request.supersedes, now)

@@ -146,8 +146,10 @@ CHECKS: tuple[Callable[[Case], None], ...] = (
 
 
 def check_free(snapshot: Snapshot, run: Record, claims_seen: int | None = None) -> None:
-    """The run waits while the same call has an unknown outcome, or another run has its target."""
+    """The run waits while its agent is paused, the same call's outcome is unknown, or its target is taken."""
     target = snapshot.target
+    if snapshot.roster.is_paused(run.proposer):
+        raise Conflict("agent_paused", f"{run.proposer} is paused.", "This run waits until it is resumed.")
     repeats.check_known(snapshot, run.fingerprint)
     # A run that came and went since the world was observed may have changed it.
     if target.holder or claims_seen not in (None, target.claims):

@@ -7,12 +7,19 @@ from paraph.domain.errors import Refused
 from paraph.domain.people import Key, Principal
 from paraph.domain.text import visible
 
+ALL_AGENTS = "*"
+
 
 class Roster:
     def __init__(
-        self, people: Iterable[Principal], keys: Iterable[Key], links: Iterable[tuple[str, str]] = ()
+        self,
+        people: Iterable[Principal],
+        keys: Iterable[Key],
+        links: Iterable[tuple[str, str]] = (),
+        paused: Iterable[str] = (),
     ) -> None:
-        """Each link is an agent and a person for whom it may act."""
+        """Each link is an agent and a person for whom it may act. `paused` holds agents, or `ALL_AGENTS`."""
+        self._paused = frozenset(paused)
         self.people = {each.id: each for each in people}
         self.keys = {each.id: each for each in keys}
         self.languages = {each.language for each in self.people.values() if each.is_person and each.active}
@@ -33,6 +40,9 @@ class Roster:
 
     def holders(self, roles: Iterable[str]) -> set[str]:
         return {person for role in roles for person in self._holders.get(role, ())}
+
+    def is_paused(self, id: str) -> bool:
+        return not self._paused.isdisjoint((id, ALL_AGENTS)) and not self.people[id].is_person
 
     def active(self, id: str) -> Principal:
         """The active person or agent with this id."""

@@ -41,6 +41,7 @@ class Delegated:
             with gate.database.read(quick=True) as tx:
                 snapshot = load.snapshot(gate, tx, policy=policy)
             people = snapshot.roster.identify(proposer, None)
+            admission.check_not_paused(snapshot.roster, proposer)
             parsed = parse(gate, Proposal(action=action, fields=fields, proposer=proposer), now)
             verdict = admission.judge(snapshot, drafting.gathered(gate, None, parsed, people, now), now)
         return bool(verdict.denial or verdict.requirements)

@@ -126,6 +126,7 @@ def _look(gate: BaseGate, tx: Transaction, parsed: Parsed) -> _Seen:
         snapshot = replace(snapshot, alike=(*unknown(), *joinable()))
     retry_of = repeats.same_run(snapshot, fingerprint, tx.now)
     if not retry_of:
+        admission.check_not_paused(snapshot.roster, sent.proposer)
         count = 1 + len(parsed.intent["steps"]) if name == PLAN else 1
         admission.check_rate(sent.proposer, last_minute() + count, gate.settings.limits.proposals_per_minute)
     return _Seen(parsed, who, snapshot, retry_of)

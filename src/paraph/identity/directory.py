@@ -45,6 +45,13 @@ class Directory:
         with self._gate.database.read() as tx:
             return people.acts_for(tx, agent)
 
+    def owner(self, id: str) -> str | None:
+        """The person themselves, or the one person for whom an agent acts. They may stop it."""
+        with self._gate.database.read() as tx:
+            found = people.principal(tx, visible(id))
+            linked = [found.id] if found and found.is_person else people.acts_for(tx, visible(id))
+        return linked[0] if len(linked) == 1 else None
+
     def keys(self, person: str | None = None) -> list[Key]:
         with self._gate.database.read() as tx:
             return people.keys_of(tx, person and existing(tx, person).id)

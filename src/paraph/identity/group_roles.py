@@ -11,6 +11,7 @@ from sqlalchemy import Row
 
 from paraph.builtins.operations import operation
 from paraph.domain.errors import NotFound
+from paraph.domain.messages import _
 from paraph.domain.people import Principal
 from paraph.identity import edits
 from paraph.store.identity import group_roles
@@ -44,7 +45,7 @@ def renew(
         _keep(tx, BY, person.id, role, until, granted=role in granted or not must_wait(role))
 
 
-@operation("group_roles.accept", "Let {id} hold the role {role} while a company group gives it")
+@operation("group_roles.accept", _("Let {id} hold the role {role} while a company group gives it"))
 def accept(tx: Transaction, by: str | None, *, id: str, role: str) -> None:
     for each in waiting(tx):
         if (each.person, each.role) == (id, role):

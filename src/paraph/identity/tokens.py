@@ -104,13 +104,19 @@ def listed(gate: BaseGate, principal: str | None = None) -> list[Token]:
         return tokens.find(tx, principal=existing(tx, principal).id) if principal else tokens.find(tx)
 
 
-def revoke(gate: BaseGate, id: str, *, by: str | None = None) -> Token:
-    """End a token, named by its id or by its secret. A person may end their own."""
+def get(gate: BaseGate, id: str) -> Token:
+    """A token, named by its id or by its secret."""
     with gate.database.read() as tx:
         token = tokens.by_digest(tx, secret_digest(id)) or next(iter(tokens.find(tx, id=visible(id))), None)
     if token is None:
         raise NotFound("unknown_token", "There is no such token.", "See `paraph tokens list`.")
-    with Directory(gate).change(by, own=token.principal, at_once=True) as tx:
+    return token
+
+
+def revoke(gate: BaseGate, id: str, *, by: str | None = None) -> Token:
+    """End a token. A person may end their own, and those of an agent that acts for them alone."""
+    token, directory = get(gate, id), Directory(gate)
+    with directory.change(by, own=directory.owner(token.principal), at_once=True) as tx:
         _end(tx, by, token)
         return tokens.find(tx, id=token.id)[0]
 

@@ -55,3 +55,12 @@ group_roles = Table(
     required("granted", Boolean),
     required("until", Instant),
 )
+
+# `agent` is an id, or * for every agent, those that are added later too.
+pauses = Table(
+    "pauses",
+    metadata,
+    Column("agent", Text, primary_key=True),
+    required("paused_by", Text),
+    required("paused_at", Instant),
+)

@@ -14,6 +14,7 @@ from paraph.core.tally import Tally
 from paraph.domain.awaited import Awaited
 from paraph.domain.people import Key, Principal
 from paraph.store import texts
+from paraph.store.identity import pauses
 from paraph.store.prepared import Prepared
 from paraph.store.tables import keys, links, principals, roles
 from paraph.store.transaction import Transaction
@@ -74,7 +75,7 @@ def roster(tx: Transaction) -> Roster:
         ends = tx.db.scalars(select(roles.c.until).where(roles.c.until.is_not(None))).all()
         linked = [(row.agent, row.person) for row in tx.db.execute(select(links).order_by(links.c.person))]
         known = (
-            Roster(everyone(tx), keys_of(tx, None), linked),
+            Roster(everyone(tx), keys_of(tx, None), linked, tx.db.scalars(select(pauses.c.agent))),
             max((each for each in ends if each <= now), default=datetime.min.replace(tzinfo=UTC)),
             min((each for each in ends if each > now), default=datetime.max.replace(tzinfo=UTC)),
         )

@@ -49,6 +49,11 @@ def find(tx: Transaction, **equal: str) -> list[Token]:
     return [_token(row) for row in tx.db.execute(_ALL.filter_by(**equal))]
 
 
+def revoked(tx: Transaction, principal: str) -> list[Token]:
+    query = _ALL.where(tokens.c.principal == principal, tokens.c.revoked_at.is_not(None))
+    return [_token(row) for row in tx.db.execute(query)]
+
+
 def insert(tx: Transaction, token: Token, digest: str) -> None:
     tx.db.execute(tokens.insert(), token.model_dump() | {"scopes": " ".join(token.scopes), "digest": digest})
 

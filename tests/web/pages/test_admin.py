@@ -69,7 +69,7 @@ def test_disabling_ends_a_login_and_lists_what_it_leaves_short(desk, client):
     server.gate.people.grant("carol", "admin")
     carol.post("/admin/tokens", data={"holder": "bot", "days": "7", "scope": "read"})
     page = words(erin.post("/admin/people/carol/disable"))
-    assert "of bot: carol made it" in page
+    assert "of bot: it was made by someone who leaves" in page
     assert f"{run.id} refund Too few people are left to sign" in page
     assert "huge 2 1 ▲ Too few" in page
     assert carol.get("/inbox").status_code == 303
@@ -133,3 +133,58 @@ def test_an_admin_is_linked_only_to_runs_that_open(desk, client):
     run, page = ask(server.box, 2000), client(server, "erin").post("/admin/people/carol/disable")
     assert run.id in words(page)
     assert f"/runs/{run.id}" not in page.text
+
+
+def test_what_disabling_would_break_is_shown_before_and_on_a_page_that_lasts(desk, client):
+    server = desk()
+    erin, run = client(server, "erin"), ask(server.box, 2000)
+    stuck = f"{run.id} refund Too few people are left to sign"
+    assert "Too few" not in words(erin.get("/admin/signers"))
+    for preview in ("disable", "revoke?role=manager"):
+        assert f'href="/admin/people/carol/{preview}"' in erin.get("/admin/people/carol").text
+        assert stuck in words(erin.get(f"/admin/people/carol/{preview}"))
+    assert "No rule and no waiting run" in words(erin.get("/admin/people/carol/revoke?role=member"))
+    assert server.gate.people.get("carol").active
+    erin.post("/admin/people/carol/disable")
+    assert stuck in words(erin.get("/admin/signers"))
+    assert "huge 2 1 ▲ Too few" in words(erin.get("/admin/signers"))
+
+
+def test_losing_a_locked_workspaces_second_admin_is_warned_of(desk, client):
+    server = desk()
+    server.box.person("fay", "admin")
+    erin, warning = client(server, "erin"), "fewer than two admins can sign"
+    assert warning not in words(erin.get("/admin/people/fay/disable"))
+    server.gate.lock.close("erin")
+    for preview in ("disable", "revoke?role=admin"):
+        assert warning in words(erin.get(f"/admin/people/fay/{preview}"))
+
+
+def test_the_brake_has_buttons_for_an_admin_and_for_an_agents_own_person(desk, client):
+    server = desk()
+    erin, alice = client(server, "erin"), client(server, "alice")
+    assert "Paused" in words(alice.post("/agents/pause", data={"agent": "bot"}, follow_redirects=True))
+    assert alice.post("/agents/resume", data={"agent": "bot"}).status_code == 403
+    assert "Resume" in words(erin.get("/admin/agents/bot"))
+    erin.post("/agents/resume", data={"agent": "bot"})
+    assert ask(server.box, 200).state == "AWAIT_APPROVAL"
+    assert "All agents are paused" in words(
+        erin.post("/agents/pause", data={"agent": "*"}, follow_redirects=True)
+    )
+    assert (
+        server.http("bot").post("/runs", json={"action": "refund", "amount": 1, "order": "o"}).status_code
+        == 403
+    )
+
+
+def test_revoking_a_token_leads_to_its_waiting_runs(desk, client):
+    server = desk()
+    server.token("bot")
+    run, alice = ask(server.box, 200), client(server, "alice")
+    token = re.search(r"tok_\w+", alice.get("/me").text)[0]
+    listing = alice.post("/me/tokens/revoke", data={"token": token}, follow_redirects=True)
+    assert run.id in words(listing)
+    assert f'href="{listing.url.path}"' in client(server, "erin").get("/admin/tokens").text
+    assert client(server, "bob").get(listing.url).status_code == 403
+    assert "None is left" in words(alice.post(f"{listing.url.path}/cancel", follow_redirects=True))
+    assert server.gate.get(run.id).state == "CANCELLED"

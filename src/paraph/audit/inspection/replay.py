@@ -16,6 +16,7 @@ from paraph.domain.run import Event
 from paraph.domain.statement import Decision
 from paraph.gate import signed_files
 from paraph.store import texts
+from paraph.store.identity import pauses
 from paraph.store.standing import standing
 from paraph.store.tables import actions, keys, links, principals, roles
 from paraph.store.tokens import tokens
@@ -27,6 +28,7 @@ _NOUNS = {
     roles: "role",
     links: "link",
     keys: "key",
+    pauses: "pause",
     tokens: "token",
     standing: "standing",
     actions: "action",
@@ -73,6 +75,10 @@ class Replay:
                 tables[links][subject, data["person"]] = {}
             case ["agent", "unlinked"]:
                 tables[links].pop((subject, data["person"]), None)
+            case ["agent", "paused"]:
+                tables[pauses][one] = {"paused_by": event.actor, "paused_at": event.at}
+            case ["agent", "resumed"]:
+                del tables[pauses][one]
             case ["key", "enrolled"]:
                 tables[keys][one] = {name: data[name] for name in _KEY_FIELDS} | {
                     "enrolled_by": event.actor,

@@ -8,13 +8,16 @@ from paraph.cli.commands.people import By, disable, question_roles
 from paraph.terminal import Terminal, terminal
 
 app = typer.Typer()
-agents = typer.Typer(help="Agents, and whom they act for.")
+agents = typer.Typer(help="Agents: whom they act for, and pausing them.")
 app.add_typer(agents, name="agents")
 
 
 def _described(out: Terminal, id: str) -> dict[str, Any]:
+    from paraph.store import people
+
     fields = out.gate.people.get(id).model_dump(include={"id", "roles", "active", "synthetic"})
-    return fields | {"acts_for": out.gate.people.acts_for(id)}
+    with out.gate.database.read() as tx:
+        return fields | {"acts_for": people.acts_for(tx, id), "paused": people.roster(tx).is_paused(id)}
 
 
 @agents.callback(invoke_without_command=True)
@@ -33,7 +36,7 @@ def list_(context: typer.Context) -> None:
             each["id"],
             ", ".join(each["acts_for"]),
             ", ".join(each["roles"]),
-            "" if each["active"] else "disabled",
+            "disabled" if not each["active"] else "paused" if each["paused"] else "",
         )
         for each in found
     ]
@@ -73,6 +76,50 @@ def unlink(context: typer.Context, agent: str, person: str, by: By = None) -> No
     out = terminal(context)
     out.gate.people.unlink(agent, person, by=by)
     out.answer(_described(out, agent), f"{agent} no longer acts for {person}.")
+
+
+Which = Annotated[str | None, typer.Argument(metavar="[ID]", help="The agent.")]
+Every = Annotated[bool, typer.Option("--all", help="Every agent, and any that is added meanwhile.")]
+
+
+def _chosen(id: str | None, every: bool) -> str:
+    from paraph.core.roster import ALL_AGENTS
+
+    if every == (id is not None):
+        raise typer.BadParameter("give either an agent's id or --all.")
+    return ALL_AGENTS if id is None else id
+
+
+def _paused(out: Terminal) -> list[str]:
+    everyone = (each.id for each in out.gate.people.everyone() if each.active and not each.is_person)
+    return [id for id in everyone if _described(out, id)["paused"]]
+
+
+@agents.command()
+def pause(context: typer.Context, id: Which = None, every: Every = False, by: By = None) -> None:
+    """Stop an agent now. Its proposals are refused and nothing of its own starts."""
+    from paraph.identity import brake
+
+    out = terminal(context)
+    brake.pause(out.gate, _chosen(id, every), by=by)
+    out.answer(
+        {"paused": _paused(out)},
+        f"Paused {id or 'all agents'}. Proposals are refused and nothing starts.",
+        "Runs that wait keep their place until they expire. A tool that has already started goes on.",
+        f"To undo it: paraph agents resume {id or '--all'}",
+    )
+
+
+@agents.command()
+def resume(context: typer.Context, id: Which = None, every: Every = False, by: By = None) -> None:
+    """Let a paused agent go on. Its signed runs then start."""
+    from paraph.identity import brake
+
+    out = terminal(context)
+    brake.resume(out.gate, _chosen(id, every), by=by)
+    still = _paused(out)
+    left = [f"Still paused: {', '.join(still)}."] if still else []
+    out.answer({"paused": still}, f"Lifted the pause of {id or 'all agents'}.", *left)
 
 
 agents.command()(disable)

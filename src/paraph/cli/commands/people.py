@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from paraph.domain.errors import Invalid
 from paraph.domain.text import visible
 from paraph.terminal import Terminal, terminal
+
+if TYPE_CHECKING:
+    from paraph.identity.coverage import Coverage
 
 app = typer.Typer()
 people = typer.Typer(help="People and their roles.")
@@ -139,7 +142,11 @@ def grant(
 @people.command()
 def revoke(context: typer.Context, id: str, role: str, by: By = None) -> None:
     """Take a role away. Signatures given under it stop counting."""
+    from paraph.identity import coverage
+
     out = terminal(context)
+    if (lost := coverage.preview(out.gate, id, role)).harmful:
+        warn(out, f"If {id} loses the role {role}:", *_consequences(lost))
     out.gate.people.revoke(id, role, by=by)
     out.answer(out.gate.people.get(id), f"{id} no longer holds the role {role}.")
 
@@ -207,34 +214,59 @@ def uninvite(context: typer.Context, invitation: str, by: By = None) -> None:
 
 
 @people.command()
-def disable(context: typer.Context, id: str, by: By = None) -> None:
+def disable(
+    context: typer.Context,
+    id: str,
+    by: By = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what it would do, and change nothing.")
+    ] = False,
+) -> None:
     """End an account for good: its logins, keys, tokens, links and waiting requests."""
-    from paraph.identity import offboarding
+    from paraph.identity import coverage, offboarding
 
     out = terminal(context)
+    lost = coverage.preview(out.gate, id)
+    before = (
+        f"If {id} is disabled, which cannot be undone:",
+        *(_consequences(lost) or ["No rule or run depends on it."]),
+    )
+    if dry_run:
+        out.answer(lost, *before)
+        return
+    if out.interactive or lost.admins:
+        warn(out, *before)
     ended = offboarding.disable(out.gate, id, by=by)
     counts = {"logins": ended.logins} | {
         name: len(getattr(ended, name)) for name in ("keys", "tokens", "links", "invitations")
     }
+    counted = ", ".join(f"{name} {count}" for name, count in counts.items())
+    out.answer(ended, f"Disabled {id}. Ended: {counted}.", *_consequences(ended))
+
+
+def _consequences(lost: "Coverage") -> list[str]:
     effects = {
         "cancelled": "is cancelled",
         "signature_void": "loses their signature",
         "unmeetable": "has too few people left to sign it",
     }
-    out.answer(
-        ended,
-        f"Disabled {id}. Ended: " + ", ".join(f"{name} {count}" for name, count in counts.items()) + ".",
-        *(f"The run {each.run} ({each.action}) {effects[each.effect]}." for each in ended.runs),
+    admins = {
+        "none_left": "No admin is left. Only the operator can name a new one.",
+        "no_second": "This workspace is locked, and fewer than two admins can sign. No change can be signed.",
+    }
+    return [
+        *([admins[lost.admins]] if lost.admins else []),
+        *(f"The run {each.run} ({each.action}) {effects[each.effect]}." for each in lost.runs),
         *(
             f"The rule {each.rule} needs {each.quorum}, and {each.able} can sign"
             + (": nobody can meet it now." if each.able < each.quorum else ".")
-            for each in ended.rules
+            for each in lost.rules
         ),
         *(
-            f"Replace the token {token} of {holder}: {id} made it."
-            for token, holder in ended.seen_tokens.items()
+            f"Replace the token {token} of {holder}: they made it."
+            for token, holder in lost.seen_tokens.items()
         ),
-    )
+    ]
 
 
 @people.command("import")

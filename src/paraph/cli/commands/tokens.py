@@ -74,10 +74,31 @@ def revoke(
     context: typer.Context,
     token: Annotated[str, typer.Argument(help="Its id, or the token itself.")],
     by: By = None,
+    cancel_runs: Annotated[
+        bool, typer.Option("--cancel-runs", help="Also cancel the waiting runs that it may have proposed.")
+    ] = False,
 ) -> None:
-    """End a token at once."""
-    from paraph.identity import tokens
+    """End a token at once, and list the runs that it leaves waiting."""
+    from paraph.identity import brake, tokens
 
     out = terminal(context)
     ended = tokens.revoke(out.gate, token, by=by)
-    out.answer(ended, f"Revoked {ended.id} of {ended.principal}.")
+    with out.gate.transaction() as tx:
+        left = brake.left_waiting(tx, ended)
+    out.say(f"Revoked {ended.id} of {ended.principal}.")
+    if left:
+        out.say(
+            f"{ended.principal} proposed these while it worked. They can still be signed:",
+            *(f"  {each.id}  {each.action}  for {each.requester}  {each.state}" for each in left),
+        )
+        cancel_runs = cancel_runs or (
+            out.interactive and not out.json and typer.confirm("Cancel them?", err=True)
+        )
+    cancelled = brake.cancel_left_waiting(out.gate, ended, by=by) if cancel_runs else []
+    waiting = [each.id for each in left if each.id not in cancelled]
+    hint = f"Their cards carry a warning. To cancel them: paraph tokens revoke {ended.id} --cancel-runs"
+    out.answer(
+        ended.model_dump() | {"waiting_runs": waiting, "cancelled_runs": cancelled},
+        *([f"Cancelled: {len(cancelled)}."] if cancelled else []),
+        *([hint] if waiting else []),
+    )

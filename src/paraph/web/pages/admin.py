@@ -9,8 +9,18 @@ from paraph.domain.errors import Conflict, Invalid
 from paraph.domain.moments import still_to_come
 from paraph.domain.people import ADMIN
 from paraph.domain.token import SCOPES
-from paraph.identity import group_roles, invitations, offboarding, pending_changes, roles, tokens
+from paraph.identity import (
+    brake,
+    coverage,
+    group_roles,
+    invitations,
+    offboarding,
+    pending_changes,
+    roles,
+    tokens,
+)
 from paraph.store import tables
+from paraph.web.pages.brake import revoke_token as revoke_and_list_runs
 from paraph.web.pages.language import N_, NAMES
 from paraph.web.pages.login import unless_logged_out
 from paraph.web.pages.site import Link, Pages
@@ -27,6 +37,7 @@ pages = Pages(
     navigation=[Link(N_("Admin"), "/admin", (ADMIN,), 90)],
     admin=[
         Link(N_("People"), "/admin/people", (ADMIN,), 0),
+        Link(N_("Who can sign"), "/admin/signers", (ADMIN,), 5),
         Link(N_("Invitations"), "/admin/invitations", (ADMIN,), 10),
         Link(N_("Agents"), "/admin/agents", (ADMIN,), 20),
         Link(N_("Tokens"), "/admin/tokens", (ADMIN,), 30),
@@ -105,12 +116,15 @@ def add_person(visit: Visit, id: Text, chosen: Roles, name: Text = "", email: Te
 def agents_page(visit: Visit, start: Start = 0) -> Response:
     people = visit.gate.people
     found = [each for each in people.everyone() if not each.is_person]
+    with visit.gate.transaction() as tx:
+        paused = brake.in_force(tx)
     return visit.render(
         "admin/agents.html",
         found=found,
         start=start,
         size=PAGE,
         acts_for=people.acts_for,
+        paused=paused,
         known=roles.known(visit.gate),
     )
 
@@ -131,11 +145,13 @@ def principal_page(visit: Visit, id: str) -> Response:
         held = tx.db.execute(
             tables.roles.select().where(tables.roles.c.principal == id).order_by("role")
         ).all()
+        paused = {} if subject.is_person else brake.in_force(tx)
         from_groups = {each.role for each in group_roles.of(tx, id) if each.granted}
     return visit.render(
         "admin/principal.html",
         subject=subject,
         roles=held,
+        paused=paused,
         from_groups=from_groups,
         known=[each for each in roles.known(visit.gate) if each not in subject.roles],
         keys=people.keys(id),
@@ -202,6 +218,21 @@ def unlink_agent(visit: Visit, id: str, person: Text) -> Response:
     return _saved(visit, id)
 
 
+@router.get("/signers")
+def signers_page(visit: Visit) -> Response:
+    return visit.render("admin/signers.html", found=coverage.today(visit.gate))
+
+
+@router.get("/people/{id}/disable")
+@router.get("/people/{id}/revoke")
+def preview_page(visit: Visit, id: str, role: str | None = None) -> Response:
+    """What disabling them, or taking `role` from them, would do."""
+    if role in (None, ADMIN):
+        _not_oneself(visit, id)
+    found, subject = coverage.preview(visit.gate, id, role or None), visit.gate.people.get(id)
+    return visit.render("admin/preview.html", found=found, subject=subject, role=role)
+
+
 @router.post("/people/{id}/disable")
 def disable(visit: Visit, id: str) -> Response:
     _not_oneself(visit, id)
@@ -251,8 +282,11 @@ def _tokens(visit: Member, secret: str | None, start: int = 0) -> Response:
     found = sorted(tokens.listed(visit.gate), key=lambda each: (each.status(now) != "active", each.principal))
     with visit.gate.transaction() as tx:
         waiting = pending_changes.of(tx, tokens.issue)
+        left = {each.id: len(brake.left_waiting(tx, each)) for each in found[start : start + PAGE]}
     shown: dict[str, Any] = {"found": found, "waiting": waiting, "start": start, "size": PAGE, "now": now}
-    return visit.render("admin/tokens.html", secret=secret, scopes=SCOPES, days=tokens.DEFAULT_DAYS, **shown)
+    return visit.render(
+        "admin/tokens.html", secret=secret, left=left, scopes=SCOPES, days=tokens.DEFAULT_DAYS, **shown
+    )
 
 
 @router.post("/tokens")
@@ -271,5 +305,4 @@ def create_token(
 
 @router.post("/tokens/revoke")
 def revoke_token(visit: Visit, token: Text) -> Response:
-    tokens.revoke(visit.gate, token, by=visit.person.id)
-    return visit.redirect("/admin/tokens?saved")
+    return revoke_and_list_runs(visit, token, "/admin/tokens?saved")

@@ -11,7 +11,9 @@ from paraph.domain.errors import Conflict
 from paraph.domain.moments import start_of
 from paraph.identity import group_roles, invitations, tokens
 from paraph.store import subscriptions
+from paraph.store.people import roster
 from paraph.store.tables import links
+from paraph.web.pages.brake import revoke_token
 from paraph.web.pages.language import NAMES
 from paraph.web.pages.login import Answer, challenge_for, passkeys, unless_logged_out
 from paraph.web.pages.visit import Visit
@@ -36,16 +38,25 @@ def profile(visit: Visit) -> Response:
             select(links.c.agent).where(links.c.person == id).order_by(links.c.agent)
         ).all()
         from_groups, devices = group_roles.of(tx, id), subscriptions.of(tx, id)
+        paused = set(filter(roster(tx).is_paused, agents))
+    own = [each for each in (id, *agents) if people.owner(each) == id]
     outbox = visit.request.app.state.outbox
     return visit.render(
         "profile.html",
         keys=people.keys(id),
         can_vouch=bool(passkeys(visit, id)),
         agents=agents,
+        own=own,
+        paused=paused,
         devices=devices,
         pusher=outbox and outbox.pusher,
         from_groups=from_groups,
-        tokens=[each for each in tokens.listed(visit.gate, id) if each.status(now) == "active"],
+        tokens=[
+            each
+            for holder in own
+            for each in tokens.listed(visit.gate, holder)
+            if each.status(now) == "active"
+        ],
         away=visit.person.away_until if (visit.person.away_until or now) > now else None,
         names=NAMES,
         zones=_zones(),
@@ -83,8 +94,7 @@ def revoke_own_key(visit: Visit, key: Text) -> Response:
 
 @router.post("/me/tokens/revoke")
 def revoke_own_token(visit: Visit, token: Text) -> Response:
-    tokens.revoke(visit.gate, token, by=visit.person.id)
-    return visit.redirect("/me?saved")
+    return revoke_token(visit, token, "/me?saved")
 
 
 @router.post("/me/agents/unlink")
