@@ -1,5 +1,7 @@
 """For contracts, gatherers and tools: times, text for cards, and errors."""
 
+import os
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from paraph.agents.wording import explain
@@ -16,9 +18,14 @@ if TYPE_CHECKING:
     from paraph.facade import Gate
 
 __all__ = [
-    "WAITING", "NotFound", "Zone", "edited", "explain", "in_language", "invalid_field", "iso", "moments",
-    "parse_intent", "proposal_fields", "span", "visible", "zone_name",
+    "WAITING", "NotFound", "Zone", "edited", "explain", "in_language", "invalid_field", "iso", "located",
+    "moments", "parse_intent", "proposal_fields", "span", "visible", "zone_name",
 ]  # fmt: skip
+
+
+def located(workspace: Path, path: str) -> Path:
+    """Where a path in the settings leads."""
+    return workspace / os.path.expanduser(path)  # noqa: PTH111 (Path's raises for an unknown user)
 
 
 def invalid_field(field: str, message: str, question: str | None = None) -> Invalid:

@@ -6,9 +6,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from paraph.packs.deploy.contracts import Changes
-from paraph.packs.deploy.settings import Service, located
+from paraph.packs.deploy.settings import Service
 from paraph.packs.deploy.words import _
 from paraph.sdk import process
+from paraph.sdk.actions import located
 
 _TIMEOUT_SECONDS = 60
 _DIFF = ("diff", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames")

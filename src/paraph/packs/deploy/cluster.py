@@ -15,9 +15,10 @@ from typing import Any
 from paraph import Conflict, Invalid, ParaphError, Unavailable
 from paraph.packs.deploy.contracts import DIGEST, VERSION, Live, Release
 from paraph.packs.deploy.registry import Images
-from paraph.packs.deploy.settings import KubernetesSettings, located
+from paraph.packs.deploy.settings import KubernetesSettings
 from paraph.packs.deploy.target import Broken, Change, Untouched
 from paraph.packs.deploy.words import _, clause
+from paraph.sdk.actions import located
 
 RUN_ANNOTATION = "paraph/run"
 _REFERENCE = re.compile(rf"(?P<name>.+?)(?::(?P<tag>{VERSION}))?(?:@(?P<digest>{DIGEST}))?")

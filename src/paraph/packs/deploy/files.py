@@ -10,8 +10,8 @@ from pathlib import Path
 
 from paraph import Conflict, Invalid, Unavailable
 from paraph.packs.deploy.contracts import VERSION, Release
-from paraph.packs.deploy.settings import located
 from paraph.packs.deploy.words import _
+from paraph.sdk.actions import located
 
 KEPT = "deploy-artifacts"
 _BUILDS_SEARCHED = 20

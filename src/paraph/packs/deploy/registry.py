@@ -16,8 +16,9 @@ import httpx
 from paraph import Invalid, Unavailable
 from paraph.packs.deploy.contracts import DIGEST, Release
 from paraph.packs.deploy.files import KEPT
-from paraph.packs.deploy.settings import RegistrySettings, located
+from paraph.packs.deploy.settings import RegistrySettings
 from paraph.packs.deploy.words import _
+from paraph.sdk.actions import located
 
 _ACCEPT = ", ".join(
     [

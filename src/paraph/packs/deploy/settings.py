@@ -1,9 +1,7 @@
 """`[deploy]` in paraph.toml: the service catalogue, its targets and its registries."""
 
-import os
 import re
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
@@ -42,11 +40,6 @@ def _versioned(template: str) -> str:
     if placeholders([template]) != {"version"}:
         raise ValueError("must hold {version}, and no other placeholder")
     return template
-
-
-def located(workspace: Path, path: str) -> Path:
-    """Where a path in the settings leads."""
-    return workspace / os.path.expanduser(path)  # noqa: PTH111 (Path's raises for an unknown user)
 
 
 def placeholders(argv: Iterable[str]) -> set[str]:

@@ -11,7 +11,8 @@ from paraph.packs.terraform import applying, planning, source
 from paraph.packs.terraform.contracts import PlanFacts, TerraformApply
 from paraph.packs.terraform.program import Program
 from paraph.packs.terraform.saved import FOLDER, Saved
-from paraph.packs.terraform.settings import STARTING_SETTINGS, Stack, TerraformSettings, located
+from paraph.packs.terraform.settings import STARTING_SETTINGS, Stack, TerraformSettings
+from paraph.sdk.actions import located
 from paraph.sdk.doctor import Finding, fault, ok, warning
 
 _ = Messages(__file__)

@@ -12,8 +12,9 @@ from typing import Any
 from paraph import Invalid, ParaphError, Unavailable
 from paraph.packs.terraform import masking
 from paraph.packs.terraform.masking import Secrets
-from paraph.packs.terraform.settings import Stack, located
+from paraph.packs.terraform.settings import Stack
 from paraph.sdk import process
+from paraph.sdk.actions import located
 
 INTERRUPT_SECONDS = 60
 """After its time-out the program is interrupted, and has this long to save the state and free its lock."""

@@ -13,7 +13,8 @@ from pydantic import BaseModel
 
 from paraph import Unavailable
 from paraph.packs.terraform.program import Program
-from paraph.packs.terraform.settings import Stack, located
+from paraph.packs.terraform.settings import Stack
+from paraph.sdk.actions import located
 
 FOLDER = "terraform-plans"
 _UNCLAIMED_SECONDS = 3600

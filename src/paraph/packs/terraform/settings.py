@@ -3,7 +3,7 @@
 import os
 import re
 from fnmatch import fnmatchcase
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
@@ -77,8 +77,3 @@ class TerraformSettings(BaseModel):
             allowed = ", ".join(stack.variables) or "none"
             raise invalid_field("variables", f"{others[0]} cannot be set. Those that can be are: {allowed}")
         return stack
-
-
-def located(workspace: Path, path: str) -> Path:
-    """Where a path in the settings leads."""
-    return workspace / os.path.expanduser(path)  # noqa: PTH111 (Path's raises for an unknown user)

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from paraph import Invalid, Unavailable
 from paraph.packs.terraform.masking import Secrets
-from paraph.packs.terraform.settings import Stack, located
+from paraph.packs.terraform.settings import Stack
 from paraph.sdk import process
+from paraph.sdk.actions import located
 
 _GIT_SECONDS = 300
 _FIRST_COMMITS = 5
