@@ -25,7 +25,7 @@ from paraph.domain.people import ADMIN, Signature
 from paraph.domain.run import Event, Run
 from paraph.domain.statement import Attention, Choice, Statement
 from paraph.domain.states import State
-from paraph.gate import decisions, execute, expiry, workspace
+from paraph.gate import decisions, execute, expiry, holds, workspace
 from paraph.gate.action import Action
 from paraph.gate.advance import advance
 from paraph.gate.base import BaseGate, authenticated
@@ -123,6 +123,8 @@ class Gate(BaseGate):
     def register(self, *actions: Action[Any]) -> None:
         """Hold more actions, or newer versions of some. A run that waits on an older one goes STALE."""
         self.catalog.register(actions)
+        if any(each.release for each in actions):
+            holds.release_owed(self)
 
     @property
     def actions(self) -> Mapping[str, Action[Any]]:

@@ -1,3 +1,6 @@
+import cProfile
+import pstats
+
 import pytest
 
 from paraph import Failed, State
@@ -175,3 +178,17 @@ def test_cancelling_a_started_plan_drops_what_has_not_started(box, shop):
 def test_steps_count_towards_the_rate(office):
     with refused("rate_limited"):
         plan(office(settings="limits.proposals_per_minute = 5"), *[1] * 5)
+
+
+def test_step_takes_no_more_work_in_a_long_plan(office):
+    box = office(inline=False)
+
+    def calls_for_each_step(count):
+        steps = [{"action": "refund", "input": {"amount": 1, "order": f"{count}.{n}"}} for n in range(count)]
+        run = box.gate.propose("plan", {"steps": steps}, proposer="bot")
+        with cProfile.Profile() as profile:
+            assert box.gate.execute(run.id).state == "SUCCEEDED"
+        return pstats.Stats(profile).total_calls / count
+
+    calls_for_each_step(2)
+    assert calls_for_each_step(80) < 1.1 * calls_for_each_step(10)

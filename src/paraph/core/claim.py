@@ -111,7 +111,7 @@ def enough_signatures(case: Case) -> None:
 
 
 def not_rejected(case: Case) -> None:
-    """8. Nobody has rejected the same call since this one was proposed."""
+    """8. Nobody has rejected the same call."""
     if rejected := repeats.rejection(case.snapshot, case.run.card, case.run.proposed_at):
         raise Stale("same_call_rejected", _("The same call was rejected, as %(run)s.", run=rejected.id))
 

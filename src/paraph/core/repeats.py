@@ -67,25 +67,29 @@ def same_call(one: Brief, other: Brief) -> bool:
     return (one.intent, one.facts, one.precondition) == (other.intent, other.facts, other.precondition)
 
 
-def rejection(snapshot: Snapshot, brief: Brief, since: datetime) -> Record | None:
-    """A "no" to the same call, given after `since`. One whose card was erased stands for any facts."""
+def rejection(snapshot: Snapshot, brief: Brief, proposed_at: datetime) -> Record | None:
+    """A "no" to the same call since it was proposed or, for an agent, in the day before.
+
+    A person may ask again. One whose card was erased stands for any facts.
+    """
+    in_person = snapshot.roster.people[brief.proposer].is_person
+    since = proposed_at if in_person else proposed_at - ANSWER_STANDS_FOR
     rejected = (each for each in snapshot.alike if each.state is State.REJECTED and each.updated_at > since)
     return next((each for each in rejected if each.brief is None or same_call(each.brief, brief)), None)
 
 
 def earlier_answer(snapshot: Snapshot, brief: Brief, supersedes: str | None, now: datetime) -> Record | None:
-    """A recent rejection or send-back that answers an agent's proposal too. A person may ask again."""
+    """A recent rejection or send-back that answers an agent's proposal too."""
     if snapshot.roster.people[brief.proposer].is_person:
         return None
-    since = now - ANSWER_STANDS_FOR
     sent_back = (
         run
         for run in snapshot.alike
-        if run.code == "changes_requested" and run.updated_at > since and run.id != supersedes and run.brief
+        if run.code == "changes_requested" and run.id != supersedes and now < (run.revisable_until or now)
         # A better explanation may be the change that was asked for.
-        if same_call(run.brief, brief) and run.brief.rows.get("why") == brief.rows.get("why")
+        if run.brief and same_call(run.brief, brief) and run.brief.rows.get("why") == brief.rows.get("why")
     )
-    return rejection(snapshot, brief, since) or next(sent_back, None)
+    return rejection(snapshot, brief, now) or next(sent_back, None)
 
 
 def end_twins(change: Change, rejected: Record, by: str) -> None:

@@ -34,6 +34,10 @@ class Tally:
         """The people who made one of these decisions, whether or not it still counts."""
         return {each.statement.signer for each in self.decisions if each.statement.decision in choices}
 
+    def barred(self, rule: Requirement) -> set[str]:
+        """A review is somebody else's: not that of anyone who ever approved the run, with whatever key."""
+        return self.made("approve") if rule.kind == "review" else set()
+
     def why_void(self, vote: Vote) -> Void | None:
         return next((name for name, applies in VOID_IF.items() if applies(self, vote)), None)
 
@@ -102,9 +106,7 @@ VOID_IF: dict[Void, Callable[[Tally, Vote], bool]] = {
     "disabled": lambda _, vote: not vote.person.active,
     "key_revoked": lambda _, vote: vote.key.person != vote.person.id or vote.key.revoked_at is not None,
     "not_asked": _not_asked,
-    "already_approved": lambda tally, vote: (
-        vote.rule.kind == "review" and vote.person.id in tally.made("approve")
-    ),
+    "already_approved": lambda tally, vote: vote.person.id in tally.barred(vote.rule),
     # Or an admin could give themselves a key in an approver's name, for a run that is waiting.
     "key_too_new": lambda tally, vote: (
         vote.rule.kind == "approve" and vote.key.valid_from > tally.proposed_at

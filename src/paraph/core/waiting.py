@@ -64,8 +64,7 @@ def _finished_with(run: Record, tally: Tally, rule: Requirement) -> set[str]:
     """The people whose further signature would add nothing."""
     if run.state is State.UNKNOWN:
         return set()
-    counted = tally.counted(rule) if tally.needed(rule) else set()
-    return counted | tally.made("approve") if rule.kind == "review" else counted
+    return tally.barred(rule) | (tally.counted(rule) if tally.needed(rule) else set())
 
 
 def why_not(run: Record, tally: Tally, rule: Requirement, person: Principal, key: Key) -> str | None:

@@ -25,7 +25,8 @@ def catch_up(gate: BaseGate) -> None:
         with gate.database.write(Locks(proposer=proposer)) as tx:
             for _, id in group:
                 carry_out(gate, tx, Expire(id))
-    holds.release_owed(gate, owed())
+    if owed():
+        holds.release_owed(gate)
 
 
 @contextmanager

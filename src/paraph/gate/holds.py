@@ -34,8 +34,9 @@ def release(gate: BaseGate, tx: Transaction, run: Record) -> bool:
     return True
 
 
-def release_owed(gate: BaseGate, owed: Collection[Any]) -> None:
-    """`owed` are the rows of `runs.TO_RELEASE`."""
+def release_owed(gate: BaseGate) -> None:
+    with gate.database.read(quick=True) as tx:
+        owed = tx.query(runs.TO_RELEASE)()
     for row in (each for each in owed if each.action in gate.catalog.actions):
         with gate.database.read() as tx:
             run = runs.load(tx, row.id)

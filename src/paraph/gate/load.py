@@ -42,7 +42,8 @@ def for_claim(gate: BaseGate, tx: Transaction, seen: Record, *, policy: bool = T
     """`seen` is the run as it was read earlier. Only its fields that never change are used."""
     texts.ask_for_values(tx)
     current = runs.ask_for(tx, seen.id)
-    alike = runs.query(tx, runs.ANSWERED, fingerprint=seen.fingerprint, since=seen.proposed_at)
+    since = seen.proposed_at - repeats.ANSWER_STANDS_FOR
+    alike = runs.query(tx, runs.ANSWERED, fingerprint=seen.fingerprint, since=since)
     target = targets.ask_for(tx, seen.target)
     run = current()
     found, more = [run], dict[str, Any]()

@@ -1,10 +1,14 @@
 """Making and checking people's signatures."""
 
+from functools import lru_cache
+
 from paraph.domain.errors import Refused
 from paraph.domain.people import PublicKey, Signature
 from paraph.signing import sshsig
 
 
+# The claim checks again the bytes that this process has just accepted. Only a success is remembered.
+@lru_cache(maxsize=256)
 def verify(key: PublicKey, message: bytes, signature: Signature) -> None:
     """Raises a `ParaphError` unless `key` signed `message`. Says nothing of whose key it is."""
     if signature.key != key.id:

@@ -37,14 +37,14 @@ def update(tx: Transaction, before: Record | None, run: Record) -> None:
         return
     if before and _listed(before):
         tx.send(_CLEAR, {"run": run.id})
-    if _listed(run) and (rows := _audiences(run)):
+    if _listed(run) and (rows := audiences(run)):
         # Unknown outcomes come first, and the rest by risk.
         rank = 0 if run.state is State.UNKNOWN else 10 - (run.brief.risk.score if run.brief else 0)
         place = {"run": run.id, "rank": rank, "deadline": run.due or run.updated_at}
         tx.send(_INSERT, *[{"audience": audience} | row | place for audience, row in rows.items()])
 
 
-def _audiences(run: Record) -> dict[str, dict[str, str | None]]:
+def audiences(run: Record) -> dict[str, dict[str, str | None]]:
     rules, rows = waiting.phase(run), dict[str, dict[str, str | None]]()
     if run.state is State.UNKNOWN:
         rows[_LAST_RESORT if rules else f"role:{ADMIN}"] = {"kind": "approve", "excluded": None}
@@ -73,13 +73,13 @@ def inbox(
 
 
 def _candidates(tx: Transaction, person: Principal, size: int, after: Place | None) -> Iterator[list[Place]]:
-    audiences = [f"person:{person.id}", *(f"role:{role}" for role in person.roles)]
-    audiences += [_LAST_RESORT] if ADMIN in person.roles else []
+    theirs = [f"person:{person.id}", *(f"role:{role}" for role in person.roles)]
+    theirs += [_LAST_RESORT] if ADMIN in person.roles else []
     size = min(size, 500)
     while True:
         query = select(*_ORDER).where(asks.c.excluded.is_distinct_from(person.id))
         query = (query.where(tuple_(*_ORDER) > after) if after else query).order_by(*_ORDER).limit(size)
-        rows = (row for each in audiences for row in tx.db.execute(query.where(asks.c.audience == each)))
+        rows = (row for each in theirs for row in tx.db.execute(query.where(asks.c.audience == each)))
         places = sorted({(row.rank, row.deadline, row.run) for row in rows})[:size]
         yield places
         if len(places) < size:
