@@ -33,6 +33,7 @@ from paraph.gate.delegated import Delegated
 from paraph.gate.packs import load_pack
 from paraph.gate.proposal import Proposal
 from paraph.gate.propose import propose
+from paraph.gate.quarantine import quarantine_if_backup
 from paraph.identity import brake, invitations, tokens  # noqa: F401
 from paraph.identity.directory import Directory
 from paraph.identity.locking import Lock
@@ -68,6 +69,7 @@ class Gate(BaseGate):
                 migrate(gate.database, pack.name, pack.migrations)
             held += [each if each.pack else replace(each, pack=pack.name) for each in pack.actions(self)]
         self.register(*held, *actions)
+        quarantine_if_backup(self)
 
     @classmethod
     def open(
@@ -234,7 +236,7 @@ class Gate(BaseGate):
         until, pause = time.monotonic() + timeout, 0.01
         while True:
             found = expiry.current(self, run)
-            if self._inline and (found.state is State.READY or found.action == PLAN):
+            if self._inline and (found.state is State.READY or found.gathering or found.action == PLAN):
                 found = advance(self, found)
             if found.at_rest or (left := until - time.monotonic()) <= 0:
                 return expiry.view(self, decisions.collected(self, found))

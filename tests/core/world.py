@@ -14,6 +14,7 @@ from paraph.builtins.standing_action import standing_action
 from paraph.core import admission, decisions, requests
 from paraph.core import change as effects
 from paraph.core.decide import decide
+from paraph.core.new_run import encode
 from paraph.core.roster import Roster
 from paraph.core.snapshot import Budget, Snapshot, Target
 from paraph.domain.authority import Step, Steps, Terms
@@ -185,7 +186,7 @@ class World:
             draft = replace(draft, brief=draft.brief.model_copy(update={"target": None}))
             judged.append(admission.judge_step(self.snapshot(draft.fingerprint), draft, judged, now))
         finished = admission.finish_steps(self.snapshot(), judged, now)
-        cited = [Step(run=each.brief.run, brief=sha256(admission.encode(each))) for each in finished]
+        cited = [Step(run=each.brief.run, brief=sha256(encode(each))) for each in finished]
         facts = Facts(what="Plan", values=Steps(steps=cited, world=""))
         self._propose(self._draft(id, plan_action(GATE), {}, facts), finished)
 
@@ -213,7 +214,7 @@ class World:
         """Its lease is over at once, so at any moment its process may report, or turn out to have died."""
         run, seen = self.runs[id], {"version": self.outside.version}
         definition = self.outside.definition if run.action == REFUND.name else run.card.definition
-        self.carry_out(requests.Claim(id, definition=definition, lease=timedelta(), observed=seen))
+        self.carry_out(requests.Claim(id, definitions={definition}, lease=timedelta(), observed=seen))
 
 
 @cache

@@ -2,9 +2,8 @@
 
 import pytest
 
-from paraph import State
+from paraph import Conflict, State
 from paraph.core import claim
-from paraph.proof.verifier import verify_receipt
 from paraph.signing.signers import SoftwareSigner
 from tests.gate.refunds import POLICY, ask
 from tests.refusal import refused
@@ -85,8 +84,9 @@ def test_claim_that_the_gate_should_have_refused_does_not_verify(paused, monkeyp
         claim, "CHECKS", [each for each in claim.CHECKS if each is not claim.enough_signatures]
     )
     assert paused.gate.execute(run.id).state is State.SUCCEEDED
-    with refused("quorum_not_met"):
-        verify_receipt(paused.gate.receipt(run.id), paused.gate.audit.trust())
+    # The gate puts each receipt through the offline verifier before it hands it out.
+    with pytest.raises(Conflict, match="needs 1 to sign, and 0 had validly done so"):
+        paused.gate.receipt(run.id)
     assert [(each.code, each.subject) for each in paused.gate.audit.verify().faults] == [
         ("claim_unauthorised", run.id)
     ]

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 from paraph.core import parents, repeats, verdicts
-from paraph.core.change import BindKey, Blob, Change, Charge
-from paraph.core.events import Proposed, Refusal
+from paraph.core.change import BindKey, Change, Charge
+from paraph.core.events import Refusal
+from paraph.core.new_run import store
 from paraph.core.record import Record
 from paraph.core.requests import Draft, Propose
 from paraph.core.roster import Roster
@@ -17,8 +17,6 @@ from paraph.core.transitions import due
 from paraph.domain import wording
 from paraph.domain.authority import BUILT_IN, PLAN, Terms
 from paraph.domain.brief import ROWS, Brief, Previous
-from paraph.domain.canonical import canonical
-from paraph.domain.card import excerpt
 from paraph.domain.errors import Conflict, Invalid, Refused, Unavailable
 from paraph.domain.messages import _
 from paraph.domain.run import Outcome
@@ -57,20 +55,49 @@ def propose(change: Change, request: Propose) -> Record:
     snapshot, draft, now = change.snapshot, request.draft, change.now
     brief = draft.brief
     check_not_paused(snapshot.roster, brief.proposer)
-    steps = [each.verdict for each in request.steps]
-    verdict = verdicts.union(steps) if brief.action == PLAN else judge(snapshot, draft, now)
-    run = repeats.earlier_answer(snapshot, brief, request.supersedes, now)
-    if run and request.supersedes:
-        raise Conflict(
-            "already_rejected", f"That was answered as {run.id}.", "Nothing was replaced.", run=run.id
-        )
-    if run:
-        change.log(Refusal, "proposal.refused", brief.proposer, run.id, code="already_rejected")
+    if request.facts_follow:
+        run = _receive(change, request)
     else:
-        run = _admit(change, request, verdict)
+        steps = [each.verdict for each in request.steps]
+        verdict = verdicts.union(steps) if brief.action == PLAN else judge(snapshot, draft, now)
+        run = _earlier_answer(change, request) or _admit(change, request, verdict)
     if request.key:
         change.effects.append(BindKey(brief.proposer, request.key, run.id))
     return run
+
+
+def _earlier_answer(change: Change, request: Propose) -> Record | None:
+    snapshot, brief = change.snapshot, request.draft.brief
+    if (run := repeats.earlier_answer(snapshot, brief, request.supersedes, change.now)) is None:
+        return None
+    if request.supersedes or request.run in snapshot.runs:
+        said = run.outcome.reason.message if run.outcome and run.outcome.reason else ""
+        raise Conflict(
+            "already_rejected",
+            f"That was answered as {run.id}. {said}".strip(),
+            "Nothing was changed.",
+            run=run.id,
+        )
+    change.log(Refusal, "proposal.refused", brief.proposer, run.id, code="already_rejected")
+    return run
+
+
+def _receive(change: Change, request: Propose) -> Record:
+    snapshot, draft = change.snapshot, request.draft
+    _check_waiting(snapshot, request)
+    repeats.check_known(snapshot, draft.fingerprint)
+    previous = snapshot.runs.get(request.supersedes or "")
+    brief = _finished(snapshot, draft.brief, (), change.now, change.now, previous)
+    return store(change, replace(draft, brief=brief), Verdict(), State.NEW, None, keyed=bool(request.key))
+
+
+def _check_waiting(snapshot: Snapshot, request: Propose) -> None:
+    if snapshot.waiting >= request.max_waiting:
+        raise Unavailable(
+            "too_many_waiting",
+            f"{request.draft.brief.proposer} has reached the limit of {request.max_waiting} waiting runs.",
+            "Have some decided or cancel them, or raise limits.waiting_runs.",
+        )
 
 
 def judge(snapshot: Snapshot, draft: Draft, now: datetime) -> Verdict:
@@ -135,22 +162,18 @@ def _admit(change: Change, request: Propose, verdict: Verdict) -> Record:
     if parent:
         brief = brief.model_copy(update={"deadline": min(brief.deadline, now + _UNASKED_START_WITHIN)})
     elif verdict.requirements:
-        if snapshot.waiting >= request.max_waiting:
-            raise Unavailable(
-                "too_many_waiting",
-                f"{brief.proposer} has reached the limit of {request.max_waiting} waiting runs.",
-                "Have some decided or cancel them, or raise limits.waiting_runs.",
-            )
+        _check_waiting(snapshot, request)
         tally = before_signing(snapshot.roster, brief.requester, now)
         if hopeless := verdicts.unmeetable(tally, verdict.requirements):
             verdict = Verdict(denial=hopeless)
     state = State.READY if parent else _first_state(verdict)
-    run = _store(change, replace(draft, brief=brief), verdict, state, parent, keyed=bool(request.key))
+    keyed = snapshot.runs[request.run].keyed if request.run in snapshot.runs else bool(request.key)
+    run = store(change, replace(draft, brief=brief), verdict, state, parent, keyed=keyed)
     if not verdict.denial:
         if previous:
             change.save(replace(previous, revisable_until=None))
         for step in request.steps:
-            _store(change, step, step.verdict, State.NEW, run.id, keyed=True)
+            store(change, step, step.verdict, State.NEW, run.id, keyed=True)
     return run
 
 
@@ -221,70 +244,3 @@ def _charge(change: Change, brief: Brief) -> str | None:
                 change.effects.append(Charge(parent.id, budget.uses + 1, spent))
                 return parent.id
     return None
-
-
-def encode(draft: Draft) -> bytes:
-    """The brief's canonical bytes. The intent, which may be large, was encoded before the lock was taken."""
-    stand_in = {"": draft.brief.salt}
-    data = draft.brief.model_copy(update={"intent": stand_in}).to_bytes()
-    return data.replace(canonical(stand_in), draft.intent, 1)
-
-
-def _store(
-    change: Change, draft: Draft, verdict: Verdict, state: State, parent: str | None, *, keyed: bool
-) -> Record:
-    snapshot, denial, data = change.snapshot, verdict.denial, encode(draft)
-    assert snapshot.policy
-    # From here on, everything comes from the stored bytes.
-    brief = Brief.from_bytes(data)
-    outcome = Outcome(reason=denial.translated(snapshot.roster.languages)) if denial else None
-    change.blobs += [Blob(brief.run, "attachment", content, salt) for salt, content in draft.attachments]
-    run = Record(
-        id=brief.run,
-        action=brief.action,
-        proposer=brief.proposer,
-        requester=brief.requester,
-        state=state,
-        fingerprint=draft.fingerprint,
-        keyed=keyed,
-        asked=state in ASKING,
-        brief=brief,
-        brief_digest=change.keep(Blob(brief.run, "brief", data)),
-        policy=snapshot.policy.digest,
-        title=brief.action if denial else excerpt(brief.rows["what"].text or brief.action, 200),
-        target=brief.target,
-        artifact=brief.artifact,
-        parent=parent,
-        supersedes=brief.supersedes.run if brief.supersedes else None,
-        proposed_at=change.now,
-        updated_at=change.now,
-        outcome=outcome,
-        outcome_digest=change.keep(Blob(brief.run, "outcome", outcome.to_bytes(), change.salt()))
-        if outcome
-        else None,
-        hold="held" if draft.holds and not denial else None,
-    )
-    raw = draft.raw_request
-    more: dict[str, Any] = {"code": denial.code, "outcome": run.outcome_digest} if denial else {}
-    change.log(
-        Proposed,
-        "run.proposed",
-        run.proposer,
-        run.id,
-        state=state,
-        action=run.action,
-        requester=run.requester,
-        brief=run.brief_digest,
-        policy=run.policy,
-        request=None if raw is None else change.keep(Blob(run.id, "request", raw.encode(), change.salt())),
-        target=run.target,
-        artifact=run.artifact,
-        supersedes=run.supersedes,
-        roles={id: snapshot.roster.people[id].roles for id in (run.proposer, run.requester)},
-        rules=denial.rules if denial else sorted({each.rule for each in verdict.requirements}),
-        **more | ({"parent": parent} if parent else {}),
-    )
-    if denial and denial.code != "unmeetable_rule":
-        refused = {"attempted": "proposal", "action": run.action, "code": denial.code, "rules": denial.rules}
-        change.log(Refusal, "security.denied", run.proposer, run.id, **refused)
-    return change.save(replace(run, due=due(run, state)))

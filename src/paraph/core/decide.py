@@ -16,6 +16,7 @@ _HANDLERS: dict[type[requests.Request], Callable[[Change, Record, Any], Record]]
     requests.Revoke: decisions.revoke,
     requests.Claim: claim.claim,
     requests.Report: transitions.report,
+    requests.Gather: transitions.start_gathering,
     requests.Note: transitions.note,
     requests.Expire: transitions.expire,
     requests.Collect: repeats.collect,

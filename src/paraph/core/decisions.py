@@ -207,7 +207,7 @@ def cancel(change: Change, run: Record, request: requests.Cancel) -> Record:
         change.effects.append(
             EndSteps(requests.End(run.id, WAITING, State.CANCELLED, "cancelled", why, caller.id))
         )
-    elif run.state in WAITING:
+    elif run.state in WAITING or run.gathering:
         return end(change, run, State.CANCELLED, caller.id, "cancelled", why)
     else:
         change.refusal = run.cannot("be cancelled")

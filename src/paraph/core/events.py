@@ -14,7 +14,8 @@ from paraph.domain.verdict import Requirement
 Roles = dict[str, tuple[str, ...]]
 ERASED = "run.erased"
 REVOKED = "standing.revoked"
-RECEIVED = "proposal.received"
+RECEIVED = "run.received"
+"""Comes before `run.proposed` where facts are gathered in the background. Its brief has no facts."""
 
 
 class RunEvent(BaseModel):
@@ -98,7 +99,7 @@ class Refusal(RunEvent):
 def decode(event: Event) -> RunEvent:
     """The typed form of a logged event. Raises pydantic's ValidationError if a field is missing or wrong."""
     model: type[RunEvent] = RunEvent
-    if event.type == "run.proposed":
+    if event.type in ("run.proposed", RECEIVED):
         model = Proposed
     elif event.type == "run.late_report":
         model = LateReport

@@ -79,6 +79,11 @@ class Record:
         return self.outcome.reason.code if self.outcome and self.outcome.reason else None
 
     @property
+    def gathering(self) -> bool:
+        """Whether it waits for its facts. Any other run in NEW is a step that waits for its turn."""
+        return self.state is State.NEW and self.parent is None
+
+    @property
     def partly_decided(self) -> bool:
         return bool(self.decisions) and (self.state in ASKING or self.review_open)
 

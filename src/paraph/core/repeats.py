@@ -33,7 +33,11 @@ def same_run(snapshot: Snapshot, fingerprint: str, now: datetime) -> Record | No
         unseen = run.collected_at is None or now < run.collected_at + COLLECTABLE_FOR
         collectable = run.state in OUTCOMES and unseen and not run.keyed
         # Two calls that asked nobody are two calls.
-        if run.state is State.UNKNOWN or (run.asked and (collectable or not run.state.finished)):
+        if (
+            run.state is State.UNKNOWN
+            or run.gathering
+            or (run.asked and (collectable or not run.state.finished))
+        ):
             return run
     return None
 
@@ -115,7 +119,7 @@ def collect(change: Change, run: Record, _: object = None) -> Record:
 def withdraw(change: Change, run: Record, request: requests.Withdraw) -> Record:
     if run.requester != request.requester or request.proposer not in (run.proposer, run.requester):
         raise Refused("not_yours", f"{run.id} is someone else's run.", "Supersede only your own.")
-    if run.state in WAITING:
+    if run.state in WAITING or run.gathering:
         why = f"It was replaced by {request.successor}."
         return end(change, run, State.CANCELLED, request.proposer, "superseded", why)
     if not run.state.finished:

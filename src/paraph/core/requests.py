@@ -47,6 +47,15 @@ class Propose(Request):
     key: str | None = None
     supersedes: str | None = None
     max_waiting: int
+    facts_follow: bool = False
+    """Accept it as NEW. It is proposed again, under the same id, once its facts are gathered."""
+
+
+@dataclass(frozen=True)
+class Gather(Request):
+    """Take the lease for gathering a NEW run's facts, if nobody has it."""
+
+    lease: timedelta
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from paraph.domain.states import OUTCOMES, WAITING, State, allowed
 from paraph.domain.verdict import Reason, of_kind
 
 REVISABLE_FOR = timedelta(hours=24)
+_GATHERED_WITHIN = timedelta(hours=24)
 NOT_ITS_TURN = frozenset({State.NEW})
 
 
@@ -86,10 +87,20 @@ def expire(change: Change, run: Record, _request: object = None) -> Record:
     """There are no timers: whoever next touches an overdue run ends it."""
     if not run.overdue(change.now):
         return run
+    if run.gathering:
+        return change.save(replace(run, due=None))
     if run.state is State.EXECUTING:
         why = _("The process that claimed it stopped reporting, so it may or may not have acted.")
         return end(change, run, State.UNKNOWN, None, "lease_lapsed", why)
     return end(change, run, State.EXPIRED, None, "expired", _("It was not decided and started in time."))
+
+
+def start_gathering(change: Change, run: Record, request: requests.Gather) -> Record:
+    if not run.gathering or (run.due and not run.overdue(change.now)):
+        return run
+    if change.now > run.proposed_at + _GATHERED_WITHIN:
+        return end(change, run, State.CANCELLED, None, "expired", "Its facts were not gathered within a day.")
+    return change.save(replace(run, due=change.now + request.lease))
 
 
 def stop(change: Change, run: Record, request: requests.End) -> Record:

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Any, Generic, TypeVar, get_args
+from typing import Any, Generic, Literal, TypeVar, get_args
 
 from pydantic import BaseModel
 from sqlalchemy import Connection
@@ -21,6 +21,8 @@ from paraph.domain.people import Principal
 
 IntentT = TypeVar("IntentT")
 T = TypeVar("T")
+Part = Literal["gather", "observe", "hold", "tool", "reconcile"]
+_LONGEST = timedelta(days=366)
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:/-]{0,199}")
 
 
@@ -36,6 +38,8 @@ class Context:
     """The gate's database. Only `hold` may write to it."""
     raw_request: str | None = None
     """The words that led to the proposal, for a claimed row. None at the claim."""
+    progress: Callable[[str], None] = lambda _: None
+    """Call it with a line of text to show on a run whose facts are gathered in the background."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -100,6 +104,10 @@ class Action(Generic[IntentT]):
 
     On PostgreSQL, runs with no name in common then write at the same time. Without it, one writes at a time.
     """
+    time_limits: Mapping[Part, timedelta] = field(default_factory=dict)
+    """How long each of its functions may take. Past that, a tool's run is UNKNOWN, and the others fail."""
+    background: bool = False
+    """Its facts take minutes, so a proposal is answered at once with a run in NEW, and a worker gathers."""
     always_ask: str | None = None
     """A reason to have the requester sign every call, on top of what policy asks."""
     pack: str = ""
@@ -112,6 +120,12 @@ class Action(Generic[IntentT]):
             f"its kind must be one of {', '.join(get_args(ToolKind))}": self.kind not in get_args(ToolKind),
             "it needs a tool unless it is delegated, and then it has none": (self.tool is None)
             != (self.kind == "delegated"),
+            f"its time limits must be from a moment to a year, and for {', '.join(get_args(Part))}": not all(
+                part in get_args(Part) and isinstance(limit, timedelta) and timedelta() < limit <= _LONGEST
+                for part, limit in self.time_limits.items()
+            ),
+            "`background` is for an outside action with a gatherer and no hold": self.background
+            and (not self.looks_outside or self.hold),
             "its facts model needs a `gather` to fill it": self.facts and not self.gather,
             f"its decisive field {self.decisive!r} is in neither its contract nor its facts": self.decisive
             and self.decisive not in self.parser.schema.get("properties", {})

@@ -53,7 +53,7 @@ def apply(gate: BaseGate, tx: Transaction, run: Record, change: Change) -> Recor
         if each.hold == "release" and holds.release(gate, tx, each):
             each = replace(each, hold=None)
         if each.id in before:
-            runs.update(tx, each, expected=before[each.id].state)
+            runs.update(tx, each, before[each.id])
         else:
             runs.insert(tx, each)
         inbox_index.update(tx, before.get(each.id), each)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Connection
@@ -11,9 +10,12 @@ from sqlalchemy.exc import OperationalError
 from paraph.domain.errors import ParaphError, Unavailable
 from paraph.domain.messages import _
 from paraph.domain.people import Principal
-from paraph.gate.action import Action, Context, resolve
+from paraph.gate import time_limits
+from paraph.gate.action import Action, Context, Part, resolve
 from paraph.gate.base import BaseGate, logger
 from paraph.store.transaction import Transaction
+
+_NAMES = {"gather": "gatherer", "observe": "precondition"}
 
 
 def call(action: Action[Any], part: str, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -68,18 +70,22 @@ def in_context(
     gate: BaseGate,
     tx: Transaction | None,
     action: Action[Any],
-    part: str,
+    part: Part,
     work: Callable[[Context], Any],
-    run: str,
-    now: datetime,
     people: tuple[Principal, Principal],
-    raw_request: str | None = None,
+    **fields: Any,
 ) -> Any:
-    """Call `work` with a context in `tx`, or else with a read of its own."""
-    with ExitStack() as stack:
+    """Call `work` with a context in `tx`, or else with a read of its own. `fields` are the context's."""
 
-        def connect() -> Connection:
-            return (tx or stack.enter_context(gate.database.read(spare=True))).db
+    def in_time() -> Any:
+        with ExitStack() as stack:
 
-        fields = {"proposer": people[0], "requester": people[1], "raw_request": raw_request}
-        return call(action, part, work, LazyContext(connect, run=run, now=now, **fields))
+            def connect() -> Connection:
+                return db or stack.enter_context(gate.database.read(spare=True)).db
+
+            context = LazyContext(connect, proposer=people[0], requester=people[1], **defaults | fields)
+            return call(action, _NAMES.get(part, part), work, context)
+
+    db, defaults = tx.db if tx else None, {"progress": lambda _: None}
+    time_limits.check_room(action)
+    return time_limits.limited(action, part, in_time, tx)

@@ -20,6 +20,7 @@ from paraph.domain.text import visible
 from paraph.gate import calls
 from paraph.gate.base import BaseGate
 from paraph.gate.proposal import Parsed
+from paraph.gate.time_limits import TimedOut
 from paraph.store.transaction import Transaction
 
 People = tuple[Principal, Principal]
@@ -43,31 +44,43 @@ def hold(gate: BaseGate, tx: Transaction, parsed: Parsed, draft: Draft, people: 
     if (action := parsed.action).hold:
         reserve = partial(action.hold, *action.values(parsed.intent, draft.brief.facts))
         calls.in_context(
-            gate, tx, action, "hold", reserve, parsed.run, tx.now, people, parsed.sent.raw_request
+            gate,
+            tx,
+            action,
+            "hold",
+            reserve,
+            people,
+            run=parsed.run,
+            now=tx.now,
+            raw_request=parsed.sent.raw_request,
         )
 
 
 def without_facts(gate: BaseGate, parsed: Parsed, people: People, now: datetime) -> Draft:
-    """For a proposal that policy denies whatever its facts."""
+    """For a proposal that policy denies whatever its facts, or whose facts are to follow."""
     changed = Unavailable("policy_changed", "The policy or a role changed meanwhile.", "Try again.")
     return draft(gate, parsed, people, now, Facts(), changed)
 
 
-def gathered(gate: BaseGate, tx: Transaction | None, parsed: Parsed, people: People, now: datetime) -> Draft:
+def gathered(
+    gate: BaseGate, tx: Transaction | None, parsed: Parsed, people: People, now: datetime, **context: Any
+) -> Draft:
     """The draft with the action's facts, or with its refusal to give any."""
     try:
-        return draft(gate, parsed, people, now, _gather(gate, tx, parsed, people, now))
+        return draft(gate, parsed, people, now, _gather(gate, tx, parsed, people, now=now, **context))
+    except TimedOut:
+        raise
     except ParaphError as refusal:
         return draft(gate, parsed, people, now, Facts(), refusal)
 
 
-def _gather(gate: BaseGate, tx: Transaction | None, parsed: Parsed, people: People, now: datetime) -> Facts:
+def _gather(gate: BaseGate, tx: Transaction | None, parsed: Parsed, people: People, **context: Any) -> Facts:
     action = parsed.action
     if action.gather is None:
         return Facts()
     gather = partial(action.gather, action.parser.restore(parsed.intent))
-    raw = parsed.sent.raw_request
-    facts: Facts = calls.in_context(gate, tx, action, "gatherer", gather, parsed.run, now, people, raw)
+    context |= {"run": parsed.run, "raw_request": parsed.sent.raw_request}
+    facts: Facts = calls.in_context(gate, tx, action, "gather", gather, people, **context)
     with calls.guarded(action, "gatherer"):
         if not isinstance(facts.values, action.facts or type(None)):
             raise TypeError("Facts.values must be an instance of the action's `facts` model")

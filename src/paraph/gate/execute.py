@@ -19,7 +19,7 @@ from paraph.domain.errors import Conflict, Invalid, ParaphError, Refused, Unavai
 from paraph.domain.facts import Attachment
 from paraph.domain.run import Outcome
 from paraph.domain.states import State
-from paraph.gate import calls, holds, leases, load, outcomes
+from paraph.gate import calls, holds, leases, load, outcomes, time_limits
 from paraph.gate.action import Action, Context, Grant, resolve
 from paraph.gate.apply import carry_out, commit, write
 from paraph.gate.base import BaseGate, crash_point
@@ -32,6 +32,7 @@ Observed = Mapping[str, Any] | ParaphError | None
 
 def execute(gate: BaseGate, run: Record, action: Action[Any]) -> Record:
     """Execute a READY run. In any other state, or if another process wins the claim, nothing happens."""
+    time_limits.check_room(action)
     if action.kind == "transactional":
         run = _transactional(gate, run, action)
     else:
@@ -103,7 +104,7 @@ def _observe(
     try:
         if given is None:
             people = snapshot.roster.active(run.proposer), snapshot.roster.active(run.requester)
-            given = calls.in_context(gate, tx, action, "precondition", look, run.id, now, people)
+            given = calls.in_context(gate, tx, action, "observe", look, people, run=run.id, now=now)
         live: Observed = given if isinstance(given, ParaphError) else plain(dict(given))
     except (Invalid, Conflict, Refused) as refusal:
         return refusal
@@ -116,7 +117,10 @@ def _transactional(gate: BaseGate, seen: Record, action: Action[Any]) -> Record:
     if not isinstance(action, BuiltIn):
         locks = Locks(proposer=seen.proposer, target=seen.target, tools=holds.tool_locks(action, seen))
 
-    def attempt(tx: Transaction) -> Record:
+    began: float | None = None
+
+    def attempt(tx: Transaction, failure: Ending | None = None) -> Record:
+        nonlocal began
         snapshot = load.for_claim(gate, tx, seen)
         if (run := snapshot.runs[seen.id]).state is not State.READY:
             return run
@@ -125,33 +129,64 @@ def _transactional(gate: BaseGate, seen: Record, action: Action[Any]) -> Record:
         if run.state is not State.EXECUTING:
             return run
         crash_point("after_claim")
-        attachments: list[Attachment] = []
-        if isinstance(action, BuiltIn):
-            ending = action.tool(tx, run)
-        else:
-            tx.send(outcomes.SAVEPOINT, {})
-            grant = _grant(gate, run, action, tx.db)
-            ending, attachments = outcomes.of_tool(action, grant), grant.attachments
-            if ending[0] is not State.SUCCEEDED:
-                tx.db.exec_driver_sql("ROLLBACK TO SAVEPOINT tool")
+        began = time.monotonic()
+        ending, attachments = (failure, []) if failure else _act_in(gate, tx, run, action)
         crash_point("after_effect")
         if ending is None:
             return run
-        report = _report(gate, run.id, ending, attachments)
-        return carry_out(gate, tx, report, replace(snapshot, runs={run.id: run}))
+        return carry_out(
+            gate, tx, _report(gate, run.id, ending, attachments), replace(snapshot, runs={run.id: run})
+        )
 
-    return write(gate, locks, attempt)
+    try:
+        return write(gate, locks, attempt)
+    except Unavailable as error:
+        took = time.monotonic() - began if began else 0
+        if took and isinstance(error, time_limits.TimedOut):
+            why = error.message
+        elif took > gate.database.stall_seconds:
+            why = (
+                f"The tool kept other writes waiting for {took:.0f} s, which is over database.stall_seconds."
+            )
+        else:
+            raise
+    # Another try would end the same way.
+    failure = State.FAILED, outcomes.because("time_limit", f"{why} All that it wrote was undone.")
+    return write(gate, locks, partial(attempt, failure=failure))
+
+
+def _act_in(
+    gate: BaseGate, tx: Transaction, run: Record, action: Action[Any]
+) -> tuple[Ending | None, list[Attachment]]:
+    if isinstance(action, BuiltIn):
+        return action.tool(tx, run), []
+    tx.send(outcomes.SAVEPOINT, {})
+    grant = _grant(gate, run, action, tx.db)
+    ending = time_limits.limited(action, "tool", partial(outcomes.of_tool, action, grant), tx)
+    if ending[0] is not State.SUCCEEDED:
+        tx.db.exec_driver_sql("ROLLBACK TO SAVEPOINT tool")
+    return ending, grant.attachments
 
 
 def perform(gate: BaseGate, run: Record, action: Action[Any]) -> Record:
     """Call the external tool of a run whose claim this process has committed."""
     crash_point("after_claim")
     grant = _grant(gate, run, action)
-    with leases.renewing(gate, run):
-        ending = outcomes.of_tool(action, grant)
+
+    def report(ending: Ending) -> Record:
+        return _report_patiently(gate, _report(gate, run.id, ending, grant.attachments))
+
+    try:
+        with leases.renewing(gate, run):
+            ending = time_limits.limited(action, "tool", partial(outcomes.of_tool, action, grant))
+    except time_limits.TimedOut as error:
+        why = outcomes.because(error.code, f"{error.message} It may still act.")
+        unknown = _report_patiently(gate, requests.Report(run.id, State.UNKNOWN, why))
+        error.late.add_done_callback(lambda late: report(late.result()))
+        return unknown
     crash_point("after_effect")
-    run = _report_patiently(gate, _report(gate, run.id, ending, grant.attachments))
-    return reconcile(gate, run, action) if run.state is State.UNKNOWN else run
+    ended = report(ending)
+    return reconcile(gate, ended, action) if ended.state is State.UNKNOWN else ended
 
 
 def _grant(gate: BaseGate, run: Record, action: Action[Any], db: Connection | None = None) -> Grant[Any]:
@@ -200,7 +235,10 @@ def reconcile(gate: BaseGate, run: Record, action: Action[Any]) -> Record:
         return run
     try:
         grant = _grant(gate, run, action)
-        state, outcome = outcomes.of(lambda: resolve(look(grant)))
+        time_limits.check_room(action)
+        state, outcome = time_limits.limited(
+            action, "reconcile", partial(outcomes.of, lambda: resolve(look(grant)))
+        )
     except Exception as error:
         calls.crashed(action, "reconcile", error)
         return run

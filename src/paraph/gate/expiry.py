@@ -36,7 +36,9 @@ def reading(gate: BaseGate, id: str, *, quick: bool = False) -> Iterator[tuple[T
         texts.ask_for_values(tx)
         run = runs.load(tx, id)
         # A plan ends when its step expires, and a step when its plan does.
-        linked = run.state is State.NEW or (run.action == PLAN and run.state is State.EXECUTING)
+        linked = (run.state is State.NEW and run.parent) or (
+            run.action == PLAN and run.state is State.EXECUTING
+        )
         if not linked and not run.overdue(tx.now):
             yield tx, run
             return

@@ -48,7 +48,7 @@ def _release_alone(gate: BaseGate, run: Record) -> None:
     with gate.database.write(locks) as tx:
         run = runs.load(tx, run.id)
         if run.hold == "release" and release(gate, tx, run):
-            runs.update(tx, replace(run, hold=None), expected=run.state)
+            runs.update(tx, replace(run, hold=None), run)
 
 
 def tool_locks(action: Action[Any], run: Record) -> Collection[str] | None:

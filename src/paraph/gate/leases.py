@@ -28,10 +28,11 @@ def length(gate: BaseGate, action: Action[Any] | None) -> timedelta:
 
 
 def renew(gate: BaseGate, run: Record, progress: str | None = None) -> bool:
-    """False if the run is no longer EXECUTING."""
-    lease = length(gate, gate.catalog.actions.get(run.action))
-    note = Note(run.id, State.EXECUTING, progress and excerpt(progress, 200), lease)
-    return commit(gate, note).state is State.EXECUTING
+    """False if the run has moved on. A run in NEW has a lease while its facts are gathered."""
+    state = State.NEW if run.state is State.NEW else State.EXECUTING
+    lease = length(gate, None if run.gathering else gate.catalog.actions.get(run.action))
+    note = Note(run.id, state, progress and excerpt(progress, 200), lease)
+    return commit(gate, note).state is state
 
 
 @contextmanager
@@ -44,7 +45,7 @@ def renewing(gate: BaseGate, run: Record) -> Iterator[None]:
         yield
     finally:
         with _guard:
-            del executing[run.id]
+            executing.pop(run.id, None)
 
 
 def _keep_renewing(gate: BaseGate) -> None:

@@ -36,11 +36,8 @@ def propose(gate: BaseGate, proposal: Proposal, *, executes: bool = False) -> tu
             expiry.catch_up(gate)
         # Facts about the outside world are slow to get, so no lock or connection is held meanwhile.
         # A transactional action's facts are in the database, and are read under the lock that its hold needs.
-        if (
-            action.looks_outside
-            or action.name == PLAN
-            or (len(parsed.encoded) > _SLOW_TO_DRAW and not action.gather)
-        ):
+        large = len(parsed.encoded) > _SLOW_TO_DRAW and not action.gather
+        if (action.looks_outside or action.name == PLAN or large) and not action.background:
             early = _gather_outside(gate, parsed)
         run, claimed = write(gate, _locks(gate, parsed), partial(_store, gate, parsed, early, executes))
     crash_point("after_proposal")
@@ -55,7 +52,7 @@ def check_rate(gate: BaseGate, tx: Transaction, proposer: str, more: int = 1) ->
 def _last_minute(gate: BaseGate, tx: Transaction, proposer: str) -> Callable[[], int]:
     now = gate.database.clock()
     rows = tx.query(log.PROPOSALS_BETWEEN, actor=proposer, since=now - _MINUTE, until=now + _MINUTE)
-    return lambda: int(rows()[0].recent)
+    return lambda: max((row.recent for row in rows()), default=0)
 
 
 def _parse(gate: BaseGate, proposal: Proposal) -> Parsed:
@@ -141,16 +138,17 @@ def _gather_outside(gate: BaseGate, parsed: Parsed) -> dict[str, Draft]:
     snapshot = replace(seen.snapshot, policy=policy)
     parts = plans.steps(gate, parsed) if parsed.action.name == PLAN else [parsed]
     outside = (each for each in parts if each.action.looks_outside or not each.action.gather)
-    return {each.run: _unless_denied(gate, snapshot, each, seen.people, now) for each in outside}
+    return {
+        each.run: _denied(gate, snapshot, each, seen.people, now)
+        or drafting.gathered(gate, None, each, seen.people, now)
+        for each in outside
+    }
 
 
-def _unless_denied(gate: BaseGate, snapshot: Snapshot, parsed: Parsed, who: People, now: datetime) -> Draft:
+def _denied(gate: BaseGate, snapshot: Snapshot, parsed: Parsed, who: People, now: datetime) -> Draft | None:
     """A gatherer may be as costly as a rehearsal, so it is not called if no facts could allow the run."""
-    if parsed.action.gather:
-        bare = drafting.without_facts(gate, parsed, who, now)
-        if verdicts.judge(snapshot, bare.brief, now, without_facts=True).denial:
-            return bare
-    return drafting.gathered(gate, None, parsed, who, now)
+    bare = drafting.without_facts(gate, parsed, who, now) if parsed.action.gather else None
+    return bare if bare and verdicts.judge(snapshot, bare.brief, now, without_facts=True).denial else None
 
 
 def _store(
@@ -183,13 +181,19 @@ def _store(
     )
     if parsed.action.name == PLAN:
         run = apply(gate, tx, *plans.admit(gate, tx, snapshot, parsed, seen.people, early, request))
+    elif parsed.action.background:
+        denied = _denied(gate, snapshot, parsed, seen.people, tx.now)
+        draft = denied or drafting.without_facts(gate, parsed, seen.people, tx.now)
+        run = carry_out(
+            gate, tx, request(draft=draft, facts_follow=not denied), load.for_draft(tx, snapshot, draft)
+        )
     else:
         draft = drafting.take(gate, tx, early, parsed, seen.people)
         snapshot = load.for_draft(tx, snapshot, draft)
         run = apply(gate, tx, *decide(snapshot, request(draft=draft), tx.now))
         if run.id == parsed.run and run.state is not State.DENIED:
             drafting.hold(gate, tx, parsed, draft, seen.people)
-    if claimed := executes and run.id == parsed.run and _only_reads(run):
+    if claimed := executes and not parsed.action.time_limits and run.id == parsed.run and _only_reads(run):
         claim = execute.claim_request(gate, parsed.action)
         run = carry_out(gate, tx, claim(run.id), replace(snapshot, runs={run.id: run}))
     crash_point("before_proposal_commit")

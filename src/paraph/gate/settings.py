@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, AnyHttpUrl, BaseModel, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import AfterValidator, AnyHttpUrl, BaseModel, Field, PositiveInt, ValidationError
 
 from paraph.domain.errors import Invalid, NotFound
 from paraph.domain.value import Value, describe
@@ -12,6 +12,7 @@ from paraph.domain.zones import Zone
 
 FILE = "paraph.toml"
 _BUILT_IN_SECTIONS = ("web", "notify", "oidc", "mcp", "llm", "database", "observe", "agent_login", "ci_jobs")
+_Seconds = Annotated[float, Field(gt=0, le=7 * 86_400)]
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
 
@@ -42,7 +43,11 @@ class Settings(Value):
     origin: Annotated[str, AfterValidator(_origin)] = "http://localhost:8750"
     example: bool = False
     screen: bool = True
-    lease_seconds: PositiveFloat = 30
+    lease_seconds: _Seconds = 30
+    stuck_seconds: _Seconds = 300
+    """After this long, a run that nothing has started or ended shows in `/health`, `doctor` and the metrics."""
+    retention_days: Annotated[float, Field(ge=1, le=36_500)] | None = None
+    """The contents of a finished run are erased this long after it last changed."""
     limits: Limits = Limits()
     sections: dict[str, dict[str, Any]] = {}  # noqa: RUF012
 

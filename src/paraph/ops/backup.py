@@ -7,14 +7,16 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from paraph.audit.sealing import Sealer, logged_keys
+from paraph.domain.canonical import iso
 from paraph.domain.errors import Conflict, Invalid, Unavailable
 from paraph.domain.run import Run
 from paraph.facade import Gate
 from paraph.gate import location, workspace
+from paraph.gate.quarantine import BACKUP, quarantine
 from paraph.gate.settings import load_settings
 from paraph.ops.move_to_postgres import make_tables
-from paraph.ops.quarantine import quarantine
-from paraph.store import transfer
+from paraph.store import texts, transfer
 from paraph.store.database import Clock, Database
 
 
@@ -32,6 +34,8 @@ def backup(gate: Gate, file: Path) -> None:
                     transfer.copy_rows(old.db, new.db)
             else:
                 _vacuum_into(source, draft)
+        with closing(Database(draft, source.clock)) as copy, copy.write() as tx:
+            texts.set_value(tx.db, BACKUP, iso(tx.now))
         _put_in_place(draft, file)
 
 
@@ -83,7 +87,19 @@ def _opened(folder: Path, file: Path, draft: Path, clock: Clock) -> Gate:
             f"{file} is missing, or is not a whole backup.",
             "Name a file from `paraph db backup`.",
         )
-    return Gate(workspace.open_core(folder, clock, Database(draft, clock)), inline=False)
+    core = workspace.open_core(folder, clock, Database(draft, clock))
+    with core.database.write() as tx:
+        texts.set_value(tx.db, BACKUP, "")
+        known, held = logged_keys(tx.db, core.id), [signer.key for signer in Sealer(core).held()]
+    if held and not set(held) & set(known):
+        core.database.close()
+        raise Conflict(
+            "wrong_backup",
+            f"{file} is a backup of the gate {core.id}, which never had this workspace's {workspace.KEY}.",
+            "Name this workspace's backup. If the key was rotated since, put the earlier one back, or move it "
+            "away and afterwards run `paraph audit rotate-key --lost`.",
+        )
+    return Gate(core, inline=False)
 
 
 def _whole(database: Database) -> bool:

@@ -17,11 +17,13 @@ from paraph.audit.sealing import Sealer
 from paraph.domain.errors import ParaphError
 from paraph.domain.people import ADMIN
 from paraph.domain.states import State
+from paraph.domain.text import span
 from paraph.domain.value import Value
 from paraph.facade import Gate
 from paraph.gate import location, workspace
 from paraph.gate.catalog import POLICIES
 from paraph.gate.settings import FILE
+from paraph.gate.stuck import stuck
 from paraph.ops.rule_checks import unmeetable_rules
 from paraph.store import tables
 
@@ -178,17 +180,19 @@ def queues(gate: Gate) -> Findings:
 
 
 def backlog(gate: Gate) -> Findings:
-    runs = tables.runs
     with gate.transaction() as tx:
-        idle = runs.c.updated_at < tx.now - timedelta(minutes=5)
-        unknown, ready = (
-            tx.db.scalar(select(func.count()).where(condition))
-            for condition in (runs.c.state == State.UNKNOWN.value, (runs.c.state == State.READY.value) & idle)
-        )
+        unknown = tx.db.scalar(select(func.count()).where(tables.runs.c.state == State.UNKNOWN.value))
+        found = stuck(gate, tx)
     if unknown:
         yield warning(f"Runs whose outcome is unknown: {unknown}.", "Find out, then `paraph settle RUN`.")
-    if ready:
-        yield warning(f"Runs READY for over 5 minutes: {ready}.", "Start `paraph worker` for their queue.")
+    for each in found:
+        fix = (
+            "If its tool hangs, restart its process, and give the action `time_limits`."
+            if each.state is State.EXECUTING
+            else "Start `paraph worker` for its queue, or see whether the action's code hangs."
+        )
+        age = span(timedelta(seconds=gate.settings.stuck_seconds))
+        yield warning(f"Runs of {each.action} that are {each.state} for over {age}: {each.runs}.", fix)
 
 
 CHECKS: tuple[Callable[[Gate], Findings], ...] = (database, key, origin, rules, lock, admins, queues, backlog)

@@ -17,15 +17,18 @@ from paraph.gate import expiry
 from paraph.gate.action import Action
 from paraph.gate.advance import advance_one
 from paraph.gate.base import logger
+from paraph.ops.retention import Retention
 from paraph.store import tables
 from paraph.store.prepared import Prepared
 
 _ROUND_SECONDS = 0.5
-_LONGEST_PAUSE = {State.READY: 8, State.UNKNOWN: 300}
+_LONGEST_PAUSE = {State.NEW: 8, State.READY: 8, State.UNKNOWN: 300}
 _runs = tables.runs.c
 _DUE = Prepared(
     select(_runs.id, _runs.state, _runs.action)
-    .where(text("state IN ('READY', 'UNKNOWN')"))
+    .where(
+        text("state IN ('NEW', 'READY', 'UNKNOWN') AND (state <> 'NEW' OR (parent IS NULL AND due IS NULL))")
+    )
     .order_by(_runs.seq)
 )
 
@@ -37,7 +40,7 @@ class _Try(NamedTuple):
 
 
 class Runner:
-    """Expires what is overdue, executes what is READY, reconciles what is UNKNOWN and seals the log.
+    """Gathers for NEW runs, executes READY ones, reconciles UNKNOWN ones, expires and seals.
 
     Any number may work on one database: all see the same runs, and the claim lets one of them act.
     """
@@ -45,7 +48,7 @@ class Runner:
     def __init__(self, gate: Gate, chores: Sequence[Callable[[], object]] = (), threads: int = 8) -> None:
         """`chores` are called in every round, and must be quick. Each action has `threads` of its own."""
         self._gate = gate
-        self._chores = chores
+        self._chores = [*chores, Retention(gate).round]
         self._threads = threads
         self._pools: dict[tuple[str, State], ThreadPoolExecutor] = {}
         self._tried: dict[tuple[State, str], _Try] = {}
@@ -72,7 +75,7 @@ class Runner:
             (state, run): self._try(state, run, action)
             for state, run, action in due
             if action
-            and (action.tool if state is State.READY else action.reconcile)
+            and {State.NEW: action.gather, State.READY: action.tool, State.UNKNOWN: action.reconcile}[state]
             and self._gate.database.queues.serves(action.name)
         }
 
@@ -137,7 +140,7 @@ class Runner:
         self._wake.set()
 
     def _heard(self, events: list[Event]) -> None:
-        if not events or any(event.data.get("state") == State.READY for event in events):
+        if not events or any(event.data.get("state") in (State.NEW, State.READY) for event in events):
             self._wake.set()
 
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import AwareDatetime, ValidationError
 from pydantic_core import from_json
 
-from paraph.core.events import Claimed, Decided, LateReport, Moved, Proposed, RunEvent, decode
+from paraph.core.events import RECEIVED, Claimed, Decided, LateReport, Moved, Proposed, RunEvent, decode
 from paraph.core.waiting import CHOICES, ENDINGS
 from paraph.domain.errors import Refused
 from paraph.domain.run import Event
@@ -57,8 +57,10 @@ class History:
     def of(cls, events: Sequence[Event]) -> Self:
         """Replay one run's events, refusing any move that the state machine does not have."""
         told = [read(each) for each in events if each.type.startswith("run.")]
-        if not (told and isinstance(proposed := told[0], Proposed) and proposed.index == events[0].id):
+        if not (told and isinstance(proposed := told[0], Proposed)):
             raise refused("bad_history", "Its proposal is not in the log.")
+        if proposed.type == RECEIVED and isinstance(drawn := told[1] if told[1:] else None, Proposed):
+            proposed, told = drawn, told[1:]
         history = cls(proposed, proposed.at)
         # A plan's step stays NEW until its turn comes.
         for event in told[1:] if proposed.state is State.NEW else told:

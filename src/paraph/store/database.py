@@ -11,7 +11,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from sqlalchemy import Connection, QueuePool, create_engine
 from sqlalchemy.exc import DBAPIError, IntegrityError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from paraph.domain.errors import ParaphError, Unavailable
+from paraph.domain.errors import Invalid, ParaphError, Unavailable
 from paraph.domain.run import Event
 from paraph.store.queues import Queues
 from paraph.store.transaction import Locks, Transaction
@@ -28,6 +28,7 @@ from paraph.store.transaction import Locks, Transaction
 Clock = Callable[[], datetime]
 Listener = Callable[[list[Event]], None]
 WAIT_SECONDS = 30
+_HEALTH_SECONDS = 4
 MOVED = "this workspace has moved to PostgreSQL"
 
 
@@ -65,16 +66,16 @@ class Database:
     def _open(self) -> None:
         self.engine = create_engine(
             "sqlite://",
-            creator=self._connect,
+            creator=lambda: self._connect(),
             poolclass=QueuePool,
             pool_size=8,
             max_overflow=-1,
             hide_parameters=True,
         )
 
-    def _connect(self) -> sqlite3.Connection:
+    def _connect(self, wait_seconds: float = WAIT_SECONDS) -> sqlite3.Connection:
         connection = sqlite3.connect(
-            self._uri, uri=True, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            self._uri, uri=True, timeout=wait_seconds, isolation_level=None, check_same_thread=False
         )
         connection.executescript(
             "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL;PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON"
@@ -124,14 +125,16 @@ class Database:
             raise self.unavailable(f"another write in this process held it for {WAIT_SECONDS} seconds")
         try:
             db = self._writer = self._writer or self.engine.connect()
+            tx = None
             try:
                 _begin(db, "BEGIN IMMEDIATE")
-                yield Transaction(db, self.clock())
+                yield (tx := Transaction(db, self.clock()))
                 db.commit()
             except BaseException:
                 # The pool undoes the transaction, and discards the connection if it cannot.
                 self._writer = None
-                db.close()
+                if not (tx and tx.abandoned):
+                    db.close()
                 raise
         finally:
             self._turn.release()
@@ -152,6 +155,8 @@ class Database:
             raise self._error(error) from error
         except sqlite3.Error as error:
             raise self.unavailable(str(error)) from error
+        except UnicodeEncodeError:
+            raise Invalid("unstorable_value", "A value is not valid UTF-8 text.", "Type it again.") from None
         except PoolTimeout as error:
             raise self.unavailable(f"every connection was in use for {WAIT_SECONDS} seconds") from error
 
@@ -164,6 +169,11 @@ class Database:
             f"The database cannot be used: {cause}.",
             "Check its file, its permissions and the free disk space, then try again.",
         )
+
+    def check_writable(self) -> None:
+        """Raises `Unavailable` unless a write could begin within a few seconds. It writes nothing."""
+        with self.translated(), closing(self._connect(_HEALTH_SECONDS)) as probe:
+            probe.execute("BEGIN IMMEDIATE")
 
     def close(self) -> None:
         if self._turn.acquire(blocking=False):

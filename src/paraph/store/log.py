@@ -16,10 +16,13 @@ _BLOB = Prepared(
     )
 )
 # Bounded on both sides, so that a clock which is put back does not count an hour's proposals as one minute's.
+# A background run is first received and later proposed, so those are counted apart.
 PROPOSALS_BETWEEN = Prepared(
-    select(func.count().label("recent")).where(
+    select(func.count().label("recent"))
+    .group_by(text("type = 'run.received'"))
+    .where(
         events.c.actor == bindparam("actor"),
-        text("type IN ('run.proposed', 'proposal.refused')"),
+        text("type IN ('run.proposed', 'proposal.refused', 'run.received')"),
         events.c.at > bindparam("since"),
         events.c.at <= bindparam("until"),
     )
@@ -38,12 +41,12 @@ def blob(db: Connection, run: str, digest: str) -> bytes | None:
 
 
 def read_events(
-    db: Connection, *, after: int = 0, last: int | None = None, **equal: str | None
+    db: Connection, *, after: int = 0, first: int | None = None, last: int | None = None, **equal: str | None
 ) -> Iterator[Event]:
     """Events in order, narrowed by `run`, `type`, `actor` or `subject`."""
     wanted = [events.c[name] == value for name, value in equal.items() if value is not None]
     query = select(events.c.id, events.c.body).where(events.c.id > after, *wanted)
     if last is not None:
         query = select(query.order_by(events.c.id.desc()).limit(last).subquery())
-    for row in db.execute(query.order_by("id")):
+    for row in db.execute(query.order_by("id").limit(first)):
         yield Event(id=row.id, **json.loads(row.body))

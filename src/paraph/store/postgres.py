@@ -110,6 +110,12 @@ class PostgresDatabase(Database):
             "Check that PostgreSQL is up and that its URL is right, then try again.",
         )
 
+    def check_writable(self) -> None:
+        """A frozen holder of the locks is evicted on the way."""
+        with self.write(Locks()) as tx:
+            if tx.db.exec_driver_sql("SHOW transaction_read_only").scalar() == "on":
+                raise self.unavailable("it is read-only, as a replica is")
+
     def close(self) -> None:
         self._remote.close()
         for engine in (self.engine, self._writers, self._spares):

@@ -1,5 +1,7 @@
 """A transaction on PostgreSQL. Statements queue until an answer is needed, and travel in one pipeline."""
 
+import os
+import socket
 import time
 import zlib
 from collections.abc import Callable, Collection, Sequence
@@ -105,6 +107,14 @@ class PostgresTransaction(Transaction):
             return True
         self._queue.append(tried := _select(_tools("pg_try_advisory_xact_lock", names)))
         return all(self._rows(tried)[0])
+
+    def abandon(self) -> None:
+        driver: Any = self._db.connection.driver_connection
+        driver.cancel_safe()
+        with socket.socket(fileno=os.dup(driver.fileno())) as line:
+            line.shutdown(socket.SHUT_RDWR)
+        with driver.lock:  # The other thread has left the driver.
+            self._db.invalidate()
 
     def query(self, statement: Prepared, **values: Any) -> Rows:
         compiled = statement.compiled(self._db, values)

@@ -28,6 +28,7 @@ _CHANGING = (
     *("collected_at", "revisable_until", "hold", "review_open"),
 )
 _COLUMNS = runs.c.keys()
+_DRAWN = [name for name in _COLUMNS if name not in ("seq", "id", "state")]
 _RUNNING_PLANS = 16
 
 
@@ -78,11 +79,11 @@ JOINABLE = Prepared(
     _whole(
         _newest(
             *_SAME_CALL,
-            runs.c.asked,
             or_(
-                text("state IN ('AWAIT_CONFIRMATION', 'AWAIT_APPROVAL', 'READY', 'EXECUTING')"),
+                text("(state = 'NEW' AND parent IS NULL)"),
+                text("(state IN ('AWAIT_CONFIRMATION', 'AWAIT_APPROVAL', 'READY', 'EXECUTING') AND asked)"),
                 and_(
-                    text("state IN ('SUCCEEDED', 'FAILED', 'ROLLED_BACK') AND NOT keyed"),
+                    text("state IN ('SUCCEEDED', 'FAILED', 'ROLLED_BACK') AND asked AND NOT keyed"),
                     runs.c.collected_at.is_(None) | (runs.c.collected_at > bindparam("since")),
                 ),
             ),
@@ -126,11 +127,12 @@ _INSERT_KEY = Prepared(run_keys.insert())
 _INSERT_DECISION = Prepared(decisions.insert())
 _INSERT_BLOB = Prepared(blobs.insert())
 # From any other state than the expected one this writes NULL, which fails the whole transaction.
-_UPDATE = Prepared(
+_IF_UNMOVED = (
     runs.update()
     .where(runs.c.id == bindparam("run"))
     .values(state=case((runs.c.state == bindparam("expected"), bindparam("to", type_=runs.c.state.type))))
 )
+_UPDATE, _REDRAW = Prepared(_IF_UNMOVED), Prepared(_IF_UNMOVED)
 _running_plans: dict[str, Brief] = {}
 
 
@@ -213,9 +215,11 @@ def insert(tx: Transaction, run: Record) -> None:
     tx.send(_INSERT, {name: getattr(run, name) for name in _COLUMNS if name != "seq"})
 
 
-def update(tx: Transaction, run: Record, expected: State) -> None:
-    values = {name: getattr(run, name) for name in _CHANGING}
-    tx.send(_UPDATE, values | {"run": run.id, "expected": expected.value, "to": run.state.value})
+def update(tx: Transaction, run: Record, before: Record) -> None:
+    """Write `run` on the condition that its state is still that of `before`."""
+    statement, names = (_REDRAW, _DRAWN) if before.gathering else (_UPDATE, _CHANGING)
+    values = {name: getattr(run, name) for name in names}
+    tx.send(statement, values | {"run": run.id, "expected": before.state.value, "to": run.state.value})
 
 
 def keep_blob(tx: Transaction, blob: Blob) -> None:

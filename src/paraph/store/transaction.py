@@ -1,5 +1,6 @@
 """A transaction, with the events that commit in it."""
 
+import sqlite3
 import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -45,6 +46,7 @@ class Transaction:
         self.events: list[Event] = []
         """Their ids are 0: the database gives those."""
         self.after_commit: list[Callable[[], object]] = []
+        self.abandoned = False
         self._written = 0
         self._recalled: dict[tuple[str, str], Any] = {}
 
@@ -65,6 +67,17 @@ class Transaction:
     def try_lock_tools(self, names: Collection[str] | None) -> bool:
         """Add to its `Locks.tools`, if that takes no waiting."""
         return True
+
+    def abandon(self) -> None:
+        """Undo it while another thread may still be using its connection, and shut that thread out."""
+        self.abandoned = True
+        driver: Any = self._db.connection.driver_connection
+        driver.set_authorizer(
+            lambda _, what, *__: sqlite3.SQLITE_OK if what == "ROLLBACK" else sqlite3.SQLITE_DENY
+        )
+        driver.rollback()
+        # Closing it under that thread could crash the process. It closes when that thread lets go of it.
+        self._db.detach()
 
     def query(self, statement: Prepared, **values: Any) -> Rows:
         """Call what it returns for the rows. Queries that are made before any is called travel together."""

@@ -9,7 +9,9 @@ from sqlalchemy import func, select
 
 from paraph.domain.errors import Unavailable
 from paraph.domain.states import TRANSITIONS, State
-from paraph.store.database import Database, Observer
+from paraph.gate.base import BaseGate
+from paraph.gate.stuck import stuck
+from paraph.store.database import Observer
 from paraph.store.tables import events, runs
 from paraph.store.transaction import Transaction
 
@@ -24,8 +26,8 @@ _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10, 30)
 
 
 class Metrics(Observer, Collector):
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, gate: BaseGate) -> None:
+        self._gate, self._database = gate, gate.database
         self.registry = registry = CollectorRegistry()
         self._events = Counter(
             "paraph_events", "Events that this process committed.", ["type", "state"], registry=registry
@@ -39,7 +41,7 @@ class Metrics(Observer, Collector):
         )
         ProcessCollector(registry=registry)
         registry.register(self)
-        database.observers.append(self)
+        gate.database.observers.append(self)
 
     def committed(self, tx: Transaction, waited: float, held: float) -> None:
         self._waited.observe(waited)
@@ -59,6 +61,12 @@ class Metrics(Observer, Collector):
         with self._database.read() as tx:
             found = {state: (count, oldest) for state, count, oldest in tx.db.execute(_RUNS)}
             unsealed = tx.db.execute(_UNSEALED).scalar_one()
+            found_stuck = stuck(self._gate, tx)
+        overdue = GaugeMetricFamily(
+            "paraph_stuck_runs", "Runs that should have moved by now.", labels=["action", "state"]
+        )
+        for each in found_stuck:
+            overdue.add_metric([each.action, each.state], each.runs)
         counts = GaugeMetricFamily("paraph_runs", "Unfinished runs.", labels=["state"])
         ages = GaugeMetricFamily(
             "paraph_oldest_run_seconds", "The longest that a run has gone unchanged.", labels=["state"]
@@ -67,4 +75,9 @@ class Metrics(Observer, Collector):
             count, oldest = found.get(state, (0, tx.now))
             counts.add_metric([state], count)
             ages.add_metric([state], (tx.now - oldest).total_seconds())
-        return [counts, ages, GaugeMetricFamily("paraph_unsealed_events", "Events not yet sealed.", unsealed)]
+        return [
+            counts,
+            ages,
+            overdue,
+            GaugeMetricFamily("paraph_unsealed_events", "Events not yet sealed.", unsealed),
+        ]

@@ -110,7 +110,7 @@ def _provider() -> trace.TracerProvider:
 
 
 def _ends_a_state(event: Event) -> bool:
-    return event.type != "run.proposed" and "state" in event.data
+    return event.type not in ("run.proposed", "run.received") and "state" in event.data
 
 
 def _attributes(event: Event) -> dict[str, str]:

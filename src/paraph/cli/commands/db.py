@@ -66,7 +66,7 @@ def restore(
 @db.command()
 def quarantine(context: typer.Context) -> None:
     """Stop every unfinished run, after a restore by other means and before any server or worker starts."""
-    from paraph.ops.quarantine import quarantine
+    from paraph.gate.quarantine import quarantine
 
     out = terminal(context)
     _report(out, [run.view() for run in quarantine(out.gate)])

@@ -49,7 +49,7 @@ def worker(
 
         from paraph.telemetry.metrics import Metrics
 
-        server, _ = start_http_server(metrics_port, "127.0.0.1", Metrics(database).registry)
+        server, _ = start_http_server(metrics_port, "127.0.0.1", Metrics(gate).registry)
         out.cleanup.callback(server.shutdown)
     runner = Runner(gate, threads=threads)
     if once:

@@ -1,21 +1,40 @@
 """The server, its actions and the caller."""
 
-from fastapi import APIRouter, Request
+import threading
+import time
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
 
 from paraph.domain.definition import Definition
+from paraph.domain.errors import ParaphError, Unavailable
 from paraph.domain.token import Caller
-from paraph.store import texts
+from paraph.gate.stuck import stuck
+from paraph.web.api.runs import AtMost
 from paraph.web.bearer import SCHEME, Reader, TheGate, bearer
 
 router = APIRouter(tags=["gate"])
+_FRESH_SECONDS = 1
+_looking = threading.Lock()
 
 
 @router.get("/health")
-def health(gate: TheGate) -> dict[str, str]:
-    """Answers 200, with the gate's id, while the database can be read. It needs no token."""
-    with gate.database.read() as tx:
-        texts.value(tx.db, "gate")
-    return {"status": "ok", "gate": gate.id}
+def health(gate: TheGate, request: Request) -> dict[str, str]:
+    """Answers 200 while a write could begin. `status` is `stuck` if some work is. It needs no token."""
+    # Anyone may ask, so one look at the database serves all who ask within a second.
+    state = request.app.state
+    with _looking:
+        if time.monotonic() > getattr(state, "health", (0, None))[0]:
+            try:
+                gate.database.check_writable()
+                with gate.database.read() as tx:
+                    found: str | ParaphError = "stuck" if stuck(gate, tx) else "ok"
+            except Unavailable as error:
+                found = error
+            state.health = time.monotonic() + _FRESH_SECONDS, found
+    if isinstance(status := state.health[1], ParaphError):
+        raise status
+    return {"status": status, "gate": gate.id}
 
 
 @router.get("/me", dependencies=[SCHEME])
@@ -32,6 +51,11 @@ def read_caller(gate: TheGate, request: Request) -> Caller:
 
 
 @router.get("/actions")
-def list_actions(gate: TheGate, _: Reader) -> list[Definition]:
-    """The actions that this server accepts, each with its risk and the JSON Schema of its proposals."""
-    return [action.definition for _, action in sorted(gate.actions.items())]
+def list_actions(
+    gate: TheGate,
+    _: Reader,
+    limit: AtMost = None,
+    after: Annotated[str, Query(description="The `name` of the last action of the page before.")] = "",
+) -> list[Definition]:
+    """The actions that this server accepts, by name, each with its risk and its proposals' JSON Schema."""
+    return [action.definition for name, action in sorted(gate.actions.items()) if name > after][:limit]

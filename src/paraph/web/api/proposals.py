@@ -13,7 +13,6 @@ from paraph.domain.people import Principal
 from paraph.domain.run import Run
 from paraph.domain.value import Value
 from paraph.facade import Gate
-from paraph.gate.location import DatabaseSettings
 from paraph.gate.propose import check_rate
 from paraph.store import runs
 from paraph.web import bodies
@@ -102,11 +101,9 @@ async def _propose(
 
 
 def _lane(request: Request, action: str) -> CapacityLimiter:
-    """A gatherer that waits on the outside world holds a thread and a connection, so each gets a share."""
+    """A gatherer that waits on the outside world holds a thread, so each action has threads of its own."""
     gate: Gate = request.app.state.gate
     lanes: dict[str, CapacityLimiter] = request.app.state.lanes
     if gate.catalog.action(action).name not in lanes:
-        pooled = gate.database.engine.dialect.name == "postgresql"
-        connections = gate.settings.section("database", DatabaseSettings).connections
-        lanes[action] = CapacityLimiter(max(1, connections // 3) if pooled else AT_ONCE)
+        lanes[action] = CapacityLimiter(AT_ONCE)
     return lanes[action]

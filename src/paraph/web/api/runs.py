@@ -17,7 +17,7 @@ from paraph.domain.text import visible
 from paraph.domain.value import Value
 from paraph.gate import expiry
 from paraph.identity.visibility import listed_for, visible_run
-from paraph.store import inbox_index, people, runs, tables
+from paraph.store import inbox_index, log, people, runs, tables
 from paraph.store.people import awaiting
 from paraph.web import waiting
 from paraph.web.bearer import Reader, TheGate, bearer
@@ -26,6 +26,9 @@ router = APIRouter(tags=["runs"])
 
 T = TypeVar("T")
 Limit = Annotated[int, Query(ge=1, le=200)]
+AtMost = Annotated[
+    int | None, Query(ge=1, le=1000, description="A page's length. Without it, all are given.")
+]
 Cursor = Annotated[str | None, Query(description="The `next` of the page before.")]
 _Number = Annotated[int, Field(ge=0, lt=2**31)]
 _SEQ: TypeAdapter[int] = TypeAdapter(Annotated[int, Field(ge=0, lt=2**63)])
@@ -119,10 +122,19 @@ def list_awaited(gate: TheGate, caller: Reader, id: str) -> list[Awaited]:
 
 
 @router.get("/runs/{id}/events")
-def list_run_events(gate: TheGate, caller: Reader, id: str) -> list[Event]:
+def list_run_events(
+    gate: TheGate,
+    caller: Reader,
+    id: str,
+    limit: AtMost = None,
+    after: Annotated[
+        int, Query(ge=0, lt=2**63, description="The `id` of the last event of the page before.")
+    ] = 0,
+) -> list[Event]:
     """A run's events, oldest first."""
     run = visible_run(gate, id, caller)
-    events = gate.events(run=run.id)
+    with gate.database.read() as tx:
+        events = list(log.read_events(tx.db, run=run.id, after=after, first=limit))
     if run.state is not State.DENIED or AUDITOR in caller.roles:
         return events
     # A denied proposer gets reasons, never facts.

@@ -16,7 +16,7 @@ from paraph.web.bearer import needs
 def install(app: FastAPI) -> None:
     gate: Gate = app.state.gate
     telemetry.start_logging(gate.database, gate.settings)
-    registry = Metrics(gate.database).registry
+    registry = Metrics(gate).registry
 
     @app.get("/metrics", include_in_schema=False, dependencies=[needs("metrics")])
     def metrics() -> Response:

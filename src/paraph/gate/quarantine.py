@@ -13,10 +13,11 @@ from paraph.domain.people import OPERATOR
 from paraph.domain.states import TRANSITIONS, State
 from paraph.gate import execute, load
 from paraph.gate.apply import carry_out
-from paraph.gate.base import BaseGate
+from paraph.gate.base import BaseGate, logger
 from paraph.store import runs, standing, tables, texts
 from paraph.store.transaction import Transaction
 
+BACKUP = "backup"
 _WHY = "The database was restored from a backup, and this may have been decided or run since."
 _OPEN = frozenset(TRANSITIONS) - {State.UNKNOWN}
 # Steps that await their turn come first, so that settling the step before them can release none.
@@ -28,10 +29,24 @@ _UNFINISHED = (
 _STOPPED_AS = {State.NEW: State.CANCELLED, State.EXECUTING: State.UNKNOWN}
 
 
-def quarantine(gate: BaseGate) -> list[Record]:
+def quarantine_if_backup(gate: BaseGate) -> None:
+    """A backup says that it is one, in case it is copied into place and not restored."""
+    with gate.database.read(quick=True) as tx:
+        marked = texts.values(tx).get(BACKUP)
+    if marked:
+        stopped = quarantine(gate, only_if_backup=True)
+        logger.warning(
+            "This database is a backup from %s. Its %d unfinished runs were stopped.", marked, len(stopped)
+        )
+
+
+def quarantine(gate: BaseGate, *, only_if_backup: bool = False) -> list[Record]:
     """Stop every unfinished run: as UNKNOWN if it was free to act outside the database, or else as STALE."""
     gate.catalog.policy()
     with gate.database.write() as tx:
+        if only_if_backup and not texts.value(tx.db, BACKUP):
+            return []  # Another process was quicker.
+        texts.set_value(tx.db, BACKUP, "")
         texts.set_value(tx.db, "restored", iso(tx.now))
         tx.log("gate.restored", OPERATOR, subject=gate.id)
         # What they had spent, and whether they were revoked, is forgotten too.

@@ -1,0 +1,39 @@
+"""Work that should have moved by now. `/health`, `doctor` and the metrics all ask here."""
+
+from datetime import timedelta
+
+from sqlalchemy import func, select
+
+from paraph.domain.authority import PLAN
+from paraph.domain.states import State
+from paraph.domain.value import Value
+from paraph.gate.base import BaseGate
+from paraph.store.tables import runs
+from paraph.store.transaction import Transaction
+
+
+class Stuck(Value):
+    action: str
+    state: State
+    """READY if nothing has started them, NEW while their facts are gathered, or EXECUTING."""
+    runs: int
+
+
+def stuck(gate: BaseGate, tx: Transaction) -> list[Stuck]:
+    """A call with a time limit is ended by that, and a delegated run is its caller's to start."""
+    run, since = runs.c, tx.now - timedelta(seconds=gate.settings.stuck_seconds)
+    actions = gate.catalog.actions.values()
+    limited = [each.name for each in actions if "tool" in each.time_limits]
+    delegated = [each.name for each in actions if each.kind == "delegated"]
+    conditions = {
+        State.NEW: (run.parent.is_(None), run.proposed_at < since, run.due.is_(None)),
+        State.READY: (run.updated_at < since, run.action.not_in(delegated)),
+        State.EXECUTING: (run.claimed_at < since, run.action.not_in([PLAN, *limited])),
+    }
+    return [
+        Stuck(action=action, state=state, runs=count)
+        for state, wanted in conditions.items()
+        for action, count in tx.db.execute(
+            select(run.action, func.count()).where(run.state == state.value, *wanted).group_by(run.action)
+        )
+    ]
