@@ -14,7 +14,7 @@ pytest_plugins = ["tests.fixtures"]
 
 TOOLS = Path(__file__).parent.parent / ".tools"
 os.environ["PATH"] = os.pathsep.join(
-    [str(Path(sys.executable).parent), str(TOOLS / "bin"), os.environ["PATH"]]
+    [str(Path(sys.executable).parent), str(TOOLS / "bin"), os.environ["PATH"], "/usr/sbin"]
 )
 os.environ.update(LANGSMITH_TRACING="false", OPENAI_AGENTS_DISABLE_TRACING="1", DO_NOT_TRACK="1")
 for name in (

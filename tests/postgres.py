@@ -8,6 +8,7 @@ import signal
 import subprocess
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
@@ -46,28 +47,63 @@ class Postgres:
         }
         if not durable:
             self._settings |= {"fsync": "off", "full_page_writes": "off"}
-        self._names = itertools.count()
+        self._names, self._data, self._replica = itertools.count(), "data", None
         options = ["--no-sync", "--auth=trust", "--username=paraph", "--encoding=UTF8", "--locale=C"]
         if self._run("initdb", *options).wait():
             raise RuntimeError((self.folder / "log").read_text())
         self.start()
 
-    def _run(self, program, *arguments):
+    def spawn(self, *command):
         with (self.folder / "log").open("a") as log:
-            command = [binaries() / program, "-D", self.folder / "data", *arguments]
             return subprocess.Popen(
                 command, preexec_fn=_die_with_parent, cwd=self.folder, stdout=log, stderr=log, **self._account
             )
 
+    def _run(self, program, *arguments, data=None):
+        return self.spawn(binaries() / program, "-D", self.folder / (data or self._data), *arguments)
+
     def start(self):
         self._server = self._run("postgres", *(f"--{name}={value}" for name, value in self._settings.items()))
+        self.wait_for(self._server, self.url("postgres"))
+
+    def wait_for(self, server, url):
         give_up = time.monotonic() + 120
-        while self._server.poll() is None and time.monotonic() < give_up:
+        while server.poll() is None and time.monotonic() < give_up:
             try:
-                return self.sql("SELECT 1")
+                return psycopg.connect(url).close()
             except psycopg.OperationalError:
                 time.sleep(0.05)
         raise RuntimeError((self.folder / "log").read_text()[-2000:])
+
+    def add_replica(self):
+        """From now on a commit is acknowledged only once a second server has it."""
+        data = f"data{next(self._names)}"
+        copy = ("--host", self.folder, "--username=paraph", "--write-recovery-conf", "--checkpoint=fast")
+        if self._run("pg_basebackup", *copy, "--no-sync", data=data).wait():
+            raise RuntimeError((self.folder / "log").read_text()[-2000:])
+        settings = self._settings | {"port": 5433}
+        server = self._run("postgres", *(f"--{name}={value}" for name, value in settings.items()), data=data)
+        self._replica = data, server
+        self.wait_for(server, self.url("postgres").replace("5432", "5433"))
+        self.sql("ALTER SYSTEM SET synchronous_standby_names = '*'")
+        self.sql("SELECT pg_reload_conf()")
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            while not connection.execute(
+                "SELECT 1 FROM pg_stat_replication WHERE sync_state = 'sync'"
+            ).fetchone():
+                time.sleep(0.05)
+            # This commit returns once the replica has caught up.
+            connection.execute("COMMENT ON DATABASE postgres IS 'replicated'")
+
+    def fail_over(self):
+        """Lose the primary for good, promote its replica, and give that the primary's address."""
+        self.crash()
+        shutil.rmtree(self.folder / self._data)
+        (self._data, self._server), self._replica = self._replica, None
+        (self.folder / self._data / "postgresql.auto.conf").write_text("")
+        self._run("pg_ctl", "promote", "--wait").wait()
+        self.crash()
+        self.start()
 
     def crash(self):
         """Stop with no checkpoint, so that the next start recovers from the write-ahead log."""
@@ -95,4 +131,25 @@ class Postgres:
 
     def __exit__(self, *_):
         self.crash()
+        if self._replica:
+            self._replica[1].send_signal(signal.SIGQUIT)
+            self._replica[1].wait()
         shutil.rmtree(self.folder)
+
+
+@contextmanager
+def pgbouncer(postgres, url):
+    """The URL of that database through a PgBouncer in transaction mode, with two sessions for all clients."""
+    settings = postgres.folder / "pgbouncer.ini"
+    settings.write_text(
+        f"[databases]\n* = host={postgres.folder} user=paraph\n"
+        f"[pgbouncer]\nunix_socket_dir = {postgres.folder}\nlisten_port = 6432\n"
+        "auth_type = any\npool_mode = transaction\ndefault_pool_size = 2\n"
+    )
+    pooled = url.replace("port=5432", "port=6432")
+    with postgres.spawn(shutil.which("pgbouncer"), settings) as server:
+        try:
+            postgres.wait_for(server, pooled)
+            yield pooled
+        finally:
+            server.kill()

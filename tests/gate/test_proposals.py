@@ -1,10 +1,15 @@
+import cProfile
+import pstats
+from contextlib import contextmanager
 from datetime import datetime
 from decimal import Decimal
+from unittest.mock import patch
 
 import pytest
 from pydantic import Field, SecretStr, create_model, field_validator
 
 from paraph import Action, Intent, Risk, State
+from paraph.domain.canonical import sha256
 from tests.gate.refunds import ask, staff
 from tests.refusal import refused
 
@@ -164,3 +169,63 @@ def test_forbid_in_a_linked_folder_holds_and_hidden_folders_are_not_read(box, tm
 
 def test_gatherer_that_crashes_tells_nothing_to_someone_without_a_permit(office):
     assert ask(office(gather=lambda *_: {}["order"]), 1, by="erin").reason.code == "not_permitted"
+
+
+def test_clock_that_is_put_back_does_not_crowd_an_hour_into_a_minute(office):
+    box = office(settings="[limits]\nproposals_per_minute = 5")
+    for number in range(20):
+        ask(box, 1, order=f"o{number}")
+        box.clock.advance(minutes=1)
+    box.clock.advance(hours=-1)
+    assert ask(box, 1).state is State.SUCCEEDED
+
+
+def test_large_proposal_is_encoded_before_the_write_lock_is_taken(sandbox):
+    class Readings(Intent):
+        values: list[float]
+
+    box = staff(
+        sandbox([Action("record", Readings, print)], '@id("all") permit (principal, action, resource);')
+    )
+
+    def calls_under_the_lock(count):
+        profile, write = cProfile.Profile(), box.gate.database.write
+
+        @contextmanager
+        def profiled(locks=None):
+            with write(locks) as tx, profile:
+                yield tx
+
+        with patch.object(box.gate.database, "write", profiled):
+            run = box.gate.propose("record", {"values": [0.5] * count}, proposer="bot")
+        assert run.brief.intent == {"values": [0.5] * count}
+        assert run.brief_digest == sha256(run.brief.to_bytes())
+        return pstats.Stats(profile).total_calls
+
+    calls_under_the_lock(3000)
+    assert calls_under_the_lock(50_000) < 2 * calls_under_the_lock(5000)
+
+
+@pytest.mark.databases("sqlite", "postgres")
+def test_long_target_is_held_like_any_other(box, shop):
+    order, seen = "".join(sha256(bytes([number])) for number in range(100)), []
+    shop.after_paying = lambda _: seen or seen.append(None) or seen.append(ask(box, 2, order=order).progress)
+    assert ask(box, 1, order=order).state is State.SUCCEEDED
+    assert "Another run is acting on" in seen[1]
+
+
+@pytest.mark.parametrize("seconds", ["inf", "1e12", "nan"])
+def test_lease_that_no_clock_can_hold_is_an_invalid_setting(office, seconds):
+    with refused("invalid_settings"):
+        office(settings=f"lease_seconds = {seconds}")
+
+
+def test_gatherer_is_called_only_where_some_facts_could_allow_the_run(office, shop):
+    policy = '@id("one") @unattended permit (principal in Role::"manager", action, resource == Target::"order/o1");'
+    gathered = []
+    box = office(
+        policy,
+        gather=lambda intent, context: gathered.append(context.proposer.id) or shop.gather(intent, context),
+    )
+    states = [ask(box, 1, by, order).state for by, order in [("bob", "o1"), ("carol", "o2"), ("carol", "o1")]]
+    assert (states, set(gathered)) == (["DENIED", "DENIED", "SUCCEEDED"], {"carol"})

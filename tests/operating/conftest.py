@@ -3,6 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.operating.payments import Payments
+from tests.web.serving import serve, server  # noqa: F401
 
 
 @pytest.fixture

@@ -62,6 +62,9 @@ class Payments:
     def open(self, inline=False, **options):
         return self._stack.enter_context(Gate.open(self.folder, inline=inline, **options))
 
+    def close(self):
+        self._stack.close()
+
     def ledger(self):
         return (self.folder / "ledger").read_text().split()
 

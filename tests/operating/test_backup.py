@@ -1,10 +1,13 @@
+import shutil
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
 
+from paraph import Gate
 from paraph.gate import location
+from paraph.ops.backup import backup
 from paraph.proof.verifier import verify_receipt
 from paraph.testing import FakeClock
 from tests.operating.payments import pay
@@ -105,3 +108,34 @@ def test_restored_plan_releases_no_further_step_even_once_its_present_one_is_set
         paraph("worker", "--once", "--queue", "bank")
     assert (gate.get(plan.id).state, payments.ledger()) == ("FAILED", [stopped["UNKNOWN"]])
     assert paraph("audit", "verify").status == 0
+
+
+@pytest.mark.databases("sqlite")
+def test_backup_that_is_copied_into_place_stops_its_runs_and_asks_again(payments, paraph, file):
+    old = payments.open()
+    first = pay(old, 1)
+    assert paraph("db", "backup", file).status == 0
+    for run in (first, pay(old, 2, key="second")):
+        old.execute(run.id)
+    paid = payments.ledger()
+    old.close()
+    lose_the_database(payments.folder)
+    shutil.copyfile(file, payments.folder / "paraph.db")
+
+    gate = payments.open(inline=True)
+    assert (gate.execute(first.id).state, pay(gate, 2, key="second").state) == (
+        "UNKNOWN",
+        "AWAIT_CONFIRMATION",
+    )
+    assert payments.ledger() == paid
+    assert len(payments.open().events(type="gate.restored")) == 1
+
+
+@pytest.mark.databases("sqlite")
+def test_backup_of_another_workspace_is_refused_before_anything_changes(paraph, file, tmp_path):
+    with Gate.create(tmp_path / "other") as other:
+        backup(other, file)
+    lose_the_database(paraph.workspace)
+    before = sorted(paraph.workspace.iterdir())
+    assert paraph("db", "restore", file, "--json").json["error"]["code"] == "wrong_backup"
+    assert sorted(paraph.workspace.iterdir()) == before

@@ -2,13 +2,16 @@
 
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from sqlalchemy import text
 
+from paraph.gate import location
 from paraph.ops.runner import pause
 from tests.fixtures import finish
 from tests.operating.payments import pay, reaches
+from tests.postgres import pgbouncer
 from tests.web.serving import eventually
 
 on_both = pytest.mark.databases("sqlite", "postgres")
@@ -117,3 +120,22 @@ def test_stopped_worker_lets_its_tool_finish(payments):
     (payments.folder / "slow").unlink()
     done = finish(worker)
     assert (done.status, done.err, gate.get(run.id).state) == (0, "", "SUCCEEDED")
+
+
+@on_postgres
+@pytest.mark.needs("pgbouncer")
+def test_gate_works_through_pgbouncer_in_transaction_mode(payments, postgres):
+    with pgbouncer(postgres, location.stored_url(payments.folder)) as url:
+        location.store_url(payments.folder, url)
+        gates = [payments.open() for _ in range(3)]
+        payments.runner(payments.open())
+
+        def signed(number):
+            gate = gates[number % 3]
+            return reaches(gate, payments.approve(gate, pay(gate, 100 + number)), "SUCCEEDED").id
+
+        with ThreadPoolExecutor(4) as threads:
+            done = list(threads.map(signed, range(12)))
+        assert sorted(payments.ledger()) == sorted(done)
+        assert gates[0].audit.verify().ok
+        payments.close()

@@ -159,3 +159,12 @@ def test_refilled_budget_or_undone_revocation_disagrees_with_the_log(box, use):
     [fault] = box.gate.audit.verify().faults
     assert "uses is 0, and the log says 1" in fault.message
     assert "revoked_at is None" in fault.message
+
+
+def test_total_on_a_fact_that_was_refilled_disagrees_with_its_uses(box):
+    box.approve(offer(box, total={"facts.version": 1}), "carol")
+    assert ask(box, 200, order="o2").parent
+    assert box.gate.audit.verify().faults == ()
+    tamper(box.gate, "UPDATE standing SET spent = '{}'")
+    [fault] = box.gate.audit.verify().faults
+    assert "its uses took facts.version 1, and it was charged less" in fault.message

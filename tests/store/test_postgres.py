@@ -1,7 +1,6 @@
-"""What SQLite's single writer gives for nothing, with several gates on one PostgreSQL database."""
+"""Transactions, locks and connections on PostgreSQL."""
 
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
@@ -13,8 +12,11 @@ from sqlalchemy.exc import IntegrityError
 from paraph import Gate, ParaphError
 from paraph.gate import location
 from paraph.store import texts
+from paraph.store.cursor import Cursor
+from paraph.store.transaction import Locks
 from tests.gate.refunds import POLICY, Shop, staff
 from tests.refusal import refused
+from tests.relay import Relay
 from tests.web.serving import eventually
 
 pytestmark = pytest.mark.databases("postgres")
@@ -56,48 +58,6 @@ def company(sandbox):
         )
 
 
-def refund(gate, amount, order="o1", **options):
-    return gate.propose("refund", {"amount": amount, "order": order}, proposer="bot", **options)
-
-
-@pytest.mark.parametrize(("amount", "key", "effects"), [(5, "k", 1), (100, None, 0)])
-def test_one_key_or_one_waiting_call_makes_one_run(company, amount, key, effects):
-    firm = company()
-    assert len(set(firm.at_once(lambda gate, _: refund(gate, amount, key=key).id))) == 1
-    assert len(firm.shop.paid) == effects
-
-
-def test_simultaneous_signatures_meet_a_quorum_once(company):
-    firm = company()
-    run, people = refund(firm.box.gate, 1000), ["carol", "dave"] * 3
-    firm.at_once(lambda gate, number: gate.approve(run.id, people[number], firm.box.signers[people[number]]))
-    done = firm.box.gate.get(run.id)
-    assert (done.state, len(done.decisions), len(firm.shop.paid)) == ("SUCCEEDED", 2, 1)
-
-
-@pytest.mark.parametrize(
-    ("limit", "code"), [("waiting_runs", "too_many_waiting"), ("proposals_per_minute", "rate_limited")]
-)
-def test_limit_holds_across_machines(company, limit, code):
-    firm = company(f"[limits]\n{limit} = 2")
-    results = firm.at_once(lambda gate, number: refund(gate, 100, f"o{number}").state)
-    assert sorted(results) == ["AWAIT_APPROVAL"] * 2 + [code] * 4
-
-
-def test_one_run_at_a_time_acts_on_a_target(company):
-    firm, acting, most = company(), [], []
-
-    def linger(grant):
-        acting.append(grant.run)
-        time.sleep(0.05)
-        most.append(len(acting))
-        acting.remove(grant.run)
-
-    firm.shop.after_paying = linger
-    states = firm.at_once(lambda gate, number: gate.wait(refund(gate, number + 1).id, 60).state)
-    assert (states, most) == (["SUCCEEDED"] * _MACHINES, [1] * _MACHINES)
-
-
 def test_no_write_is_based_on_a_stale_read(company):
     def count(gate, _):
         for _ in range(10):
@@ -130,6 +90,49 @@ def test_silent_holder_of_the_write_lock_is_undone_and_holds_nobody_up(company):
         freeze()
     with frozen.transaction(write=True) as tx:
         assert (texts.value(tx.db, "frozen"), frozen.people.get("frank").id) == (None, "frank")
+
+
+def test_writes_for_other_proposers_do_not_wait(company):
+    first, second = company().gates[:2]
+    with first.database.write(Locks(proposer="bob", tools=None)) as tx:
+        assert tx.now
+        assert second.propose("refund", {"amount": 1}, proposer="bot").state == "SUCCEEDED"
+
+
+def test_cursor_reads_an_event_that_commits_after_a_later_one(gate):
+    def unread():
+        with gate.database.write(Locks(duty="test")) as tx:
+            return [each.subject for each in Cursor.load(tx, "test").advance(tx, 10)]
+
+    with gate.database.write() as tx:
+        Cursor.start(tx, "test")
+    with gate.database.write(Locks()) as slow:
+        slow.log("test.logged", None, subject="first")
+        slow.flush()
+        assert slow.db
+        with gate.database.write(Locks()) as quick:
+            quick.log("test.logged", None, subject="second")
+        assert unread() == ["second"]
+    assert (unread(), unread()) == (["first"], [])
+
+
+def test_signed_run_takes_few_round_trips(sandbox, postgres):
+    shop = Shop()
+    box = staff(sandbox([shop.action(gather=None, facts=None)], POLICY))
+    url = postgres.url(box.gate.database.parameters["dbname"])
+    with Relay(url) as relay:
+        location.store_url(box.gate.workspace, relay.url)
+        with Gate.open(box.gate.workspace, [shop.action(gather=None, facts=None)], clock=box.clock) as gate:
+            for number in range(5):
+                before = relay.round_trips
+                run = gate.propose("refund", {"amount": 100 + number}, proposer="bot", key=str(number))
+                assert gate.approve(run.id, "carol", box.signers["carol"]).state == "SUCCEEDED"
+            assert relay.round_trips - before <= 12
+
+
+def test_value_that_is_not_utf8_is_invalid_input(gate):
+    with refused("unstorable_value"), gate.transaction() as tx:
+        texts.value(tx.db, "\udcff")
 
 
 def test_write_whose_failed_statement_was_caught_does_not_look_committed(gate):

@@ -21,7 +21,7 @@ from paraph.store.transaction import Locks, Transaction
 
 
 def gather(gate: BaseGate, run: Record, action: Action[Any]) -> Record:
-    """Gather and judge it, unless another process is at it. If this one dies, its lease lapses for another."""
+    """Gather and judge it, unless another process is at it. If this one dies, another takes over."""
     with gate.database.write(Locks(proposer=run.proposer)) as tx:
         snapshot = load.load(gate, tx, request := requests.Gather(run.id, leases.length(gate, None)))
         run, change = decide(snapshot, request, tx.now)

@@ -45,7 +45,7 @@ class Settings(Value):
     screen: bool = True
     lease_seconds: _Seconds = 30
     stuck_seconds: _Seconds = 300
-    """After this long, a run that nothing has started or ended shows in `/health`, `doctor` and the metrics."""
+    """A run that nothing has started or ended for this long shows in `/health`, `doctor` and metrics."""
     retention_days: Annotated[float, Field(ge=1, le=36_500)] | None = None
     """The contents of a finished run are erased this long after it last changed."""
     limits: Limits = Limits()

@@ -96,8 +96,8 @@ def _opened(folder: Path, file: Path, draft: Path, clock: Clock) -> Gate:
         raise Conflict(
             "wrong_backup",
             f"{file} is a backup of the gate {core.id}, which never had this workspace's {workspace.KEY}.",
-            "Name this workspace's backup. If the key was rotated since, put the earlier one back, or move it "
-            "away and afterwards run `paraph audit rotate-key --lost`.",
+            "Name this workspace's backup. If the key was rotated since, put the earlier one back, "
+            "or move it away and afterwards run `paraph audit rotate-key --lost`.",
         )
     return Gate(core, inline=False)
 

@@ -20,7 +20,7 @@ _OPEN = [state.value for state in TRANSITIONS]
 
 
 class Retention:
-    """Walks the runs from the oldest, a few in each round, and starts again an hour after reaching the end."""
+    """Walks the runs from the oldest, a few in each round, and starts again an hour after the end."""
 
     def __init__(self, gate: Gate) -> None:
         self._gate = gate

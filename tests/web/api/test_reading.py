@@ -155,3 +155,14 @@ def test_stopping_server_answers_those_who_wait(team):
         eventually(lambda: team.server.app.state.changes._watches)
         team.server.server.stop()
         assert waiting.result(45).json()["state"] == "AWAIT_APPROVAL"
+
+
+def test_events_and_actions_come_whole_or_in_pages(team):
+    bot = team.http("bot")
+    run = bot.post("/runs", json={"action": "pay", "proposal": {"amount": 1}}).json()
+    for path, key in ((f"/runs/{run['id']}/events", "id"), ("/actions", "name")):
+        whole, paged = bot.get(path).json(), bot.get(path, params={"limit": 2}).json()
+        assert len(paged) == 2 < len(whole)
+        while page := bot.get(path, params={"limit": 2, "after": paged[-1][key]}).json():
+            paged += page
+        assert paged == whole
