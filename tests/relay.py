@@ -1,4 +1,4 @@
-"""A relay in front of a throw-away PostgreSQL, which delays its answers, counts round trips and cuts lines."""
+"""A relay in front of a throw-away PostgreSQL, to delay its answers, count round trips and cut lines."""
 
 import queue
 import socket

@@ -221,7 +221,8 @@ def test_lease_that_no_clock_can_hold_is_an_invalid_setting(office, seconds):
 
 
 def test_gatherer_is_called_only_where_some_facts_could_allow_the_run(office, shop):
-    policy = '@id("one") @unattended permit (principal in Role::"manager", action, resource == Target::"order/o1");'
+    policy = """@id("one") @unattended
+    permit (principal in Role::"manager", action, resource == Target::"order/o1");"""
     gathered = []
     box = office(
         policy,

@@ -3,7 +3,9 @@ from contextlib import ExitStack
 import pytest
 
 from tests.operating.payments import Payments
-from tests.web.serving import serve, server  # noqa: F401
+from tests.web.serving import serve, server
+
+__all__ = ["serve", "server"]
 
 
 @pytest.fixture

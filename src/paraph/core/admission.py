@@ -13,14 +13,12 @@ from paraph.core.requests import Draft, Propose
 from paraph.core.roster import Roster
 from paraph.core.snapshot import Snapshot
 from paraph.core.tally import before_signing
-from paraph.core.transitions import due
 from paraph.domain import wording
 from paraph.domain.authority import BUILT_IN, PLAN, Terms
 from paraph.domain.brief import ROWS, Brief, Previous
 from paraph.domain.errors import Conflict, Invalid, Refused, Unavailable
 from paraph.domain.messages import _
-from paraph.domain.run import Outcome
-from paraph.domain.states import ASKING, State
+from paraph.domain.states import State
 from paraph.domain.verdict import Reason, Requirement, Verdict, of_kind
 from paraph.policy.rules import CONFIRMATION_SECONDS
 
