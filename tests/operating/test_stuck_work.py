@@ -23,7 +23,7 @@ def released():
 
 
 def post(http, action, number=0):
-    return http.post("/runs", json={"action": action, "proposal": {"amount": number}})
+    return http.post("/runs", json={"action": action, "amount": number})
 
 
 @pytest.mark.parametrize("part", ["tool", "observe", "reconcile"])
@@ -33,6 +33,7 @@ def test_runs_that_hang_leave_other_actions_their_threads(sandbox, serve, releas
     def hang(*_):
         hanging.append(part)
         assert released.wait(60)
+        return {}
 
     parts = {
         "tool": {"tool": hang},
@@ -73,9 +74,9 @@ def test_slow_gatherers_take_no_connection_that_the_server_needs(sandbox, serve,
         http = served.http("bot")
         slow = [threads.submit(post, http, f"slow{n % 4}", n) for n in range(12)]
         eventually(lambda: len(waiting) == 12)
-        assert (post(http, "quick").status_code, http.get("/health").status_code) == (200, 200)
+        assert (post(http, "quick").status_code, http.get("/health").status_code) == (201, 200)
         released.set()
-        assert {each.result().status_code for each in slow} == {200}
+        assert {each.result().status_code for each in slow} == {201}
 
 
 @pytest.mark.databases("sqlite")

@@ -101,10 +101,7 @@ class Audit:
         """Erase a finished run's blobs for good, and say how many. It can then have no new receipt."""
         expiry.current(self._gate, run)
         with Directory(self._gate).change(by, at_once=True) as tx:
-            count = erasure.erase(tx, by or OPERATOR, run)
-            for pack in self._packs:
-                if pack.erase:
-                    pack.erase(run, tx.db)
+            count = erasure.erase(tx, by or OPERATOR, run, self._packs)
         erasure.scrub(self._gate.database)
         return count
 

@@ -1,11 +1,14 @@
 """Erasing what a finished run holds. Its events stay, and cite only digests."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import func, select
 
 from paraph.core.events import ERASED
 from paraph.core.record import Record
 from paraph.domain.errors import Conflict
 from paraph.gate.base import logger
+from paraph.gate.packs import Pack
 from paraph.store import runs, tables
 from paraph.store.database import Database
 from paraph.store.tables import blobs
@@ -34,8 +37,11 @@ def consequences(tx: Transaction, id: str) -> list[str]:
     ]
 
 
-def erase(tx: Transaction, by: str, id: str) -> int:
+def erase(tx: Transaction, by: str, id: str, packs: Sequence[Pack]) -> int:
     run, count = _erasable(tx, id)
+    for pack in packs:
+        if pack.erase:
+            pack.erase(run.id, tx.db)
     if count:
         tx.db.execute(blobs.update().where(blobs.c.run == run.id).values(salt=None, data=None))
         # The title repeats a row of the brief.

@@ -38,7 +38,7 @@ class Retention:
         if due:
             with self._gate.database.write() as tx:
                 for run in due:
-                    erasure.erase(self._gate, tx, OPERATOR, run)
+                    erasure.erase(tx, OPERATOR, run, self._gate.packs)
         self._after = end if end < last else 0
         if not self._after:
             self._resting_until = time.monotonic() + _REST_SECONDS

@@ -65,7 +65,8 @@ class _RuleSet:
             json.dumps({"staticPolicies": trees, "templates": {}, "templateLinks": []})
         )
 
-        self._read = {path[:1] for rule in self.rules.values() for path in rule.reads()}
+        self.fields = {path[:2] for rule in self.rules.values() for path in rule.reads()}
+        self._read = {path[:1] for path in self.fields}
         self._answers: dict[bytes, list[_Answer]] = {}
 
     def ask(
@@ -154,7 +155,7 @@ class Policy:
             return _deny("unsigned_risk", why, [])
         view = self._views[request.action]
         permits, forbids = self._rules_for(request.action, request.facts is not None)
-        context, inexact = view.context(request, self._zone)
+        context, inexact = view.context(request, self._zone, permits.fields | forbids.fields)
         if inexact and (misread := _reading([*permits.rules.values(), *forbids.rules.values()], inexact)):
             fields = ", ".join(sorted(".".join(path) for path in inexact))
             return _deny(

@@ -1,5 +1,6 @@
 """What policy is asked, and the Cedar schema that describes it. The raw request is no part of it."""
 
+from collections.abc import Set
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -62,12 +63,20 @@ class View:
         applies_to = {"principalTypes": ["Person", "Agent"], "resourceTypes": ["Target"]}
         return {"appliesTo": applies_to | {"context": {"type": "Record", "attributes": attributes}}}
 
-    def context(self, request: Request, zone: ZoneInfo) -> tuple[dict[str, Any], set[Path]]:
-        """Cedar's `context`, and the paths of the values that it cannot hold exactly."""
+    def context(self, request: Request, zone: ZoneInfo, read: Set[Path]) -> tuple[dict[str, Any], set[Path]]:
+        """Cedar's `context`, and the paths of the values that it cannot hold exactly.
+
+        Of the intent and the facts it has only the fields that are `read`, however large the others are.
+        """
+
+        def project(shape: Shape, part: str, values: dict[str, Any]) -> Any:
+            wanted = {name: each for name, each in values.items() if read & {(), (part,), (part, name)}}
+            return shape.project(wanted, (part,), inexact)
+
         inexact: set[Path] = set()
         local = request.now.astimezone(zone)
         context = {
-            "intent": self._intent.project(request.intent, ("intent",), inexact),
+            "intent": project(self._intent, "intent", request.intent),
             "requester": {"__entity": uid(request.requester)},
             "proposer": request.proposer.id,
             "now": extension("datetime", f"{request.now:%Y-%m-%dT%H:%M:%S%z}"),
@@ -78,7 +87,7 @@ class View:
             "pack": self.definition.pack,
         }
         if request.facts is not None:
-            context["facts"] = self._facts.project(request.facts, ("facts",), inexact)
+            context["facts"] = project(self._facts, "facts", request.facts)
         return context, inexact
 
 

@@ -159,7 +159,7 @@ def test_stopping_server_answers_those_who_wait(team):
 
 def test_events_and_actions_come_whole_or_in_pages(team):
     bot = team.http("bot")
-    run = bot.post("/runs", json={"action": "pay", "proposal": {"amount": 1}}).json()
+    run = bot.post("/runs", json={"action": "pay", "amount": 1}).json()
     for path, key in ((f"/runs/{run['id']}/events", "id"), ("/actions", "name")):
         whole, paged = bot.get(path).json(), bot.get(path, params={"limit": 2}).json()
         assert len(paged) == 2 < len(whole)
