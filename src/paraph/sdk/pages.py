@@ -4,9 +4,13 @@ from fastapi import Request
 
 from paraph.web.bearer import TheGate, needs
 from paraph.web.guard import limit_body
+from paraph.web.notify.senders import can_mail, mail_person
 from paraph.web.pages import N_, Link, Pages, Visit
 
-__all__ = ["N_", "Link", "Pages", "TheGate", "Visit", "allow_upload", "needs", "run_url"]
+__all__ = [
+    "N_", "Link", "Pages", "TheGate", "Visit", "allow_upload", "can_mail", "mail_person", "needs",
+    "run_url",
+]  # fmt: skip
 
 
 def allow_upload(request: Request) -> None:

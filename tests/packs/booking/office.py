@@ -1,4 +1,6 @@
+import re
 from datetime import datetime
+from html import unescape
 
 from paraph.agents.dialogues import Talk, load_dialogue
 from paraph.packs.booking import catalogue
@@ -52,3 +54,10 @@ class Office:
         for each in answers:
             turn = talk.answer(load_dialogue(self.gate, turn.dialogue, by), each)
         return turn
+
+
+def form_of(page, action):
+    """The hidden fields of the form that posts to an address with this ending."""
+    form = re.search(rf'action="([^"]*{action})".*?</form>', page.text, re.DOTALL)
+    fields = re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', form[0])
+    return form[1], {name: unescape(each) for name, each in fields}

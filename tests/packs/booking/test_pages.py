@@ -1,10 +1,12 @@
 import re
 from datetime import date, timedelta
+from html import unescape
 
 import pytest
 
 from paraph import State
-from tests.web.pages.browsing import axe
+from tests.packs.booking.office import form_of
+from tests.web.pages.browsing import PHONE, axe
 from tests.web.serving import eventually
 
 pytestmark = pytest.mark.databases("sqlite")
@@ -94,10 +96,94 @@ def test_sentence_and_calendar_lead_to_bookings_in_a_browser(server, browse):
     assert axe(page) == []
     page.get_by_role("button", name="16:30–17:30").click()
     page.get_by_text("read by the built-in reader").wait_for()
-    page.goto(f"/booking/calendar?day={DAY}")
-    assert axe(page) == []
-    page.get_by_role("button", name=re.compile("Book maple .* 09:30")).click()
-    page.wait_for_url("**/runs/*")
     page.goto("/booking/mine")
-    assert [page.get_by_role("cell", name=room).count() for room in ("jade", "maple")] == [1, 1]
+    assert page.get_by_role("listitem").filter(has_text="jade").count() == 1
     assert axe(page) == []
+
+
+@pytest.mark.needs("chromium", "pages/node_modules/axe-core")
+def test_phone_calendar_opens_at_now_shows_what_a_tap_books_and_cancels_on_the_spot(office, serve, browse):
+    for id in ("ash", "elm", "fir", "oak", "a room with a long name"):
+        office.room(id)
+    office.at("2030-01-07T15:10+08:00")
+    page = browse(serve(office.gate), "ann", viewport=PHONE)
+    page.goto("/booking/calendar")
+    slot = page.get_by_role("link", name=re.compile("Book ash .* 16:00"))
+    names = [each.bounding_box() for each in page.get_by_role("columnheader").all()[1:]]
+    line = page.locator(".now line").bounding_box()
+    assert 0 < names[0]["y"] < line["y"] < slot.bounding_box()["y"] < 500
+    assert (len({round(each["width"]) for each in names}), slot.bounding_box()["height"] >= 44) == (1, True)
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+    slot.click()
+    page.get_by_role("dialog").get_by_label("Time").select_option(label="16:00–17:30")
+    assert (office.bookings(), axe(page)) == ([], [])
+    page.get_by_role("button", name="Book").click()
+    page.get_by_text("ash · Mon 7 Jan 2030, 16:00–17:30").wait_for()
+    assert (office.starts(), axe(page)) == (["01-07 08:00"], [])
+    page.get_by_role("button", name="Cancel the booking").click()
+    page.get_by_text("Cancelled").wait_for()
+    assert office.bookings() == []
+
+
+def test_taken_slot_offers_buttons_that_keep_the_request(server, client, post):
+    alice, bob = client(server, "alice"), client(server, "bob")
+    post(bob, "/booking/form", **FORM)
+    page = post(alice, "/booking/form", **FORM, title="Plan", people=3)
+    address, hidden = form_of(page, "/instead")
+    first, *_ = re.findall(r'name="fields" value="([^"]*)"', page.text)
+    post(alice, address, **hidden, fields=unescape(first))
+    assert "<bdi>maple</bdi> · <bdi>Plan</bdi>" in alice.get("/booking/mine").text
+    assert post(alice, address, **hidden, fields="[").status_code == 422
+
+
+def test_change_page_drops_a_feature_and_a_title_and_shows_a_waiting_change_once(office, serve, client):
+    office.room(features="projector")
+    office.room("elm")
+    id = office.book("2030-01-08T10:00", features=["projector"], title="Plan").result["booking"]
+    ann = client(serve(office.gate), "ann")
+    address, hidden = form_of(ann.get(f"/booking/mine/{id}"), id)
+    fields = hidden | {"place": "elm", "day": "2030-01-08", "time": "10:00", "minutes": 60, "people": 1}
+    ann.post(address, data=fields | {"title": "", "features": ""})
+    assert [(each.resource, each.features, each.title) for each in office.bookings()] == [("elm", (), None)]
+    ann.post(address, data=fields | {"time": "09:00", "minutes": 180})
+    mine = ann.get("/booking/mine").text
+    assert re.findall(r"Tue 8 Jan 2030, (\S+)", mine) == ["10:00–11:00", "09:00–12:00"]
+    assert mine.count("<li>") == 1
+    office.room("elm", active=False)
+    assert 'value="elm" selected' in ann.get(address).text
+
+
+def test_manager_without_the_role_member_is_told_so_and_reaches_anothers_booking(office, serve, client):
+    office.room()
+    office.box.person("max", "manager", zone="Asia/Taipei")
+    id = office.book("2030-01-07T10:00", title="Secret").result["booking"]
+    server = serve(office.gate)
+    manager, ben = client(server, "max"), client(server, "ben")
+    request = manager.get("/booking/request").text
+    assert ("needs the role <bdi>member or visitor" in request, "<textarea" in request) == (True, False)
+    assert [f"/booking/mine/{id}" in each.get("/booking/calendar").text for each in (manager, ben)] == [
+        True,
+        False,
+    ]
+    page = manager.get(f"/booking/mine/{id}")
+    address, hidden = form_of(page, id)
+    manager.post(
+        address,
+        data=hidden | {"place": "oak", "day": "2030-01-07", "time": "11:00", "minutes": 60, "people": 1},
+    )
+    assert ("Secret" in page.text, office.starts(), office.bookings()[0].title) == (
+        False,
+        ["01-07 03:00"],
+        "Secret",
+    )
+    address, hidden = form_of(page, "/cancel")
+    manager.post(address, data=hidden)
+    assert office.bookings() == []
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [({"until": DAY}, "it does not repeat"), ({"day": "2020-01-01"}, "That time has passed")],
+)
+def test_form_names_what_is_wrong(server, client, post, fields, cause):
+    assert cause in post(client(server, "alice"), "/booking/form", **FORM | fields).json()["message"]

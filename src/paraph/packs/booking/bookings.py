@@ -41,6 +41,10 @@ class Booking(BaseModel, frozen=True, defer_build=True):
             return None
         return place.closed(max(self.start, now), self.end) or place.lacks(self.capacity, self.features)
 
+    def is_shut_out(self, place: Resource, now: datetime) -> bool:
+        """Whether its trouble is that the resource is closed, and not that it no longer fits."""
+        return place.closed(max(self.start, now), self.end) is not None
+
     def title_for(self, viewer: str | None) -> str | None:
         """Other people's titles are private."""
         return self.title if viewer == self.owner else None

@@ -1,12 +1,13 @@
 """Adding, changing, importing and exporting resources. It is administration, and each change is an event."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from pydantic import ValidationError
 
 from paraph import Gate, Invalid
-from paraph.packs.booking import tables
+from paraph.packs.booking import closures, tables
 from paraph.packs.booking.resources import Resource, all_resources, tidied
 from paraph.sdk import sheets
 from paraph.sdk.sheets import Imported
@@ -36,9 +37,11 @@ def _cause(place: tuple[int | str, ...], message: str, cells: Mapping[str, str])
 
 @operation("catalogue.save", "Add or change bookable resources")
 def save(tx: Transaction, by: str | None, *, resources: list[dict[str, Any]]) -> None:
-    """Add these resources, or replace those with their ids. Bookings that were made already stand."""
+    """Add these resources, or replace those with their ids. No booking is cancelled by it."""
     known = {each.id for each in all_resources(tx.db)}
-    for each in map(Resource.model_validate, resources):
+    changed = [Resource.model_validate(each) for each in resources]
+    closures.note(tx, changed)
+    for each in changed:
         if each.id in known:
             tx.db.execute(
                 tables.resources.update().where(tables.resources.c.id == each.id), each.model_dump()
@@ -57,6 +60,16 @@ def import_resources(
     gate: Gate, data: bytes, *, encoding: str = "utf-8", dry_run: bool = False, by: str | None = None
 ) -> Imported:
     """All of the file or none of it. Resources that it does not name stay as they are."""
+    done, new = read_resources(gate, data, encoding, dry_run=dry_run)
+    if new and not dry_run:
+        store(gate, new, by)
+    return done
+
+
+def read_resources(
+    gate: Gate, data: bytes, encoding: str, *, dry_run: bool
+) -> tuple[Imported, list[Resource]]:
+    """What importing the file would do, and the resources that it adds or changes."""
     with gate.transaction() as tx:
         known = {each.id.casefold(): each for each in all_resources(tx.db)}
 
@@ -68,10 +81,8 @@ def import_resources(
         )
         return new.id, effect, new
 
-    done, new = sheets.read_changes(data, encoding, COLUMNS, _REQUIRED, compare, dry_run)
-    if new:
-        store(gate, new, by)
-    return done
+    done, new = sheets.read_changes(data, encoding, COLUMNS, _REQUIRED, compare, False)
+    return replace(done, dry_run=dry_run), new
 
 
 def export_resources(gate: Gate) -> bytes:

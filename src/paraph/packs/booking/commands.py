@@ -104,12 +104,22 @@ def import_resources(
     context: typer.Context, file: File, dry_run: DryRun = False, encoding: Encoding = "utf-8", by: By = None
 ) -> None:
     """Add or update resources from CSV: id, type, capacity, features, timezone and optional columns."""
-    from paraph.packs.booking import catalogue
+    from paraph.packs.booking import catalogue, closures
 
     out = terminal(context)
     data = out.read(file, out.gate_with("booking").settings.limits.attachment_bytes, "attachment_bytes")
-    done = catalogue.import_resources(out.gate, data, encoding=encoding, dry_run=dry_run, by=by)
-    out.answer(done, *done.lines())
+    done, new = catalogue.read_resources(out.gate, data, encoding, dry_run=dry_run)
+    with out.gate.transaction() as tx:
+        hit = closures.affected(tx.db, new, tx.now)
+    if hit and not out.json:
+        out.say("These bookings can no longer take place as booked. Their owners are offered a move.")
+        out.say(*(f"  {each.booking.owner} · {each.when} · {each.why}" for each in hit))
+        if out.interactive and not dry_run:
+            typer.confirm("Import anyway?", abort=True, err=True)
+    if new and not dry_run:
+        catalogue.store(out.gate, new, by)
+    listed = [{"booking": each.booking.id, "owner": each.booking.owner, "why": each.why} for each in hit]
+    out.answer(vars(done) | {"affected": listed}, *done.lines())
 
 
 @resources.command("export")

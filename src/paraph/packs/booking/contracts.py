@@ -24,6 +24,8 @@ from paraph.sdk.actions import Zone, moments
 _DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d.*")
 _NO_NUL = r"^[^\x00]*$"
 LONGEST = timedelta(days=14)
+OFF_THE_GRID = "must be on a quarter-hour: :00, :15, :30 or :45"
+PAST = "is in the past"
 
 
 def _moment(value: Any, info: ValidationInfo) -> datetime:
@@ -38,9 +40,9 @@ def _moment(value: Any, info: ValidationInfo) -> datetime:
 
 def _bookable(start: datetime, info: ValidationInfo) -> datetime:
     if start != quarter_hour(start):
-        raise ValueError("must be on a quarter-hour: :00, :15, :30 or :45")
+        raise ValueError(OFF_THE_GRID)
     if info.context and start < quarter_hour(info.context["now"]):
-        raise ValueError("is in the past")
+        raise ValueError(PAST)
     return start
 
 

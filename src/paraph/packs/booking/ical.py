@@ -2,16 +2,17 @@
 
 import secrets
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import timedelta
 from hashlib import sha256
 
 from sqlalchemy import ColumnElement, select
 
 from paraph import Gate
 from paraph.packs.booking.bookings import Booking, booking, find
-from paraph.packs.booking.resources import resource
+from paraph.packs.booking.resources import all_resources, resource
 from paraph.packs.booking.tables import bookings, feeds
-from paraph.sdk.actions import NotFound, visible
+from paraph.packs.booking.words import sentence, trouble_label
+from paraph.sdk.actions import NotFound, in_language, visible
 from paraph.sdk.people import active_person, principal
 from paraph.sdk.tables import Transaction
 
@@ -20,25 +21,35 @@ _STATUS = {"held": "TENTATIVE", "active": "CONFIRMED", "cancelled": "CANCELLED"}
 _HISTORY = timedelta(days=90)
 
 
-def _calendar(gate: Gate, listed: Iterable[Booking], viewer: str, now: datetime, name: str | None) -> bytes:
+def _calendar(gate: Gate, listed: Iterable[Booking], viewer: str, tx: Transaction, name: str | None) -> bytes:
     from icalendar import Calendar, Event
 
     calendar = Calendar()
     for key, text in {"prodid": "-//Paraph//Booking//EN", "version": "2.0", "x-wr-calname": name}.items():
         if text:
             calendar.add(key, text)
+    places, language = {each.id: each for each in all_resources(tx.db)}, principal(tx, viewer).language
     for each in listed:
-        event = Event()
+        event, place = Event(), places[each.resource]
+        summary = visible(each.title_for(viewer) or f"{each.resource}: booked")
         properties = {
             "uid": f"{each.id}@{gate.id.replace('/', '-')}",
             "sequence": each.sequence,
-            "dtstamp": each.changed_at or now,
+            "dtstamp": each.changed_at or tx.now,
             "dtstart": each.start,
             "dtend": each.end,
-            "summary": visible(each.title_for(viewer) or f"{each.resource}: booked"),
+            "summary": summary,
             "location": each.resource,
             "status": _STATUS[each.status],
         }
+        if why := each.trouble(place, tx.now):
+            label = in_language(trouble_label(each.is_shut_out(place, tx.now)), language)
+            description = in_language(sentence(why), language)
+            properties |= {
+                "summary": f"{label}: {summary}",
+                "description": description,
+                "status": "TENTATIVE",
+            }
         for key, value in properties.items():
             event.add(key, value)
         calendar.add_component(event)
@@ -49,7 +60,7 @@ def booking_file(gate: Gate, id: str, owner: str | None = None) -> bytes:
     """One booking, as its owner sees it."""
     with gate.transaction() as tx:
         found = booking(tx.db, id, owner)
-        return _calendar(gate, [found], found.owner, tx.now, None)
+        return _calendar(gate, [found], found.owner, tx, None)
 
 
 def _digest(secret: str) -> str:
@@ -94,4 +105,4 @@ def feed(gate: Gate, secret: str) -> bytes:
             raise NotFound("unknown_feed", "There is no such feed.", "Make a new link under My bookings.")
         whose = bookings.c.resource == found.resource if found.resource else bookings.c.owner == found.person
         listed = find(tx.db, whose, bookings.c.status != "held", bookings.c.starts > tx.now - _HISTORY)
-        return _calendar(gate, listed, found.person, tx.now, found.resource or f"Bookings of {found.person}")
+        return _calendar(gate, listed, found.person, tx, found.resource or f"Bookings of {found.person}")

@@ -68,3 +68,11 @@ feeds = Table(
     Column("resource", Text, primary_key=True),
     Column("digest", Text, nullable=False, unique=True),
 )
+
+# Owners who have yet to be told that a booking can no longer take place, and when to try next.
+notices = Table(
+    "booking_notices",
+    metadata,
+    Column("booking", Text, primary_key=True),
+    Column("due", Instant, nullable=False),
+)

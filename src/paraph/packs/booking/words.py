@@ -21,3 +21,7 @@ def hours(first: datetime, last: datetime) -> str:
 
 def sentence(clause: str) -> str:
     return _("%(clause)s.", clause=clause)
+
+
+def trouble_label(closed: bool) -> str:
+    return _("Closed") if closed else _("No longer fits")

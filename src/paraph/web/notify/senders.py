@@ -104,6 +104,10 @@ class Senders:
             raise Undelivered(f"it did not answer ({type(error).__name__})") from None
 
 
+def can_mail(gate: Gate) -> bool:
+    return bool(gate.settings.section("notify", NotifySettings).mail_url_env)
+
+
 def mail_person(gate: Gate, person: Principal, title: str, body: str) -> bool:
     """Mail one person now, at their own address only. It is not tried again. Says if it was sent."""
     variable = gate.settings.section("notify", NotifySettings).mail_url_env

@@ -5,17 +5,21 @@ from pathlib import Path
 from fastapi import APIRouter
 
 from paraph import Run, State
-from paraph.packs.booking.web import admin, calendar, mine, outside, requesting
-from paraph.sdk.pages import N_, Link, Pages
+from paraph.packs.booking.web import admin, calendar, mine, notices, outside, requesting
+from paraph.sdk.pages import N_, Link, Pages, Visit
 
-router = APIRouter()
+router = APIRouter(lifespan=notices.lifespan)
 for module in (requesting, calendar, mine, admin, outside):
     router.include_router(module.router)
 
 
-def _run_links(_: object, run: Run) -> list[Link]:
-    done = run.action.endswith("_booking") and run.state is State.SUCCEEDED
-    return [Link(N_("My bookings"), "/booking/mine")] if done else []
+def _run_links(visit: Visit, run: Run) -> list[Link]:
+    if not (run.action.endswith("_booking") and run.state is State.SUCCEEDED):
+        return []
+    links = [Link(N_("My bookings"), "/booking/mine")]
+    if run.action == "create_booking" and run.requester == visit.person.id:
+        links.insert(0, Link(N_("Change or cancel"), f"/booking/mine/{run.result['booking']}"))
+    return links
 
 
 pages = Pages(

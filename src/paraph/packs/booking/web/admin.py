@@ -1,17 +1,21 @@
 """Managing resources."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
+from pydantic import TypeAdapter, ValidationError
 
 from paraph import Conflict, Invalid
-from paraph.packs.booking import catalogue
-from paraph.packs.booking.resources import all_resources, resource, tidied
+from paraph.packs.booking import catalogue, closures
+from paraph.packs.booking.resources import Resource, all_resources, resource, tidied
+from paraph.packs.booking.words import _
 from paraph.sdk.pages import Visit, allow_upload
 from paraph.sdk.sheets import Imported
 
 router = APIRouter(prefix="/admin/resources", include_in_schema=False)
 _PAGE = 100
+_RESOURCES = TypeAdapter(list[Resource])
 
 
 def _listing(visit: Visit, imported: Imported | None = None, start: int = 0) -> Response:
@@ -45,10 +49,41 @@ def save_resource(visit: Visit, sent: Annotated[dict[str, str], Depends(_fields)
         known = {each.id.casefold(): each for each in all_resources(tx.db)}
     old = known.get(tidied(sent.get("id", "")).casefold())
     if old and sent.get("new"):
-        raise Conflict("id_taken", f"There is a resource {old.id} already.", "Choose another id.")
+        raise Conflict(
+            "id_taken", _("There is a resource %(name)s already.", name=old.id), _("Choose another name.")
+        )
     cells = {name: sent[name] for name in catalogue.COLUMNS if name in sent}
-    catalogue.store(visit.gate, [catalogue.parsed(cells, old)], visit.person.id)
+    changed = [catalogue.parsed(cells, old)]
+    return _warning(visit, changed) or _store(visit, changed)
+
+
+def _store(visit: Visit, changed: list[Resource]) -> Response:
+    catalogue.store(visit.gate, changed, visit.person.id)
     return visit.redirect("/admin/resources?saved")
+
+
+def _warning(visit: Visit, changed: list[Resource], imported: Imported | None = None) -> Response | None:
+    """The page that shows the bookings affected before anything is saved, if there are any."""
+    with visit.gate.transaction() as tx:
+        hit = closures.affected(tx.db, changed, tx.now)
+    if not hit:
+        return None
+    sent = _RESOURCES.dump_json(changed).decode()
+    return visit.render("booking/affected.html", affected=hit, shown=_PAGE, resources=sent, imported=imported)
+
+
+async def _confirmed(request: Request, _visit: Visit) -> str:
+    allow_upload(request)
+    return str((await request.form()).get("resources"))
+
+
+@router.post("/confirm")
+def save_anyway(visit: Visit, sent: Annotated[str, Depends(_confirmed)]) -> Response:
+    visit.require("admin")
+    try:
+        return _store(visit, _RESOURCES.validate_json(sent))
+    except ValidationError:
+        raise Invalid("usage", _("The form was not complete."), _("Start again.")) from None
 
 
 @router.get("/export")
@@ -58,11 +93,11 @@ def export(visit: Visit) -> Response:
     return Response(catalogue.export_resources(visit.gate), media_type="text/csv", headers=headers)
 
 
-async def _upload(request: Request, _: Visit) -> bytes:
+async def _upload(request: Request, _visit: Visit) -> bytes:
     allow_upload(request)
     file = (await request.form()).get("file")
     if file is None or isinstance(file, str):
-        raise Invalid("usage", "No file was sent.", "Choose a CSV file.")
+        raise Invalid("usage", _("No file was sent."), _("Choose a CSV file."))
     return await file.read()
 
 
@@ -74,7 +109,9 @@ def import_(
 ) -> Response:
     visit.require("admin")
     encoding, dry_run = sent.get("encoding") or "utf-8", "dry_run" in sent
-    done = catalogue.import_resources(
-        visit.gate, data, encoding=encoding, dry_run=dry_run, by=visit.person.id
-    )
+    done, changed = catalogue.read_resources(visit.gate, data, encoding, dry_run=dry_run)
+    if warning := _warning(visit, changed, replace(done, dry_run=True)):
+        return warning
+    if changed and not dry_run:
+        catalogue.store(visit.gate, changed, visit.person.id)
     return _listing(visit, done)

@@ -1,68 +1,63 @@
-"""The calendar: a day of several resources, or a week of one. Picking a free slot proposes it."""
+"""The calendar: a day of several resources, or a week of one. A tap shows what it would book."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import date, datetime, timedelta
-from hashlib import sha256
-from itertools import groupby
-from typing import Annotated, Literal
+from typing import Annotated, Any
+from urllib.parse import urlencode
 from zoneinfo import ZoneInfo
 
 from babel.dates import format_skeleton
 from fastapi import APIRouter, Query, Response
+from sqlalchemy import select
 
+from paraph import Invalid, Run, State
+from paraph.packs.booking import words
 from paraph.packs.booking.availability import Diary
-from paraph.packs.booking.bookings import Booking, during
+from paraph.packs.booking.bookings import booking
 from paraph.packs.booking.resources import Resource, all_resources, resource
-from paraph.packs.booking.spans import GRID, GRID_MINUTES, moments_at, starts_in
-from paraph.packs.booking.web.requesting import LENGTHS, Number, Text, new_key, propose
+from paraph.packs.booking.tables import bookings
+from paraph.packs.booking.web.grid import Column, shown_minutes
+from paraph.packs.booking.web.proposing import LENGTHS, Number, Text, filled, page, propose
+from paraph.packs.booking.words import _
 from paraph.sdk.actions import iso
 from paraph.sdk.pages import Visit
+from paraph.sdk.tables import Transaction
 
 router = APIRouter(prefix="/booking/calendar", include_in_schema=False)
 _COLUMNS = 8
 
 
-@dataclass(frozen=True)
-class Cell:
-    kind: Literal["free", "held", "active", "closed"]
-    rows: int
-    start: datetime | None
-    booking: Booking | None
+def _listed(tx: Transaction, zone: str) -> list[Resource]:
+    """Those in use, and those out of use that still have a booking to come."""
+
+    def is_booked(id: str) -> bool:
+        to_come = bookings.c.resource == id, bookings.c.status == "active", bookings.c.ends > tx.now
+        return tx.db.scalar(select(bookings.c.id).where(*to_come).limit(1)) is not None
+
+    known = [each for each in all_resources(tx.db) if each.active or is_booked(each.id)]
+    return sorted(known, key=lambda each: (each.timezone != zone, each.type != "room"))
 
 
-@dataclass(frozen=True)
-class Column:
-    resource: Resource
-    day: date
-    cells: dict[int, Cell]
-    """By the minute of the day at which each begins."""
+def _group(place: Resource) -> str:
+    return f"{place.type} {place.timezone}"
 
 
-def _cells(diary: Diary, place: Resource, day: date, minutes: range) -> Iterator[tuple[int, Cell]]:
-    starts = {each: next(iter(moments_at(day, each, place.timezone)), None) for each in minutes}
-    first, *_, last = (each for each in starts.values() if each)
-    free = set(starts_in(diary.gaps(place, first, last + GRID), GRID))
-    booked = during(diary.db, place.id, first, last + GRID)
-
-    def state(minute: int) -> Booking | int | None:
-        """A booking, or the half-hour in which it is free."""
-        start = starts[minute]
-        over = (each for each in booked if start and each.start <= start < each.end)
-        return minute // 30 if start in free else next(over, None)
-
-    for found, run in groupby(minutes, state):
-        rows = list(run)
-        if isinstance(found, Booking):
-            yield rows[0], Cell("held" if found.status == "held" else "active", len(rows), None, found)
-        else:
-            yield rows[0], Cell("closed" if found is None else "free", len(rows), starts[rows[0]], None)
+def address_of(visit: Visit, id: str, done: Run, show: str = "") -> str:
+    """The calendar page that has this booking, and that tells what the run did to it."""
+    with visit.gate.transaction() as tx:
+        found = booking(tx.db, id)
+        place = resource(tx.db, found.resource)
+        before = sum(_group(e) == _group(place) and e.id < place.id for e in _listed(tx, visit.zone))
+    query = {"day": place.local(found.start).date(), "show": show or _group(place), "done": done.id}
+    return "/booking/calendar?" + urlencode(query | {"start": before - before % _COLUMNS})
 
 
-def _hours(shown: list[Resource]) -> range:
-    first = min(int(each.opens[:2]) for each in shown)
-    last = max(int(each.closes[:2]) + (each.closes[3:] != "00") for each in shown)
-    return range(60 * first, 60 * last, GRID_MINUTES)
+def _outcome(visit: Visit, run: str) -> dict[str, Any] | None:
+    done = visit.run(run)
+    if not (done.action.endswith("_booking") and done.state is State.SUCCEEDED):
+        return None
+    with visit.gate.transaction() as tx:
+        found = booking(tx.db, done.result["booking"])
+        return {"booking": found, "when": resource(tx.db, found.resource).when(found.start, found.end)}
 
 
 @router.get("")
@@ -71,29 +66,30 @@ def calendar(
     day: Annotated[date | None, Query(ge=date(2000, 1, 8), le=date(8999, 1, 1))] = None,
     show: str = "",
     start: Annotated[int, Query(ge=0)] = 0,
+    done: str = "",
 ) -> Response:
     """`show` is `TYPE ZONE` for a day of those resources, or `week ID`."""
     with visit.gate.transaction() as tx:
-        known = [each for each in all_resources(tx.db) if each.active]
-        known.sort(key=lambda each: (each.timezone != visit.zone, each.type != "room"))
-        groups = list(dict.fromkeys(f"{each.type} {each.timezone}" for each in known))
+        known = _listed(tx, visit.zone)
+        groups = list(dict.fromkeys(map(_group, known)))
         week = show.startswith("week ")
         show = show if week or show in groups else next(iter(groups), "")
-        group = (
-            [resource(tx.db, show[5:])] if week else [e for e in known if f"{e.type} {e.timezone}" == show]
-        )
+        group = [resource(tx.db, show[5:])] if week else [each for each in known if _group(each) == show]
         shown = group[start : start + _COLUMNS] or group[:_COLUMNS]
         zone = shown[0].timezone if shown else visit.zone
-        day = day or tx.now.astimezone(ZoneInfo(zone)).date()
+        now = tx.now.astimezone(ZoneInfo(zone))
+        day = day or now.date()
         begins = day - timedelta(days=(day.weekday() - visit.language.locale.first_week_day) % 7)
         days = [begins + timedelta(days=n) for n in range(7)] if week else [day]
-        minutes, diary = _hours(shown) if shown else range(0), Diary(tx.db, tx.now)
-        columns = [Column(each, on, dict(_cells(diary, each, on, minutes))) for each in shown for on in days]
-    return visit.render(
-        "booking/calendar.html",
-        columns=columns,
+        columns = [Column(Diary(tx.db, tx.now), each, on) for each in shown for on in days]
+    minutes = shown_minutes(columns)
+    return page(
+        visit,
+        "calendar",
+        columns=[(each, each.cells(minutes)) for each in columns],
         minutes=minutes,
         day=day,
+        now=now if now.date() in days else None,
         step=timedelta(days=len(days)),
         named=lambda each: format_skeleton("MMMEd", each, locale=visit.language.locale),
         iso=iso,
@@ -103,21 +99,47 @@ def calendar(
         known=known,
         zone=zone,
         paging=(len(group), start, _COLUMNS),
-        lengths=LENGTHS,
-        key=new_key(),
+        done=_outcome(visit, done) if done else None,
     )
 
 
+@router.get("/slot")
+def preview(visit: Visit, slot: str, show: str = "") -> Response:
+    """What a tap would book, with the lengths that are free from then."""
+    moment, _space, id = slot.partition(" ")
+    try:
+        start = datetime.strptime(moment, "%Y-%m-%dT%H:%M:%S%z")
+        latest = start.astimezone(ZoneInfo("UTC")) + timedelta(minutes=max(LENGTHS))
+    except (ValueError, OverflowError):
+        raise Invalid("usage", _("That is not a slot of the calendar."), _("Choose another time.")) from None
+    with visit.gate.transaction() as tx:
+        place = resource(tx.db, id)
+        first, last = next(Diary(tx.db, tx.now).gaps(place, start, latest), (None, start))
+    free = (last - start) // timedelta(minutes=1) if first == start else 0
+    lengths = sorted({each for each in (*LENGTHS, free) if 0 < each <= free})
+    ends = {
+        each: words.hours(place.local(start), place.local(start + timedelta(minutes=each)))
+        for each in lengths
+    }
+    on = _.join("", [place.local(start).date()]) if ends else ""
+    return page(visit, "slot", place=place, on=on, slot=slot, ends=ends, usual=min(60, free), show=show)
+
+
 @router.post("")
-def pick(visit: Visit, key: Text, slot: Text, minutes: Number, title: Text = "") -> Response:
-    start, _, id = slot.partition(" ")
+def pick(
+    visit: Visit,
+    key: Text,
+    slot: Text,
+    minutes: Number,
+    title: Text = "",
+    people: Number = 1,
+    show: Text = "",
+) -> Response:
+    start, _space, id = slot.partition(" ")
     with visit.gate.transaction() as tx:
         place = resource(tx.db, id)
     fields = {"resource_type": place.type, "resource": place.id, "start": start, "duration_minutes": minutes}
-    # One page offers many slots, and each is a request of its own.
+    fields = filled(fields | {"title": title, "capacity": people})
     return propose(
-        visit,
-        "create_booking",
-        fields | {"title": title},
-        sha256(f"{key} {slot} {minutes}".encode()).hexdigest(),
+        visit, "create_booking", fields, key, lambda run: address_of(visit, run.result["booking"], run, show)
     )

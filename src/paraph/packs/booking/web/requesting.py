@@ -1,47 +1,35 @@
 """The request box, its dialogue, and the plain form beside it."""
 
-import secrets
 from datetime import date
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, Response
+from pydantic import Json
 
 from paraph import Invalid, Run, Unavailable
 from paraph.packs.booking.resources import all_resources, resource
 from paraph.packs.booking.sentences import Bookings
+from paraph.packs.booking.web.proposing import LENGTHS, Number, Text, filled, page, propose
+from paraph.packs.booking.words import _
 from paraph.sdk.pages import Visit
 from paraph.sdk.sentences import Talk, Turn, load_dialogue
 from paraph.sdk.sheets import listed
 
 router = APIRouter(prefix="/booking", include_in_schema=False)
-Text = Annotated[str, Form()]
-Number = Annotated[int, Form()]
-LENGTHS = (15, 30, 45, 60, 90, 120, 180, 240, 480)
 
 
-def propose(visit: Visit, action: str, fields: dict[str, Any], key: str) -> Response:
-    """`key` is drawn with the page, so that a form sent twice is one run."""
-    given = {name: each for name, each in fields.items() if each != ""}
-    return visit.redirect(f"/runs/{visit.gate.propose(action, given, proposer=visit.person.id, key=key).id}")
-
-
-def new_key() -> str:
-    return secrets.token_hex(12)
-
-
-def _page(visit: Visit, status: int = 200, **values: Any) -> Response:
+def _page(visit: Visit, **values: Any) -> Response:
     with visit.gate.transaction() as tx:
         known = [each for each in all_resources(tx.db) if each.active]
     shown = {"dialogue": None, "sentence": "", "trouble": None} | values
-    return visit.render(
-        "booking/request.html",
-        status=status,
+    return page(
+        visit,
+        "request",
         resources=known,
         features=sorted({name for each in known for name in each.features}),
         zones=sorted({each.timezone for each in known} | {visit.person.zone or ""} - {""}),
         today=visit.day(visit.gate.now()),
         lengths=LENGTHS,
-        key=new_key(),
         **shown,
     )
 
@@ -107,12 +95,15 @@ def request_by_form(
     repeat: Text = "",
     until: Annotated[date | None, Form()] = None,
 ) -> Response:
-    type, _, named = what.partition(":")
+    type, _colon, named = what.partition(":")
     if named:
         with visit.gate.transaction() as tx:
             named = resource(tx.db, named).id
     if repeat and until is None:
-        raise Invalid("invalid_intent", "A series needs its last day.", "Fill in that field.")
+        raise Invalid("invalid_intent", _("A series needs its last day."), _("Fill in that field."))
+    if until and not repeat:
+        hint = _("Choose how it repeats, or empty that field.")
+        raise Invalid("invalid_intent", _("It has a last day, but it does not repeat."), hint)
     fields = {
         "resource_type": type,
         "resource": named,
@@ -124,4 +115,14 @@ def request_by_form(
         "title": title,
         "repeat": repeat and f"{repeat};UNTIL={until:%Y%m%d}",
     }
-    return propose(visit, "create_booking", fields, key)
+    return propose(visit, "create_booking", filled(fields), key)
+
+
+@router.post("/instead")
+def take_alternative(
+    visit: Visit,
+    key: Text,
+    action: Annotated[Literal["create_booking", "change_booking"], Form()],
+    fields: Annotated[Json[dict[str, Any]], Form()],
+) -> Response:
+    return propose(visit, action, fields, key)
