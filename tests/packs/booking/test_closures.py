@@ -22,7 +22,7 @@ DAY = "2030-01-08"
 @pytest.fixture
 def mailing(sandbox, mail):  # noqa: F811
     clock = FakeClock(datetime(2030, 1, 7, 1, tzinfo=UTC))
-    office = Office(sandbox(packs=["booking"], clock=clock, settings={"notify": {"mail_url_env": "MAIL"}}))
+    office = Office(sandbox(packs=["booking"], clock=clock, settings='[notify]\nmail_url_env = "MAIL"'))
     office.box.person("eva", "member", zone="Asia/Taipei", email="eva@example.org")
     office.box.person("li", "member", zone="Asia/Taipei", email="li@example.org", language="zh-Hant")
     office.box.person("root", "admin")

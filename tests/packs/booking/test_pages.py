@@ -111,7 +111,7 @@ def test_phone_calendar_opens_at_now_shows_what_a_tap_books_and_cancels_on_the_s
     slot = page.get_by_role("link", name=re.compile("Book ash .* 16:00"))
     names = [each.bounding_box() for each in page.get_by_role("columnheader").all()[1:]]
     line = page.locator(".now line").bounding_box()
-    assert 0 < names[0]["y"] < line["y"] < slot.bounding_box()["y"] < 500
+    assert 0 < names[0]["y"] < line["y"] < slot.bounding_box()["y"] < PHONE["height"] - 200
     assert (len({round(each["width"]) for each in names}), slot.bounding_box()["height"] >= 44) == (1, True)
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
     slot.click()

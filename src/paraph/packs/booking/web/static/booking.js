@@ -5,23 +5,19 @@
   const diary = document.querySelector(".diary");
   if (!diary) return;
 
-  const bring = (target, axis) => {
-    if (!target) return;
-    const [outer, inner] = [diary, target].map((each) => each.getBoundingClientRect());
-    if (axis === "x") diary.scrollLeft += inner.left + inner.width / 2 - outer.left - outer.width / 2;
-    else diary.scrollTop += inner.top - outer.top - diary.querySelector("thead").offsetHeight - margin;
-  };
+  const frame = diary.getBoundingClientRect();
   const latest = diary.querySelector(".latest");
   const now = latest ?? diary.querySelector(".now line");
-  const margin = now ? 72 : 0;
-  bring(now ?? diary.querySelector(".morning"), "y");
-  bring(latest ?? diary.querySelector("[aria-current]"), "x");
+  const row = (now ?? diary.querySelector(".morning"))?.getBoundingClientRect();
+  if (row) diary.scrollTop = row.top - frame.top - diary.querySelector("thead").offsetHeight - (now ? 48 : 0);
+  const column = (latest ?? diary.querySelector("[aria-current]"))?.getBoundingClientRect();
+  if (column) diary.scrollLeft = column.left + column.width / 2 - frame.left - frame.width / 2;
 
+  let typing = false;
   document.querySelector("[data-submits]").addEventListener("change", ({ target, currentTarget: form }) => {
     // A date that is being typed is valid long before it is finished, so typing ends with Enter.
     if (!typing || target.type !== "date") form.requestSubmit();
   });
-  let typing = false;
   document.addEventListener("keydown", () => (typing = true));
   document.addEventListener("pointerdown", () => (typing = false));
 
