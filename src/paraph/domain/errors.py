@@ -2,6 +2,8 @@
 
 from typing import Any, ClassVar
 
+from paraph.domain.messages import Messages
+
 
 class ParaphError(Exception):
     exit_status: ClassVar[int] = 1
@@ -14,7 +16,7 @@ class ParaphError(Exception):
         self.details = details
 
     def __str__(self) -> str:
-        return f"{self.message} {self.hint}".strip()
+        return Messages.join(" ", filter(None, (self.message, self.hint)))
 
     def to_dict(self) -> dict[str, Any]:
         return {"code": self.code, "message": self.message, "hint": self.hint, **self.details}

@@ -51,7 +51,9 @@ _VOID: dict[Void, Message] = {
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d(:[\d.]+)?(Z|[+-]\d\d:\d\d)")
 
 
-def state(value: State, reason: Reason | None = None) -> Message:
+def state(value: State, reason: Reason | None = None, gathering: bool = False) -> Message:
+    if gathering:
+        return _("Gathering facts")
     if value is State.CANCELLED and reason and reason.code == "changes_requested":
         return _("Changes requested")
     return STATES[value]

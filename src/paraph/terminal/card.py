@@ -16,6 +16,7 @@ from paraph.domain.brief import Brief
 from paraph.domain.messages import _, say
 from paraph.domain.run import Run
 from paraph.domain.statement import Choice, Decision
+from paraph.domain.states import State
 from paraph.domain.text import isolate_if_right_to_left as _isolated
 from paraph.domain.text import unpadded, visible
 from paraph.domain.verdict import REQUESTER, Count, Requirement, of_kind
@@ -170,6 +171,8 @@ def _who(requirement: Requirement, requester: str) -> str:
 
 
 def show(out: Terminal, run: Run) -> None:
+    if run.state is State.NEW and run.parent is None:
+        return  # It has no card until its facts are gathered.
     if run.brief:
         status = wording.state(run.state, run.reason)
         if run.expires_at:

@@ -231,3 +231,20 @@ def test_a_page_says_when_it_has_lost_its_server_or_its_login(desk, browse):
     page.unroute("**/changes*")
     expect(page.get_by_text("Your login has ended")).to_be_visible()
     expect(page.get_by_text("The server does not answer")).to_be_hidden()
+
+
+def test_a_run_that_gathers_its_facts_shows_its_progress_and_then_its_card(desk, browse):
+    gathered = threading.Event()
+
+    def gather(intent, context):
+        context.progress("Reading the ledger")
+        gathered.wait(60)
+        return Facts(what="Refund it")
+
+    server = desk(gather=gather, facts=None, background=True)
+    page = browse(server, "alice")
+    page.goto(f"/runs/{ask(server.box, 200).id}")
+    expect(page.locator(".outcome")).to_contain_text("Gathering facts Reading the ledger")
+    expect(page.get_by_role("button", name="Withdraw")).to_be_visible()
+    gathered.set()
+    expect(page.get_by_role("heading", name="Refund it")).to_be_visible()

@@ -21,7 +21,7 @@ from paraph.web.pages.visit import Member, Visit
 
 router = APIRouter()
 _AGREEING = ("confirm", "approve", "countersign")
-_DENIED_FIELDS = 12
+_ARGUMENTS = 12
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,7 @@ def run_page(visit: Visit, id: str, decision: str = "") -> Response:
         choices = [each for each in choices if each not in ("reject", "request_changes")]
     agreeing = next((each for each in choices if each in _AGREEING), None)
     keys = passkeys(visit, person.id) if choices else []
+    asked_for = run.brief.intent if run.brief and record.gathering else run.denied_intent
     return visit.render(
         "run.html",
         run=run,
@@ -90,13 +91,14 @@ def run_page(visit: Visit, id: str, decision: str = "") -> Response:
         agreeing=agreeing,
         shown=decision if decision in choices and decision != agreeing else "main",
         meanings=MEANINGS[visit.language.tag],
-        cancellable=run.state in WAITING
+        gathering=record.gathering,
+        cancellable=(run.state in WAITING or record.gathering)
         and (person.id == run.proposer or (person.id == run.requester and not agreeing)),
         has_key=bool(keys),
         key_in_time=any(key.valid_from <= run.proposed_at for key in keys),
         replaced_by=replaced_by,
         result=wording.plain_fields(run.result, zone),
-        denied=wording.plain_fields(run.denied_intent, zone, _DENIED_FIELDS, nested=True),
+        arguments=wording.plain_fields(asked_for, zone, _ARGUMENTS, nested=True),
         void=wording.void_signatures(run.signatures),
         ended=ended,
         links=visit.links(

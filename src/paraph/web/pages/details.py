@@ -29,6 +29,7 @@ _EXHIBIT_LINES = 400
 _CHILDREN = 100
 _TEXT_TYPES = ("text/", "application/json", "application/xml")
 _EVENT_WORDS = {
+    "run.received": N_("Received"),
     "run.proposed": N_("Proposed"),
     "run.confirmed": N_("Confirmed"),
     "run.signed": N_("Signed"),

@@ -71,6 +71,9 @@ const paraph = (() => {
     const page = parse(await (await request(location.href)).text());
     if (turn !== refreshes) return;
     document.title = page.title;
+    // A run that was gathering its facts has its card now, and nothing of the old page applies.
+    const brief = (each) => each.querySelector("[data-brief]")?.dataset.brief;
+    if (brief(page) !== brief(document)) return location.reload();
     for (const region of page.querySelectorAll("[data-live]")) {
       const old = document.getElementById(region.id);
       if (!old || drawn.get(region.id) === region.outerHTML) continue;
