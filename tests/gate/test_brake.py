@@ -130,7 +130,7 @@ def test_a_pause_that_was_deleted_from_the_database_fails_the_audit(box):
     brake.pause(box.gate, "bot")
     with box.gate.transaction(write=True) as tx:
         tx.db.execute(pauses.delete())
-    assert [each.code for each in box.gate.audit.verify().findings] == ["pause_disagrees"]
+    assert [each.code for each in box.gate.audit.verify().faults] == ["pause_disagrees"]
 
 
 def test_revoking_a_token_finds_the_runs_of_its_lifetime_and_can_cancel_them(box):
