@@ -165,6 +165,15 @@ def test_a_tool_that_knows_it_failed_may_be_called_again(shop):
     assert (shop.run.state, len(shop.paid)) == (State.FAILED, 2)
 
 
+def test_a_tool_that_failed_half_way_is_not_said_to_have_done_nothing(shop):
+    def stop():
+        raise Failed("One of two payments went out", partly=True)
+
+    shop.then = stop
+    assert "may have taken effect" in shop.agent().call("refund", {"order": "A7", "amount": 5}).text
+    assert shop.run.reason.code == "partly_done"
+
+
 def test_any_other_exception_leaves_the_outcome_unknown_and_blocks_a_retry(shop):
     def drop():
         raise ConnectionResetError("password=hunter2")

@@ -240,8 +240,11 @@ class Attempt:
         return Answer(self._delegate.explain(run) if run else str(error), ok=False)
 
     def _failed(self, error: BaseException) -> Run | None:
-        if isinstance(error, Failed | RolledBack):
-            return self._report("FAILED" if isinstance(error, Failed) else "ROLLED_BACK", message=str(error))
+        if isinstance(error, Failed):
+            # A failure that has a result is one that acted.
+            return self._report("FAILED", result={} if error.partly else None, message=str(error))
+        if isinstance(error, RolledBack):
+            return self._report("ROLLED_BACK", message=str(error))
         # Only its type is kept, because an exception's text may hold a credential.
         why = f"The tool ended with {type(error).__name__}."
         if self._harmless:

@@ -1,10 +1,11 @@
 """What became of a run, in words that a model can act on."""
 
+from paraph.domain.errors import PARTLY_DONE
 from paraph.domain.run import Run
 from paraph.domain.states import ASKING, State
 
 _ASK_FIRST = "Do not repeat it or work around it. Tell the user."
-_PARTLY_DONE = ("partly_done", "step_failed")
+_MAY_HAVE_ACTED = (PARTLY_DONE, "step_failed")
 _WORDS = {
     State.READY: ("Not executed yet. It is allowed and has not started.", "It will not run twice."),
     State.EXECUTING: ("It was started already, and its outcome is not in yet.", "Do not start it again."),
@@ -27,7 +28,7 @@ def explain(run: Run, link: str) -> str:
         )
         return " ".join(["Not executed: it waits for a person.", *(f"{each}." for each in reasons), link])
     what, then = _WORDS[run.state]
-    if run.state is State.FAILED and run.reason and run.reason.code in _PARTLY_DONE:
+    if run.state is State.FAILED and run.reason and run.reason.code in _MAY_HAVE_ACTED:
         what, then = "It failed, and part of it may have taken effect.", "Tell the user before you try again."
     reason = run.reason.message if run.reason else ""
     reason += "." * (reason[-1:].isalnum())

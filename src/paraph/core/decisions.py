@@ -32,6 +32,7 @@ _EVENTS: dict[Choice, str] = {
     "countersign": "run.countersigned",
     "settle_succeeded": "run.settled",
     "settle_failed": "run.settled",
+    "settle_went_wrong": "run.settled",
 }
 
 
@@ -169,7 +170,11 @@ def _accept(change: Change, run: Record, person: Principal) -> Record:
         to, code, words = waiting.ENDINGS[choice]
         comment = decision.statement.comment.strip()
         by = _("%(did)s by %(who)s", did=words, who=person.id)
-        reason = Reason(code=code, message=_.join("", [by, ": ", comment] if comment else [by, "."]))
+        why = _.join("", [by, ": ", comment] if comment else [by, "."])
+        if run.outcome and (unknown := run.outcome.reason):
+            # What the tool said went wrong must outlive the settlement.
+            why = _("%(settled)s (Before that: %(why)s)", settled=why, why=unknown.message)
+        reason = Reason(code=code, message=why)
         outcome = Outcome(reason=reason, attachments=run.outcome.attachments if run.outcome else ())
     elif choice == "countersign":
         to, run = run.state, replace(run, review_open=bool(tally.unmet(run.requirements, "review")))

@@ -58,7 +58,7 @@ def end_plan(change: Change, plan: Record, _request: requests.EndPlan) -> Record
         "Done before it: %(done)s. Not started after it: %(left)s.",
         number=done + 1,
         all=len(steps),
-        state=wording.STATES[failed.state],
+        state=wording.state(failed.state, failed.reason),
         why=failed.reason.message if failed.reason else "",
         done=done,
         left=len(steps) - done - 1,

@@ -6,7 +6,7 @@ from dataclasses import replace
 from paraph.core.record import Record
 from paraph.core.tally import Tally, Vote, before_signing
 from paraph.domain.awaited import Awaited
-from paraph.domain.errors import Conflict, Refused
+from paraph.domain.errors import PARTLY_DONE, Conflict, Refused
 from paraph.domain.messages import _
 from paraph.domain.people import ADMIN, AUDITOR, Key, Principal
 from paraph.domain.statement import NEEDS_KEY, Choice
@@ -23,6 +23,7 @@ CHOICES: dict[Choice, tuple[frozenset[State], str]] = {
     "countersign": (OUTCOMES, "be countersigned"),
     "settle_succeeded": (_UNKNOWN, "be settled"),
     "settle_failed": (_UNKNOWN, "be settled"),
+    "settle_went_wrong": (_UNKNOWN, "be settled"),
 }
 # The state in which a decision ends a run, its code, and that in words.
 ENDINGS: dict[Choice, tuple[State, str, str]] = {
@@ -30,6 +31,7 @@ ENDINGS: dict[Choice, tuple[State, str, str]] = {
     "request_changes": (State.CANCELLED, "changes_requested", _("Sent back for changes")),
     "settle_succeeded": (State.SUCCEEDED, "settled", _("Settled as done")),
     "settle_failed": (State.FAILED, "settled", _("Settled as not done")),
+    "settle_went_wrong": (State.FAILED, PARTLY_DONE, _("Settled as gone wrong")),
 }
 ANY_ADMIN = Requirement(
     rule="paraph:settle",

@@ -48,6 +48,10 @@ class Unavailable(ParaphError):
     """Something that the gate needs did not answer. Trying again is safe."""
 
 
+PARTLY_DONE = "partly_done"
+"""The code of a FAILED run that acted before it went wrong."""
+
+
 class Failed(Exception):
     """Raised by a tool that knows its effect did not happen. Any other exception leaves that open.
 

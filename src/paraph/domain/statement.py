@@ -8,9 +8,18 @@ from paraph.domain.people import Signature
 from paraph.domain.value import Value
 
 Choice = Literal[
-    "confirm", "approve", "reject", "request_changes", "countersign", "settle_succeeded", "settle_failed"
+    "confirm",
+    "approve",
+    "reject",
+    "request_changes",
+    "countersign",
+    "settle_succeeded",
+    "settle_failed",
+    "settle_went_wrong",
 ]
-NEEDS_KEY: frozenset[Choice] = frozenset({"approve", "countersign", "settle_succeeded", "settle_failed"})
+NEEDS_KEY: frozenset[Choice] = frozenset(
+    {"approve", "countersign", "settle_succeeded", "settle_failed", "settle_went_wrong"}
+)
 
 # These sentences are part of signed statements, so they are a stored format: add, never reword.
 MEANINGS: dict[str, dict[Choice, str]] = {
@@ -22,6 +31,7 @@ MEANINGS: dict[str, dict[Choice, str]] = {
         "countersign": "I have reviewed this after the fact, and I countersign it.",
         "settle_succeeded": "I have checked, and this took effect.",
         "settle_failed": "I have checked, and this did not take effect.",
+        "settle_went_wrong": "I have checked: this took effect, and it went wrong.",
     },
     "zh-Hant": {
         "confirm": "這正是我的意思。",
@@ -31,6 +41,7 @@ MEANINGS: dict[str, dict[Choice, str]] = {
         "countersign": "本人已於事後審閱上述內容，並予以會簽。",
         "settle_succeeded": "本人已查證，此操作已生效。",
         "settle_failed": "本人已查證，此操作並未生效。",
+        "settle_went_wrong": "本人已查證，此操作已生效，但出了問題。",
     },
     "fa": {
         "confirm": "منظورم همین بود.",
@@ -40,6 +51,7 @@ MEANINGS: dict[str, dict[Choice, str]] = {
         "countersign": "این را پس از اجرا بازبینی کردم و امضای دوم را می‌زنم.",
         "settle_succeeded": "بررسی کردم؛ این کار انجام شده است.",
         "settle_failed": "بررسی کردم؛ این کار انجام نشده است.",
+        "settle_went_wrong": "بررسی کردم؛ این کار انجام شده، اما به مشکل خورده است.",
     },
     "fr": {
         "confirm": "C’est bien ce que je voulais dire.",
@@ -49,6 +61,7 @@ MEANINGS: dict[str, dict[Choice, str]] = {
         "countersign": "Examiné après coup et contresigné",
         "settle_succeeded": "J’ai vérifié : l’opération a pris effet.",
         "settle_failed": "J’ai vérifié : l’opération n’a pas pris effet.",
+        "settle_went_wrong": "J’ai vérifié : l’opération a pris effet, et elle a mal tourné.",
     },
     "tr": {
         "confirm": "Kastettiğim budur.",
@@ -58,6 +71,7 @@ MEANINGS: dict[str, dict[Choice, str]] = {
         "countersign": "Sonradan inceledim, ikinci imzayı atıyorum",
         "settle_succeeded": "Kontrol ettim, işlem gerçekleşti.",
         "settle_failed": "Kontrol ettim, işlem gerçekleşmedi.",
+        "settle_went_wrong": "Kontrol ettim, işlem gerçekleşti ama ters gitti.",
     },
 }
 

@@ -9,6 +9,7 @@ from functools import reduce
 from typing import Any
 
 from paraph.domain.card import excerpt
+from paraph.domain.errors import PARTLY_DONE
 from paraph.domain.messages import Message, _
 from paraph.domain.statement import Choice
 from paraph.domain.states import State
@@ -38,6 +39,7 @@ DECIDED: dict[Choice, Message] = {
     "countersign": _("Countersigned"),
     "settle_succeeded": _("Settled as done"),
     "settle_failed": _("Settled as not done"),
+    "settle_went_wrong": _("Settled as gone wrong"),
 }
 _VOID: dict[Void, Message] = {
     "disabled": _("the account is disabled"),
@@ -56,6 +58,8 @@ def state(value: State, reason: Reason | None = None, gathering: bool = False) -
         return _("Gathering facts")
     if value is State.CANCELLED and reason and reason.code == "changes_requested":
         return _("Changes requested")
+    if value is State.FAILED and reason and reason.code == PARTLY_DONE:
+        return _("Ran and went wrong")
     return STATES[value]
 
 

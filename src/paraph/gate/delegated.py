@@ -8,7 +8,7 @@ from typing import Any, Literal
 from paraph.core import admission
 from paraph.core.record import Record
 from paraph.core.requests import Report
-from paraph.domain.errors import Invalid, Refused
+from paraph.domain.errors import PARTLY_DONE, Invalid, Refused
 from paraph.domain.run import Outcome, Run
 from paraph.domain.states import State
 from paraph.domain.text import visible
@@ -85,7 +85,7 @@ class Delegated:
             )
         found = self._claimed(run, attempt)
         crash_point("after_effect")
-        code = "partly_done" if state == "FAILED" and result is not None else "reported"
+        code = PARTLY_DONE if state == "FAILED" and result is not None else "reported"
         reason = Reason(code=code, message=visible(message[:2000], keep="\n") or "The caller gave no reason.")
         _, kept = outcomes.succeeded(result)
         outcome = kept if state == "SUCCEEDED" else Outcome(result=kept.result, reason=reason)

@@ -7,7 +7,7 @@ from sqlalchemy import text
 from sqlalchemy.exc import OperationalError
 
 from paraph.domain.canonical import plain
-from paraph.domain.errors import Conflict, Failed, Invalid, ParaphError, Refused, RolledBack
+from paraph.domain.errors import PARTLY_DONE, Conflict, Failed, Invalid, ParaphError, Refused, RolledBack
 from paraph.domain.messages import Message, _
 from paraph.domain.run import Outcome
 from paraph.domain.states import State
@@ -42,7 +42,7 @@ def of(act: Callable[[], Any]) -> Ending:
     try:
         return succeeded(act())
     except Failed as failure:
-        return State.FAILED, because("partly_done" if failure.partly else "tool_failed", _words(failure))
+        return State.FAILED, because(PARTLY_DONE if failure.partly else "tool_failed", _words(failure))
     except RolledBack as undone:
         return State.ROLLED_BACK, because("rolled_back", _words(undone))
 

@@ -2,7 +2,8 @@
 
 import re
 
-from paraph.domain.errors import Invalid, Refused
+from paraph.domain.card import excerpt, without_full_stop
+from paraph.domain.errors import PARTLY_DONE, Invalid, Refused
 from paraph.domain.states import State
 from paraph.proof.verified import Verified
 
@@ -29,8 +30,10 @@ def wanted(artifact: str | None, target: str | None) -> tuple[str, str] | None:
 
 
 def check(verified: Verified, artifact: str, target: str) -> None:
-    brief = verified.brief
-    if brief is None or verified.state is not State.SUCCEEDED:
+    brief, reason = verified.brief, verified.outcome and verified.outcome.reason
+    if reason and reason.code == PARTLY_DONE:
+        why = f"ran and went wrong: {without_full_stop(excerpt(reason.message, 600))}"
+    elif brief is None or verified.state is not State.SUCCEEDED:
         why = f"is {verified.state}, not SUCCEEDED"
     elif brief.action not in _ACTIONS or not brief.artifact or not brief.target:
         why = f"is of the action {brief.action}, and deployed nothing"

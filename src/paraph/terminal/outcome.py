@@ -29,7 +29,7 @@ def standing(out: Terminal, run: Run) -> Iterator[str]:
     steps = {
         State.AWAIT_CONFIRMATION: f"paraph confirm {run.id} {confirming}",
         State.AWAIT_APPROVAL: f"they run paraph approve {run.id} {signing}",
-        State.UNKNOWN: f"check, then paraph settle {run.id} done|not-done {signing}",
+        State.UNKNOWN: f"check, then paraph settle {run.id} done|not-done|went-wrong {signing}",
     }
     if run.state in steps:
         yield f"Next: {steps[run.state]}"

@@ -171,6 +171,23 @@ def test_an_unknown_outcome_is_settled_with_a_passkey(desk, client):
     assert sign(carol, run, server.keys["carol"], "settle_succeeded") == {"state": "SUCCEEDED"}
 
 
+@pytest.mark.parametrize(
+    ("language", "state"), [("en", "Ran and went wrong"), ("fa", "اجرا شد و به مشکل خورد")]
+)
+def test_a_run_settled_as_gone_wrong_is_never_shown_as_a_success(desk, client, language, state):
+    server = desk()
+    server.gate.people.update("carol", language=language)
+    server.shop.after_paying = lambda _: 1 / 0
+    run, carol = server.box.approve(ask(server.box, 200), "dave"), client(server, "carol")
+    becomes(server, run, "UNKNOWN")
+    assert 'data-show="settle_went_wrong"' in carol.get(f"/runs/{run.id}").text
+    assert sign(carol, run, server.keys["carol"], "settle_went_wrong") == {"state": "FAILED"}
+    for page in (f"/runs/{run.id}", f"/runs/{run.id}/receipt"):
+        for shown in (state, MEANINGS[language]["settle_went_wrong"], "ZeroDivisionError"):
+            assert shown in words(carol.get(page))
+    assert state in words(carol.get("/history"))
+
+
 def test_a_newer_key_settles_once_nobody_has_an_older_one(desk, client):
     server = desk()
     server.shop.after_paying = lambda _: 1 / 0

@@ -26,6 +26,14 @@ Comment = Annotated[str, typer.Option(metavar="TEXT", help="Becomes part of what
 class Finding(StrEnum):
     DONE = "done"
     NOT_DONE = "not-done"
+    WENT_WRONG = "went-wrong"
+
+
+_SETTLING: "dict[Finding, Choice]" = {
+    Finding.DONE: "settle_succeeded",
+    Finding.NOT_DONE: "settle_failed",
+    Finding.WENT_WRONG: "settle_went_wrong",
+}
 
 
 def _decide(
@@ -62,8 +70,8 @@ def _decide(
     with following.live(out):
         run = gate.submit(statement, signature, typed=typed, attention=attention)
     run = following.while_it_runs(out, run)
-    meant = {"reject": State.REJECTED, "request_changes": State.CANCELLED, "settle_failed": State.FAILED}
-    outcome.report(out, run, run.state if choice == "countersign" else meant.get(choice, State.SUCCEEDED))
+    # Any other decision has done what it was meant to, once it is accepted.
+    outcome.report(out, run, State.SUCCEEDED if choice in ("confirm", "approve") else run.state)
 
 
 @app.command()
@@ -137,6 +145,5 @@ def settle(
     digest: Digest = None,
     comment: Comment = "",
 ) -> None:
-    """Sign for what became of a run whose outcome is UNKNOWN."""
-    choice: Choice = "settle_succeeded" if finding is Finding.DONE else "settle_failed"
-    _decide(context, run, actor, choice, key, digest, comment)
+    """Sign for what became of a run whose outcome is UNKNOWN. `went-wrong` says that it did take effect."""
+    _decide(context, run, actor, _SETTLING[finding], key, digest, comment)
