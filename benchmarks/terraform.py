@@ -81,6 +81,7 @@ def draw(shown: bytes, count: int) -> None:
 def propose(box: Sandbox, count: int) -> None:
     fields = {"stack": f"s{count}", "reason": "Benchmark"}
     run = box.gate.propose("terraform_apply", fields, proposer="alice", key=str(uuid.uuid4()))
+    run = box.gate.execute(run.id)
     assert run.brief is not None
     assert run.brief.facts["destroyed"] == run.brief.facts["replaced"] == count // 10
 

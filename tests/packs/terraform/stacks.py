@@ -78,7 +78,16 @@ class Infra:
 
     def propose(self, reason="Asked for", proposer="assistant", key=None, **fields):
         fields = {"stack": "network", "reason": reason} | fields
-        return self.gate.propose("terraform_apply", fields, proposer=proposer, key=key)
+        run = self.gate.propose("terraform_apply", fields, proposer=proposer, key=key)
+        for state in ("NEW", "READY"):
+            run = self.gate.execute(run.id) if run.state == state else run
+        return run
+
+    def unplanned(self, *arguments, **fields):
+        """Why a proposal got no card."""
+        run = self.propose(*arguments, **fields)
+        assert run.state == "CANCELLED"
+        return run.reason.message
 
     def sign(self, run, *people):
         for person in people or ["carol"]:

@@ -1,6 +1,7 @@
 """The signed plan is applied once, or not at all."""
 
 import os
+import re
 import signal
 import subprocess
 from contextlib import contextmanager, suppress
@@ -8,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from paraph import Conflict, Unavailable, verify_receipt
+from paraph import Conflict, verify_receipt
 from paraph.sdk.actions import explain
 from paraph.testing import FakeClock
 from tests.fixtures import finish
@@ -109,8 +110,7 @@ def test_held_state_lock_refuses_a_plan_and_keeps_a_signed_one_waiting(infra):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([PROGRAM, "apply"], cwd=infra.folder, **pipes):
         until((infra.folder / ".terraform.tfstate.lock.info").exists)
-        with pytest.raises(Unavailable, match=r"locked by \S+ since .* force-unlock [0-9a-f-]{36}"):
-            infra.propose("Another")
+        assert re.search(r"locked by \S+ since .* force-unlock [0-9a-f-]{36}", infra.unplanned("Another"))
         run = infra.sign(run)
         assert (run.state, "is locked" in run.progress) == ("READY", True)
     assert infra.gate.execute(run.id).state == "SUCCEEDED"
@@ -151,8 +151,7 @@ def test_killed_program_leaves_the_outcome_unknown_and_the_stack_blocked(infra):
     assert run.state == "UNKNOWN"
     assert "created terraform_data.first" in run.reason.message
     assert "no end reported: terraform_data.second" in run.reason.message
-    with pytest.raises(Conflict, match="is unknown"):
-        infra.propose("Again")
+    assert f"The outcome of {run.id} is unknown" in infra.unplanned("Again")
     assert len((infra.folder.parent / "started").read_text().split()) == 1
 
 

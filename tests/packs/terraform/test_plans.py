@@ -1,18 +1,18 @@
 """What the card and policy are told of a plan."""
 
 import json
-import os
 from contextlib import ExitStack
 
 import pytest
 
-from paraph import Invalid, ParaphError
+from paraph import Invalid
 from paraph.agents.client import Client
 from paraph.packs.terraform import card
 from paraph.packs.terraform.changes import read_plan
 from paraph.packs.terraform.contracts import TerraformApply
 from paraph.packs.terraform.masking import Secrets
-from tests.packs.terraform.stacks import PROGRAM, counts, data, runs, table
+from paraph.sdk.actions import explain
+from tests.packs.terraform.stacks import PROGRAM, counts, data, runs, table, until
 from tests.web.serving import Served
 
 pytestmark = pytest.mark.needs("tofu")
@@ -112,11 +112,8 @@ def test_rejection_stands_for_the_same_changes_and_not_for_others(infra):
     infra.write(data("a", "input = 1"))
     first = infra.gate.reject(infra.propose().id, "carol", "No")
     assert not infra.saved(first).exists()
-    assert infra.propose().id == first.id
+    assert infra.unplanned().startswith(f"That was answered as {first.id}.")
 
-    # Nothing took the repeat's plan, so a later proposal clears it away.
-    [unused] = infra.workspace.glob("terraform-plans/run_*")
-    os.utime(unused, (0, unused.stat().st_mtime - 2 * 3600))
     infra.write(data("a", "input = 2"))
     other = infra.propose()
     assert other.state == "AWAIT_APPROVAL"
@@ -130,19 +127,16 @@ def test_only_what_is_configured_is_planned(infra):
         ({"stack": "../network"}, "stack: String should match"),
         ({"ref": "main"}, "planned from a folder"),
         ({"variables": {"owner": "me"}}, "owner cannot be set. Those that can be are: size"),
-        ({}, "has no .tf files in ../network"),
     ]:
         with pytest.raises(Invalid, match=said):
             infra.propose(**fields)
+    assert "has no .tf files in ../network" in infra.unplanned()
     infra.write(data("a"))
-    with pytest.raises(Invalid, match="declares no variable size"):
-        infra.propose(variables={"size": 1})
+    assert "declares no variable size" in infra.unplanned(variables={"size": 1})
     infra.write(data("a", "input = var.missing"))
-    with pytest.raises(Invalid, match=r"main\.tf:2: Reference to undeclared input variable"):
-        infra.propose()
+    assert "main.tf:2: Reference to undeclared input variable" in infra.unplanned()
     infra.configure(program="no-such-tofu")
-    with pytest.raises(ParaphError, match="no-such-tofu is not a program here"):
-        infra.propose()
+    assert "no-such-tofu is not a program here" in infra.unplanned()
     assert not list(infra.workspace.glob("terraform-plans/run_*"))
 
 
@@ -174,9 +168,12 @@ def test_agent_proposes_through_the_api_and_the_card_is_in_the_approvers_languag
     infra.start_with(data("a"), data("old"))
     infra.write(data("a"))
     with ExitStack() as exits:
-        server = Served(infra.gate, exits)
+        server = Served(infra.configure(inline=False), exits)
         client = exits.enter_context(Client(server.url, server.token("assistant")))
         run = client.propose("terraform_apply", {"stack": "network", "reason": "Unused"})
+        assert run.state == "NEW"
+        assert "Not executed" in explain(run, "")
+        until(lambda: client.get(run.id).state == "AWAIT_APPROVAL")
     shown = infra.paraph("show", run.id, "--language", "fr").out
     assert "Appliquer à network : 1 à détruire" in shown
     assert "ne figure plus dans le code" in shown
@@ -191,3 +188,15 @@ def test_slow_plan_and_its_apply_work_on_postgresql(infra, new_database):
     infra.configure("[database]\nstall_seconds = 1", program="./slow-tofu")
     infra.write(data("a"))
     assert infra.sign(infra.propose()).state == "SUCCEEDED"
+
+
+def test_plan_is_made_again_after_a_crash_and_a_denied_one_is_deleted(infra):
+    rule = '@id("no") forbid (principal, action == Action::"terraform_apply", resource) when { %s };'
+    (infra.workspace / "policies" / "no.cedar").write_text(rule % "context.facts.created > 0")
+    infra.write(data("a"))
+    gate = infra.configure()
+    run = gate.propose("terraform_apply", {"stack": "network", "reason": "New"}, proposer="assistant")
+    (infra.saved(run) / "checkout").mkdir(parents=True)
+    assert gate.execute(run.id).state == "DENIED"
+    assert infra.paraph("worker", "--once").status == 0
+    assert not infra.saved(run).exists()

@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from paraph import Invalid
 from paraph.packs.terraform.masking import HIDDEN, Secrets
 from tests.packs.terraform.stacks import data, runs
 
@@ -78,17 +77,15 @@ def test_failed_apply_shows_no_secret_of_the_environment_or_of_its_own_making(in
 def test_errors_before_the_card_show_no_secret(infra):
     infra.configure('variables = ["password"]')
     infra.start_with(*code(OLD))
-    with pytest.raises(Invalid, match="password is sensitive"):
-        infra.propose(variables={"password": "chosen-by-agent"})
+    assert "password is sensitive" in infra.unplanned(variables={"password": "chosen-by-agent"})
     for broken, said in [
         (data("bad", "input = tonumber(terraform_data.db.output.password)"), f'cannot convert "{HIDDEN}"'),
         (f'variable "typo" {{ default = "{OLD}" sensitive = true }}', "main.tf"),
     ]:
         infra.write(*code(OLD), broken)
-        with pytest.raises(Invalid) as error:
-            infra.propose()
-        assert said in str(error.value)
-        assert OLD not in str(error.value)
+        reason = infra.unplanned()
+        assert said in reason
+        assert OLD not in reason
 
 
 @given(st.lists(st.text("abc", min_size=4, max_size=7), max_size=5), st.text("abc-", max_size=40))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from paraph import Invalid, Unavailable
+from paraph import Invalid
 from tests.packs.terraform.stacks import data, table
 
 pytestmark = pytest.mark.needs("tofu")
@@ -16,16 +16,14 @@ def test_allowed_refs_are_planned_at_their_commit_and_going_back_warns(infra):
     infra.write("*.tfstate*", file=".gitignore")
     infra.write(data("a"), file="live/main.tf")
     infra.commit("Add a")
-    with pytest.raises(Invalid, match="would keep its state in a checkout"):
-        infra.propose()
+    assert "would keep its state in a checkout" in infra.unplanned()
     infra.write(backend, file="live/backend.tf")
     infra.commit("Keep the state")
     infra.git("tag", "release/1")
     infra.git("branch", "feature")
     with pytest.raises(Invalid, match=r"must be one of: main, release/\*"):
         infra.propose(ref="feature")
-    with pytest.raises(Invalid, match="has no branch or tag release/2"):
-        infra.propose(ref="release/2")
+    assert "has no branch or tag release/2" in infra.unplanned(ref="release/2")
 
     infra.write(data("b"), file="live/b.tf")
     infra.commit("Add b")
@@ -65,8 +63,7 @@ def test_doctor_checks_the_program_the_code_and_the_environment(infra):
     assert (done.status, "no-such-tofu could not start" in done.out) == (1, True)
     infra.configure(source=FROM_GIT)
     assert "The repository cannot be read" in infra.paraph("doctor").out
-    with pytest.raises(Unavailable, match="The repository cannot be read"):
-        infra.propose()
+    assert "The repository cannot be read" in infra.unplanned()
 
 
 def test_settings_are_checked_and_offered_to_the_model(infra):

@@ -118,7 +118,7 @@ def _succeeded(files: Saved, notes: Notes, grant: Grant[Any], log: ApplyLog) -> 
         saved.applied_commit(files.workspace, notes.name).write_text(notes.commit)
     # The secrets go now. The result stays, for a crash before the gate has recorded it.
     (files / "result.json").write_text(json.dumps(result))
-    files.remove(but=("result.json", "kept"))
+    files.remove(but=("result.json",))
     return result
 
 

@@ -2,20 +2,23 @@
 
 import os
 from collections.abc import Iterator
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from paraph import Action, Gate, Messages, Pack, ParaphError
 from paraph.packs.terraform import applying, planning, source
-from paraph.packs.terraform.contracts import PlanFacts, TerraformApply
+from paraph.packs.terraform.contracts import PlanFacts
 from paraph.packs.terraform.program import Program
-from paraph.packs.terraform.saved import FOLDER, Saved
+from paraph.packs.terraform.saved import FOLDER, Saved, sweep
 from paraph.packs.terraform.settings import STARTING_SETTINGS, Stack, TerraformSettings
 from paraph.sdk.actions import located
 from paraph.sdk.doctor import Finding, fault, ok, warning
 
 _ = Messages(__file__)
+_LOOK = timedelta(minutes=2)
+"""For reading a state."""
 _DESCRIPTION = (
     "Change infrastructure with Terraform or OpenTofu. Paraph plans the stack's code with its own "
     "credentials, people read the plan, and that same plan is applied once. Edit or push the code first. "
@@ -39,16 +42,21 @@ def _actions(gate: Gate) -> list[Action[Any]]:
     return [
         Action(
             "terraform_apply",
-            TerraformApply,
+            settings.contract(),
             partial(applying.apply, gate),
             description=f"{_DESCRIPTION} Stacks: {stacks or 'none yet'}.",
             facts=PlanFacts,
-            gather=partial(planning.gather, workspace, settings, gate.settings.limits.attachment_bytes),
+            gather=partial(planning.gather, gate, settings),
+            background=True,
             observe=partial(planning.observe, workspace, settings),
             decisive=_("stack"),
             reconcile=partial(applying.reconcile, gate),
             acts_within=applying.acts_within(settings),
-            hold=lambda intent, facts, context: Saved(workspace, context.run).keep(),
+            time_limits={
+                "observe": _LOOK,
+                "reconcile": _LOOK,
+                "tool": applying.acts_within(settings) + _LOOK,
+            },
             release=lambda run, db: Saved(workspace, run).remove(),
         )
     ]
@@ -88,5 +96,6 @@ pack = Pack(
     actions=_actions,
     policies=Path(__file__).parent / "policies",
     checks=_checks,
+    upkeep=sweep,
     starting_settings=STARTING_SETTINGS,
 )

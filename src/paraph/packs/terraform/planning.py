@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from paraph import Conflict, Context, Facts, Invalid, Messages
+from paraph import Conflict, Context, Facts, Gate, Invalid, Messages
 from paraph.packs.terraform import card, masking, saved, source
 from paraph.packs.terraform.changes import as_diff, read_plan
 from paraph.packs.terraform.contracts import PlanFacts, TerraformApply
@@ -16,25 +16,24 @@ from paraph.packs.terraform.settings import TerraformSettings
 from paraph.sdk.actions import invalid_field
 
 _ = Messages(__file__)
-_WAIT_FOR_STACK_SECONDS = 20
 
 
-def gather(
-    workspace: Path, settings: TerraformSettings, limit: int, intent: TerraformApply, context: Context
-) -> Facts:
-    """`limit` is the size of the largest attachment."""
-    stack = settings.stack_for(intent)
+def gather(gate: Gate, settings: TerraformSettings, intent: TerraformApply, context: Context) -> Facts:
+    stack, workspace = settings.stack_for(intent), gate.workspace
     ref = stack.ref_for(intent)
-    saved.sweep(workspace)
+    saved.sweep(gate)
     files = Saved(workspace, context.run)
     files.make()
     try:
         if ref:
+            context.progress(f"Checking out {ref}")
             source.check_out(workspace, stack, ref, files / "checkout")
         program = files.program(intent.stack, stack)
         check_folder(program)
-        with saved.exclusive(workspace, intent.stack, _WAIT_FOR_STACK_SECONDS):
-            return _plan(program, files, intent, ref, limit)
+        context.progress(f"Waiting for its turn on {intent.stack}")
+        with saved.exclusive(workspace, intent.stack, stack.timeout_seconds):
+            context.progress(f"Planning {intent.stack}")
+            return _plan(program, files, intent, ref, gate.settings.limits.attachment_bytes)
     except BaseException:
         files.remove()
         raise

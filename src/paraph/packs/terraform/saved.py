@@ -11,14 +11,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from paraph import Unavailable
+from paraph import Gate, Unavailable
 from paraph.packs.terraform.program import Program
 from paraph.packs.terraform.settings import Stack
-from paraph.sdk.actions import located
+from paraph.sdk.actions import NotFound, located
 
 FOLDER = "terraform-plans"
-_UNCLAIMED_SECONDS = 3600
-_KEPT_SECONDS = 30 * 86_400
+_UNSTORED_SECONDS = 86_400
 
 
 class Notes(BaseModel):
@@ -53,6 +52,7 @@ class Saved:
     def make(self) -> None:
         self.folder.parent.mkdir(mode=0o700, exist_ok=True)
         (self.folder.parent / ".gitignore").write_text("*\n")
+        self.remove()  # What a process left that died while it planned.
         self.folder.mkdir(mode=0o700)
 
     def notes(self) -> Notes | None:
@@ -65,10 +65,6 @@ class Saved:
             located(self.workspace, stack.directory) if stack.directory else self / "checkout" / stack.path
         )
         return Program(self.workspace, name, stack, folder)
-
-    def keep(self) -> None:
-        """Mark it as a stored run's. The plan of a denied or repeated proposal never is."""
-        (self / "kept").touch()
 
     def rescue_state(self) -> None:
         """The program writes this file when it cannot save the state. Nothing else records what exists."""
@@ -84,14 +80,16 @@ class Saved:
                 path.unlink(missing_ok=True)
 
 
-def sweep(workspace: Path) -> None:
-    """Delete the plans that no run took, and whatever is older than any run should be."""
-    for folder in (workspace / FOLDER).glob("run_*"):
+def sweep(gate: Gate) -> None:
+    """Delete the folders of runs that have ended, and of those that were never stored."""
+    for folder in (gate.workspace / FOLDER).glob("run_*"):
         with suppress(FileNotFoundError):
-            planning = not (folder / "notes.json").exists()
-            limit = _KEPT_SECONDS if planning or (folder / "kept").exists() else _UNCLAIMED_SECONDS
-            if time.time() - folder.stat().st_mtime > limit:
-                Saved(workspace, folder.name).remove()
+            try:
+                needed = not gate.get(folder.name).state.finished
+            except NotFound:  # A step is stored only once all the steps of its plan have their facts.
+                needed = time.time() - folder.stat().st_mtime < _UNSTORED_SECONDS
+            if not needed:
+                Saved(gate.workspace, folder.name).remove()
 
 
 def applied_commit(workspace: Path, stack: str) -> Path:

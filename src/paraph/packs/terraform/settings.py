@@ -4,9 +4,9 @@ import os
 import re
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, create_model, model_validator
 
 from paraph.packs.terraform.contracts import Name, TerraformApply, VariableName
 from paraph.sdk.actions import invalid_field
@@ -77,3 +77,13 @@ class TerraformSettings(BaseModel):
             allowed = ", ".join(stack.variables) or "none"
             raise invalid_field("variables", f"{others[0]} cannot be set. Those that can be are: {allowed}")
         return stack
+
+    def contract(self) -> type[TerraformApply]:
+        """Refuses at once what the settings rule out, where a plan would answer only later."""
+
+        def offered(intent: TerraformApply) -> TerraformApply:
+            self.stack_for(intent).ref_for(intent)
+            return intent
+
+        validators: dict[str, Any] = {"offered": model_validator(mode="after")(offered)}
+        return create_model("TerraformApply", __base__=TerraformApply, __validators__=validators)
