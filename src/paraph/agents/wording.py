@@ -7,6 +7,7 @@ from paraph.domain.states import ASKING, State
 _ASK_FIRST = "Do not repeat it or work around it. Tell the user."
 _MAY_HAVE_ACTED = (PARTLY_DONE, "step_failed")
 _WORDS = {
+    State.NEW: ("Not executed yet. It is being prepared.", "Wait for it. It will not run twice."),
     State.READY: ("Not executed yet. It is allowed and has not started.", "It will not run twice."),
     State.EXECUTING: ("It was started already, and its outcome is not in yet.", "Do not start it again."),
     State.SUCCEEDED: ("It ran already.", "It was not run again."),

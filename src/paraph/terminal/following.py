@@ -19,6 +19,7 @@ from paraph.terminal.console import Terminal
 from paraph.terminal.signals import Interrupted, Stop
 
 T = TypeVar("T")
+_BEGUN = ("run.received", "run.claimed")
 _LOOK_SECONDS = 0.2
 _PICK_UP_SECONDS = 10
 _RESTART_SECONDS = 120
@@ -59,7 +60,7 @@ def live(out: Terminal, progress: Progress | None = None) -> Iterator[None]:
 
     def hear(events: list[Event]) -> None:
         if threading.current_thread() is own:
-            claimed.extend(event.run for event in events if event.run and event.type == "run.claimed")
+            claimed.extend(event.run for event in events if event.run and event.type in _BEGUN)
 
     def watch() -> None:
         while not done.wait(_LOOK_SECONDS):
@@ -76,6 +77,24 @@ def live(out: Terminal, progress: Progress | None = None) -> Iterator[None]:
         done.set()
         thread.join()
         gate.database.listeners.remove(hear)
+
+
+def until_gathered(out: Terminal, run: Run, end: float, stop: Stop) -> Run:
+    """Stay with a run whose facts are gathered in the background, until it has a card or the time `end`."""
+    progress, picked_up_by = Progress(), time.monotonic() + _PICK_UP_SECONDS
+    with suppress(Interrupted):
+        while run.state is State.NEW and not stop.received:
+            if (left := (end if run.progress else min(end, picked_up_by)) - time.monotonic()) <= 0:
+                break
+            if out.remote:
+                progress.show(run)
+                with stop.interruptible():
+                    run = _next(out, run, left, progress)
+            else:
+                run = out.gate.execute(run.id)
+                # This runs an allowed tool at once. If another process gathers, it is a pause.
+                run = out.gate.wait(run.id, _LOOK_SECONDS * (run.state is State.NEW))
+    return run
 
 
 def to_the_end(out: Terminal, run: Run, seconds: float | None, stop: Stop, actor: str) -> Run:

@@ -200,3 +200,19 @@ def test_plan_is_made_again_after_a_crash_and_a_denied_one_is_deleted(infra):
     assert gate.execute(run.id).state == "DENIED"
     assert infra.paraph("worker", "--once").status == 0
     assert not infra.saved(run).exists()
+
+
+def test_command_line_stays_until_there_is_a_card(infra, monkeypatch):
+    def propose(*options, reason):
+        fields = {"stack": "network", "reason": reason}
+        return infra.paraph("propose", "terraform_apply", "--input", "-", *options, input=fields)
+
+    infra.start_with(data("a"))
+    assert propose("--as", "assistant", "--json", reason="Same").json["state"] == "SUCCEEDED"
+    infra.write(data("b"))
+    assert "Apply to network: destroy 1, create 1" in propose("--as", "assistant", reason="Here").out
+    with ExitStack() as exits:
+        server = Served(infra.configure(inline=False), exits)
+        monkeypatch.setenv("PARAPH_URL", server.url)
+        monkeypatch.setenv("PARAPH_TOKEN", server.token("assistant"))
+        assert propose("--json", reason="There").json["state"] == "AWAIT_APPROVAL"

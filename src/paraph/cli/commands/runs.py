@@ -1,8 +1,10 @@
 """Proposing, and following a run."""
 
 import json
+import math
 import signal
 import sys
+import time
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -59,6 +61,8 @@ def propose(
                 raw_request=raw_request,
                 supersedes=supersedes,
             )
+            end = time.monotonic() + (math.inf if timeout is None else timeout)
+            run = following.until_gathered(out, run, end, stop)
         if not out.json:
             card.show(out, run)
         if not waits:
@@ -67,7 +71,7 @@ def propose(
         if run.state in ASKING:
             out.say(*outcome.standing(out, run))
         sys.stdout.flush()
-        run = following.to_the_end(out, run, timeout, stop, proposer)
+        run = following.to_the_end(out, run, end - time.monotonic(), stop, proposer)
     if not at_rest(run):
         why = "It had already started" if stop.received else f"Stopped waiting after {timeout} s"
         typer.echo(f"{why}. The run goes on.", err=True)
