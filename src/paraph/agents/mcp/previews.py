@@ -19,6 +19,7 @@ from paraph.domain.messages import Messages
 
 _ = Messages(__file__)
 _FENCED = re.compile(r"\s*(`{3,})(\w*)\n(.*?)\n?\1\s*", re.DOTALL)
+_INDEX = re.compile(r"\AIndex: .*\n=+\n")
 _HUNK = re.compile(r"^@@ -\d", re.MULTILINE)
 
 
@@ -87,6 +88,7 @@ class Probe:
         fenced = _FENCED.fullmatch(seen.text)
         syntax, text = (fenced[2], fenced[3]) if fenced else ("", seen.text)
         if _HUNK.search(text):
+            text = _INDEX.sub("", text)
             return Exhibit.patch(title, text, must_read=bool(preview.covers)), covered
         return Exhibit.code(title, text, syntax, must_read=bool(preview.covers)), covered
 

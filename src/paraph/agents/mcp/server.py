@@ -98,11 +98,15 @@ class _Handlers:
             result: Any = await call_next(ctx)
         except ParaphError as error:
             raise answers.protocol_error(error) from None
-        if ctx.method not in ("initialize", "server/discover"):
-            return result  # type: ignore[no-any-return]
-        if keeps_session := ctx.session.can_send_request:
+        keeps_session = ctx.session.can_send_request
+        if ctx.method in ("initialize", "server/discover"):
+            result = {
+                **result,
+                **await self.calls.on_thread(self._introduce, keeps_session or is_modern(ctx)),
+            }
+        if ctx.method == "initialize" and keeps_session:
             ctx.lifespan_context.session, ctx.lifespan_context.alone = ctx.session, ctx.request is None
-        return {**result, **await self.calls.on_thread(self._introduce, keeps_session or is_modern(ctx))}
+        return result  # type: ignore[no-any-return]
 
     def _introduce(self, notifies: bool) -> dict[str, Any]:
         """What the upstreams can do and say of themselves. One that has not answered may do anything."""
