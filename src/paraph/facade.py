@@ -25,7 +25,7 @@ from paraph.domain.people import ADMIN, Signature
 from paraph.domain.run import Event, Run
 from paraph.domain.statement import Attention, Choice, Statement
 from paraph.domain.states import State
-from paraph.gate import decisions, execute, expiry, holds, workspace
+from paraph.gate import decisions, editing, execute, expiry, holds, workspace
 from paraph.gate.action import Action
 from paraph.gate.advance import advance
 from paraph.gate.base import BaseGate, authenticated
@@ -215,12 +215,23 @@ class Gate(BaseGate):
     def reject(self, run: str, person: str, reason: str, signer: Signer | None = None) -> Run:
         return self.decide(run, person, "reject", signer, comment=reason)
 
+    def edit(self, run: str, person: str, proposal: Mapping[str, Any] | BaseModel) -> Run:
+        """Replace a run that waits with a person's version of its whole proposal, and give the new run.
+
+        Where the new run is left to its proposer or another process, this gives the old one, with `edit`.
+        """
+        return expiry.view(self, editing.edit(self, run, person, proposal))
+
     def cancel(self, run: str, actor: str) -> Run:
         return decisions.cancel(self, run, actor).view()
 
     def execute(self, run: str) -> Run:
         """Do what this process can for a run: execute it if it is READY, reconcile it if it is UNKNOWN."""
-        return expiry.view(self, advance(self, expiry.current(self, run)))
+        found = expiry.current(self, run)
+        if found.edit:
+            editing.finish(self, found)
+            return self.get(run)
+        return expiry.view(self, advance(self, found))
 
     def _go_on(self, run: Record) -> Run:
         return expiry.view(self, advance(self, run) if self._inline and run.state is State.READY else run)

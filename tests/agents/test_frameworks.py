@@ -10,6 +10,7 @@ import pytest
 from pydantic import BaseModel, Field, field_validator
 
 from paraph import Action, Failed, Gate, Intent, Invalid, Refused, State, Unavailable, ssh_signer
+from paraph.agents import edits
 from paraph.agents.client import Client
 from paraph.store import runs
 from paraph.web.server import Server
@@ -98,6 +99,32 @@ def test_the_card_and_policy_see_the_default_that_the_tool_gets(shop):
     assert (shop.paid, shop.run.result) == ([("A7", 100)], "refunded 100")
     assert agent.resume(turn.paused).text == "refunded 100"
     assert len(shop.paid) == 1
+
+
+def test_the_tool_gets_a_persons_edit_and_the_model_is_told(shop):
+    agent = shop.agent()
+    turn = agent.call("refund", {"order": "A7"})
+    with Gate.open(shop.gate.workspace, clock=shop.box.clock) as elsewhere:
+        new = edits.edit(elsewhere, shop.run.id, "alice", {"order": "A7", "amount": 40})
+    assert "amount is now 40" in agent.resume(turn.paused).text
+    assert (shop.box.approve(new, "carol").state, shop.paid) == (State.READY, [])
+    for _ in range(2):
+        told = str(agent.resume(turn.paused).text)
+        assert ("amount is now 40" in told, "refunded 40" in told, shop.paid) == (True, True, [("A7", 40)])
+
+
+def test_an_edit_that_a_validator_would_alter_is_named_and_not_run(shop):
+    def pay(payment: Capped) -> str:
+        """Pay."""
+        shop.paid.append(payment.amount)
+
+    shop.policy('@id("signed") permit (principal, action, resource);')
+    agent = shop.agent(pay)
+    wrap = (lambda it: it) if shop.framework == "pydantic_ai" else (lambda it: {"payment": it})
+    turn = agent.call("pay", wrap({"amount": 20, "reference": "r"}))
+    shop.box.approve(shop.gate.edit(shop.run.id, "alice", wrap({"amount": 70, "reference": "r"})), "alice")
+    told = agent.resume(turn.paused).text
+    assert ("70" in told, "Not executed" in told, shop.paid, shop.run.state) == (True, True, [], "CANCELLED")
 
 
 def test_saying_yes_to_the_framework_approves_nothing(shop):

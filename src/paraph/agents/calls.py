@@ -59,6 +59,22 @@ class Call:
             "Let its validators and serializers leave a parsed value as it is.",
         )
 
+    def reads_back(self, edited: Arguments) -> bool:
+        """Whether the tool would get a person's edit as it was signed, once its validators have run."""
+        if self.validate is None:
+            return True
+        try:
+            got = as_json(self.validate(edited))
+        except ValidationError:
+            return False
+        if len(got) == 1 and not got.keys() & edited.keys():  # The tool's one parameter is a model.
+            [got] = got.values()
+        return all(
+            got.get(name) == new
+            for name, new in edited.items()
+            if new != self.arguments.get(name, got.get(name))
+        )
+
 
 def as_json(value: Any) -> Any:
     """Fields left unset stay out, since a default that is computed would differ on resuming."""

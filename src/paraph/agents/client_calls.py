@@ -162,6 +162,12 @@ class Calls:
         response: httpx.Response = yield Send("GET", _at(run, "/receipt"))
         return response.content
 
+    def edit(self, run: str, person: str | None, proposal: Mapping[str, Any] | BaseModel) -> Steps[Run]:
+        """Replace a run that waits with a person's version of its whole proposal."""
+        return as_run(
+            (yield from _json("POST", _at(run, "/edit"), person, json={"proposal": plain(proposal)}))
+        )
+
     def cancel(self, run: str, actor: str | None = None) -> Steps[Run]:
         return as_run((yield from _json("POST", _at(run, "/cancel"), actor)))
 

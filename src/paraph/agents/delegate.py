@@ -7,21 +7,18 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar
 
+from paraph.agents import edits
 from paraph.agents.calls import Arguments, Call, Tool, as_json
 from paraph.agents.client import Client
-from paraph.agents.compact import compact_card
-from paraph.agents.schema import SchemaContract
+from paraph.agents.edits import PACK, tool_action
 from paraph.agents.wording import explain
 from paraph.domain.errors import Conflict, Failed, Invalid, ParaphError, RolledBack, Unavailable
-from paraph.domain.facts import Facts
 from paraph.domain.run import Run
-from paraph.domain.states import ASKING, State
+from paraph.domain.states import ASKING, WAITING, State
 from paraph.facade import Gate
-from paraph.gate.action import Action
 from paraph.gate.delegated import Claim
 
 T = TypeVar("T")
@@ -29,7 +26,6 @@ Requester = str | Callable[[Any], str] | None
 Ending = Literal["SUCCEEDED", "FAILED", "ROLLED_BACK", "UNKNOWN"]
 
 logger = logging.getLogger("paraph")
-PACK = "agents"
 _BUSY_SECONDS = 30.0
 _REPORT_PAUSES = (0.2, 1.0, 3.0, 0.0)
 # A model can do nothing about these, so they are raised to its host. A paused call stays resumable.
@@ -60,6 +56,8 @@ class Answer:
 
     value: Any
     ok: bool
+    note: str = ""
+    """What to tell the model along with a result: that a person edited the call."""
     reported: bool = False
     """The result is what an adapter kept of the tool's own, and not that of a tool that the gate holds."""
 
@@ -91,35 +89,49 @@ class Delegate:
         for tool in tools:
             old = held.get(tool.name)
             if old is None or (old.pack == PACK and old.parser.schema != tool.schema):
-                new[tool.name] = _action(tool)
+                new[tool.name] = tool_action(tool.name, tool.description, tool.schema)
             elif old.pack != PACK:
                 _check_fit(tool, old.parser.schema)
         if new:
             self.gate.register(*new.values())
 
     def ask(self, call: Call, patient: bool = True) -> Run | Waiting | Answer:
-        """Propose the call, or find it again. A `Run` is ready to be claimed."""
+        """Propose the call, or find it again. A `Run` is ready to be claimed, and may be an edit of it."""
+        return self._ask(call, patient)[0]
+
+    def _ask(self, call: Call, patient: bool) -> tuple[Run | Waiting | Answer, str]:
+        """Also what to tell the model, if a person has edited the call."""
         try:
-            run = self.gate.propose(
+            first = self.gate.propose(
                 call.tool, call.proposal(), proposer=self._agent, requester=call.requester, key=call.key
             )
         except ParaphError as error:
-            return _refusal(error)
-        if run.state in ASKING and self._wait and patient:
-            run = self.gate.wait(run.id, self._wait)
-        return self._standing(run)
+            return _refusal(error), ""
+        until = time.monotonic() + self._wait * patient
+        run, note = edits.follow(self.gate, first)
+        while run.state in ASKING and (left := until - time.monotonic()) > 0:
+            run = self.gate.wait(run.id, left)
+            if run.edit:
+                run, note = edits.follow(self.gate, self.gate.get(first.id))
+        if note and run.brief and run.state in WAITING and not call.reads_back(run.brief.intent):
+            with suppress(Conflict):
+                self.gate.cancel(run.id, self._agent)
+            return Answer(
+                f"{note} Not executed: the tool refuses or alters those. Make a new call.", False
+            ), ""
+        return _noted(self._standing(run), note), note
 
     def begin(self, call: Call) -> "Attempt | Waiting | Answer":
-        run = self.ask(call)
+        run, note = self._ask(call, patient=True)
         if not isinstance(run, Run):
             return run
         try:
             claim = self.gate.delegated.claim(run.id, self._agent)
         except Conflict as conflict:
             # Another resume won, the run went stale, or its target is taken.
-            now = self._standing(self.gate.get(run.id))
+            now = _noted(self._standing(self.gate.get(run.id)), note)
             return self._waiting(now, f"Not executed yet. {conflict}") if isinstance(now, Run) else now
-        return Attempt(self, claim, harmless=run.brief is not None and not run.brief.risk.score)
+        return Attempt(self, claim, harmless=run.brief is not None and not run.brief.risk.score, note=note)
 
     def _standing(self, run: Run) -> Run | Waiting | Answer:
         delegated = run.brief is None or run.brief.kind == "delegated"
@@ -142,6 +154,14 @@ class Delegate:
     def _link(self, run: Run) -> str:
         gate = self.gate
         return f"{gate.settings.origin}/runs/{run.id}" if isinstance(gate, Gate) else gate.link(run.id)
+
+
+def _noted(step: Run | Waiting | Answer, note: str) -> Run | Waiting | Answer:
+    if isinstance(step, Run) or not note:
+        return step
+    if isinstance(step, Waiting):
+        return replace(step, message=f"{note} {step.message}")
+    return replace(step, note=note) if step.ok else replace(step, value=f"{note} {step.value}")
 
 
 def _refusal(error: ParaphError) -> Answer:
@@ -168,22 +188,11 @@ def _check_fit(tool: Tool, contract: Mapping[str, Any]) -> None:
         )
 
 
-def _action(tool: Tool) -> Action[Any]:
-    card: Callable[[Arguments], Facts] = partial(compact_card, tool.name, tool.schema)
-    return Action(
-        tool.name,
-        SchemaContract(tool.schema),
-        kind="delegated",
-        description=tool.description,
-        gather=lambda intent, _: card(intent),
-        pack=PACK,
-    )
-
-
 class Attempt:
     """A spent grant. `run` or `arun` calls the tool with the signed arguments, and reports."""
 
-    def __init__(self, delegate: Delegate, claim: Claim, harmless: bool) -> None:
+    def __init__(self, delegate: Delegate, claim: Claim, harmless: bool, note: str) -> None:
+        self.note = note
         self._delegate = delegate
         self._claim = claim
         self._harmless = harmless

@@ -3,7 +3,7 @@
 import asyncio
 import base64
 from collections.abc import Awaitable, Callable, Collection, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, NoReturn
 
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
@@ -52,7 +52,8 @@ class ParaphMiddleware(AgentMiddleware[Any, Any]):
             return handler(request)
         step = self._begin(request)
         if isinstance(step, Attempt):
-            return _reply(request, step.run(lambda intent: handler(_signed(request, intent)), _kept))
+            reply = step.run(lambda intent: handler(_signed(request, intent)), _kept)
+            return _noted(_reply(request, reply), step.note)
         return _reply(request, step)
 
     async def awrap_tool_call(
@@ -62,7 +63,8 @@ class ParaphMiddleware(AgentMiddleware[Any, Any]):
             return await handler(request)
         step = await asyncio.to_thread(self._begin, request)
         if isinstance(step, Attempt):
-            return _reply(request, await step.arun(lambda intent: handler(_signed(request, intent)), _kept))
+            reply = await step.arun(lambda intent: handler(_signed(request, intent)), _kept)
+            return _noted(_reply(request, reply), step.note)
         return _reply(request, step)
 
     def _begin(self, request: ToolCallRequest) -> Attempt | Waiting | Answer:
@@ -138,10 +140,27 @@ def _reply(request: ToolCallRequest, step: Reply | Waiting | Answer) -> Reply:
         return step
     if step.reported and isinstance(step.value, dict) and _WHOLE in step.value:
         whole: Reply = _SERIALIZER.loads_typed(("msgpack", base64.b64decode(step.value[_WHOLE])))
-        return whole
+        return _noted(whole, step.note)
     call = request.tool_call
     status = "success" if step.ok else "error"
-    return ToolMessage(step.text, name=call["name"], tool_call_id=call["id"], status=status)
+    return _noted(
+        ToolMessage(step.text, name=call["name"], tool_call_id=call["id"], status=status), step.note
+    )
+
+
+def _noted(reply: Reply, note: str) -> Reply:
+    """The reply, with `note` at the start of what the model reads."""
+    if not note:
+        return reply
+    if isinstance(reply, ToolMessage):
+        said = reply.content
+        content = f"{note}\n{said}" if isinstance(said, str) else [{"type": "text", "text": note}, *said]
+        return reply.model_copy(update={"content": content})
+    if isinstance(reply, Command) and isinstance(reply.update, dict) and "messages" in reply.update:
+        return replace(
+            reply, update=reply.update | {"messages": [_noted(it, note) for it in reply.update["messages"]]}
+        )
+    return reply
 
 
 def _pause(waiting: Waiting) -> NoReturn:

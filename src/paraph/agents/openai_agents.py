@@ -7,7 +7,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from typing import Any
 
-from agents import FunctionTool, RunContextWrapper, RunState
+from agents import (
+    FunctionTool,
+    RunContextWrapper,
+    RunState,
+    ToolOutputFileContent,
+    ToolOutputImage,
+    ToolOutputText,
+)
 from agents.function_schema import function_schema
 from agents.tool import maybe_invoke_function_tool_failure_error_function as handled
 from agents.tool import set_function_tool_failure_error_function as handle_with
@@ -114,20 +121,33 @@ class _Gated:
         if isinstance(step, Waiting | Answer):
             return step if isinstance(step, Waiting) else False
         own = self._original.needs_approval
-        return await own(context, arguments, id) if callable(own) else own
+        edited = step.brief.intent if step.brief and step.brief.edited_by else None
+        return await own(context, edited or arguments, id) if callable(own) else own
 
     async def _invoke(self, context: ToolContext[Any], text: str) -> Any:
         call = self._call(context, _parsed(text), context.tool_call_id)
         step = await asyncio.to_thread(self._delegate.begin, call)
         if not isinstance(step, Attempt):
-            return step.message if isinstance(step, Waiting) else step.text
+            return step.message if isinstance(step, Waiting) else _noted(step.text, step.note)
         try:
             result = await step.arun(lambda intent: self._bare.on_invoke_tool(context, json.dumps(intent)))
         except Exception as error:
             if (said := await handled(function_tool=self._original, context=context, error=error)) is None:
                 raise
             return said
-        return result.text if isinstance(result, Answer) else result
+        return _noted(result.text if isinstance(result, Answer) else result, step.note)
+
+
+def _noted(result: Any, note: str) -> Any:
+    """The result, with `note` at the start of what the model reads."""
+    if not note:
+        return result
+    parts = result if isinstance(result, list) else [result]
+    if parts and all(
+        isinstance(each, ToolOutputText | ToolOutputImage | ToolOutputFileContent) for each in parts
+    ):
+        return [ToolOutputText(text=note), *parts]
+    return f"{note}\n{result}"
 
 
 def _parsed(text: str | None) -> Any:

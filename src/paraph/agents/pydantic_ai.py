@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from pydantic_ai import AbstractToolset, ApprovalRequired, ModelResponse, ModelRetry, RunContext, ToolReturn
@@ -74,13 +74,22 @@ class _Gated(WrapperToolset[AgentDepsT]):
         step: Any = await asyncio.to_thread(self.delegate.begin, call)
         if isinstance(step, Waiting):
             raise ApprovalRequired(asdict(step))
+        note = step.note
         if isinstance(step, Attempt):
             step = await step.arun(act, _kept)
         if isinstance(step, ModelRetry):
             raise step
         if isinstance(step, Answer) and not step.ok:
             raise ToolFailed(step.text)
-        return step.value if isinstance(step, Answer) else step
+        return _noted(step.value if isinstance(step, Answer) else step, note)
+
+
+def _noted(result: Any, note: str) -> Any:
+    """The result, with `note` beside it for the model."""
+    if not note:
+        return result
+    whole = result if isinstance(result, ToolReturn) else ToolReturn(result)
+    return replace(whole, return_value={"note": note, "result": whole.return_value})
 
 
 def _kept(result: Any) -> Any:

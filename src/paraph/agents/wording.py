@@ -1,7 +1,9 @@
 """What became of a run, in words that a model can act on."""
 
+import json
+
 from paraph.domain.errors import PARTLY_DONE
-from paraph.domain.run import Run
+from paraph.domain.run import Edit, Run
 from paraph.domain.states import ASKING, State
 
 _ASK_FIRST = "Do not repeat it or work around it. Tell the user."
@@ -22,7 +24,16 @@ _WORDS = {
 }
 
 
+def told(edit: Edit) -> str:
+    parts = [f"{name} is now {json.dumps(new, ensure_ascii=False)}" for name, new in edit.changed.items()]
+    parts += [f"{name} is left out" for name in edit.removed]
+    return f"{edit.by} edited the arguments: {'; '.join(parts) or 'they are as before'}."
+
+
 def explain(run: Run, link: str) -> str:
+    if run.edit:
+        then = "Make the call with those, and not with the old ones."
+        return " ".join(filter(None, ("Not executed.", told(run.edit), run.progress or then)))
     if run.state in ASKING:
         reasons = (
             dict.fromkeys(each.because.rstrip(".") for each in run.brief.requirements) if run.brief else {}

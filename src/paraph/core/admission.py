@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from paraph.core import parents, repeats, verdicts
+from paraph.core import edits, parents, repeats, verdicts
 from paraph.core.change import BindKey, Change, Charge
 from paraph.core.events import Refusal
 from paraph.core.new_run import store
@@ -58,7 +58,7 @@ def propose(change: Change, request: Propose) -> Record:
     else:
         steps = [each.verdict for each in request.steps]
         verdict = verdicts.union(steps) if brief.action == PLAN else judge(snapshot, draft, now)
-        run = _earlier_answer(change, request) or _admit(change, request, verdict)
+        run = _earlier_answer(change, request) or _admit(change, request, edits.after_edit(brief, verdict))
     if request.key:
         change.effects.append(BindKey(brief.proposer, request.key, run.id))
     return run
@@ -139,9 +139,12 @@ def judge_step(snapshot: Snapshot, step: Draft, earlier: Sequence[Draft], now: d
     return replace(step, verdict=verdict)
 
 
-def finish_steps(snapshot: Snapshot, steps: Sequence[Draft], now: datetime) -> tuple[Draft, ...]:
+def finish_steps(
+    snapshot: Snapshot, steps: Sequence[Draft], now: datetime, edited: bool
+) -> tuple[Draft, ...]:
     """The steps with their final briefs, which their plan cites. They may wait for as long as it may."""
-    until = _deadline(now, verdicts.union(each.verdict for each in steps).requirements)
+    asked = verdicts.union(each.verdict for each in steps).requirements
+    until = _deadline(now, asked or (edits.CONFIRM_EDIT,) * edited)
     return tuple(
         replace(each, brief=_finished(snapshot, each.brief, each.verdict.requirements, now, until))
         for each in steps
@@ -150,13 +153,13 @@ def finish_steps(snapshot: Snapshot, steps: Sequence[Draft], now: datetime) -> t
 
 def _admit(change: Change, request: Propose, verdict: Verdict) -> Record:
     snapshot, draft, now = change.snapshot, request.draft, change.now
-    previous = snapshot.runs[request.supersedes] if request.supersedes else snapshot.revised
+    previous = snapshot.runs[request.supersedes] if request.supersedes else _revised(snapshot, draft.brief)
     brief = _finished(
         snapshot, draft.brief, verdict.requirements, now, _deadline(now, verdict.requirements), previous
     )
     if not verdict.denial:
         repeats.check_known(snapshot, draft.fingerprint)
-    parent = None if brief.action in BUILT_IN else _charge(change, brief)
+    parent = None if brief.action in BUILT_IN or brief.edited_by else _charge(change, brief)
     if parent:
         brief = brief.model_copy(update={"deadline": min(brief.deadline, now + _UNASKED_START_WITHIN)})
     elif verdict.requirements:
@@ -164,15 +167,34 @@ def _admit(change: Change, request: Propose, verdict: Verdict) -> Record:
         tally = before_signing(snapshot.roster, brief.requester, now)
         if hopeless := verdicts.unmeetable(tally, verdict.requirements):
             verdict = Verdict(denial=hopeless)
+    if verdict.denial and brief.edited_by:
+        # Refusing undoes the whole edit, so the card that waited goes on waiting.
+        raise Refused(verdict.denial.code, verdict.denial.message, _("The edit was not made."))
     state = State.READY if parent else _first_state(verdict)
     keyed = snapshot.runs[request.run].keyed if request.run in snapshot.runs else bool(request.key)
     run = store(change, replace(draft, brief=brief), verdict, state, parent, keyed=keyed)
     if not verdict.denial:
-        if previous:
+        if previous and not previous.edit:
             change.save(replace(previous, revisable_until=None))
         for step in request.steps:
             store(change, step, step.verdict, State.NEW, run.id, keyed=True)
     return run
+
+
+def _revised(snapshot: Snapshot, brief: Brief) -> Record | None:
+    """The run that a proposal evidently takes up again, though it does not say so.
+
+    Sharing a target with a run that was sent back is not enough: all but one field must be the same too.
+    """
+    run = snapshot.revised
+    if run is None or run.edit:
+        return None
+    unrelated = run.code == "changes_requested" and (not run.brief or len(_changed(run.brief, brief)) > 1)
+    return None if unrelated else run
+
+
+def _changed(old: Brief, new: Brief) -> list[str]:
+    return sorted(name for name in old.intent | new.intent if old.intent.get(name) != new.intent.get(name))
 
 
 def _first_state(verdict: Verdict) -> State:
@@ -213,12 +235,11 @@ def _differences(previous: Record, brief: Brief) -> Previous:
     # A denied run's facts were never shown, and must not come out this way.
     old = (previous.state is not State.DENIED and previous.brief) or brief
     before, after = ({name: row.text for name, row in each.rows.items()} for each in (old, brief))
-    fields = (name for name in old.intent | brief.intent if old.intent.get(name) != brief.intent.get(name))
     return Previous(
         run=previous.id,
         reason=reason.message if reason else wording.STATES[previous.state],
         rows={name: before.get(name) for name in ROWS if before.get(name) != after.get(name)},
-        fields=tuple(sorted(fields)),
+        fields=tuple(_changed(old, brief)),
     )
 
 

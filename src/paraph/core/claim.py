@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from paraph import signing
-from paraph.core import parents, plans, repeats, requests, verdicts
+from paraph.core import edits, parents, plans, repeats, requests, verdicts
 from paraph.core.change import Change, HoldTarget, OpenBudget
 from paraph.core.events import Claimed, RunEvent
 from paraph.core.record import Record
@@ -41,7 +41,7 @@ class Case:
     @cached_property
     def verdict(self) -> Verdict:
         try:
-            return verdicts.judge(self.snapshot, self.run.card, self.now)
+            return edits.after_edit(self.run.card, verdicts.judge(self.snapshot, self.run.card, self.now))
         except (Refused, Conflict) as refusal:
             raise Stale("authority_lost", refusal.message) from None
 

@@ -4,13 +4,14 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from paraph.core import admission, claim, decisions, plans, repeats, requests, transitions
+from paraph.core import admission, claim, decisions, edits, plans, repeats, requests, transitions
 from paraph.core.change import Change
 from paraph.core.record import Record
 from paraph.core.snapshot import Snapshot
 
 _HANDLERS: dict[type[requests.Request], Callable[[Change, Record, Any], Record]] = {
     requests.Withdraw: repeats.withdraw,
+    requests.Edit: edits.edit,
     requests.Submit: decisions.submit,
     requests.Cancel: decisions.cancel,
     requests.Revoke: decisions.revoke,

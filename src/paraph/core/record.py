@@ -8,7 +8,7 @@ from paraph.core.roster import Roster
 from paraph.core.tally import Tally
 from paraph.domain.brief import Brief
 from paraph.domain.errors import Conflict
-from paraph.domain.run import Authority, Outcome, Run
+from paraph.domain.run import Authority, Edit, Outcome, Run
 from paraph.domain.statement import Decision
 from paraph.domain.states import ASKING, WAITING, State
 from paraph.domain.verdict import Requirement
@@ -84,6 +84,10 @@ class Record:
         return self.state is State.NEW and self.parent is None
 
     @property
+    def edit(self) -> Edit | None:
+        return self.outcome.edit if self.outcome else None
+
+    @property
     def partly_decided(self) -> bool:
         return bool(self.decisions) and (self.state in ASKING or self.review_open)
 
@@ -129,4 +133,5 @@ class Record:
             result=outcome.result,
             reason=outcome.reason,
             attachments=outcome.attachments,
+            edit=outcome.edit,
         )

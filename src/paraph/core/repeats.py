@@ -31,7 +31,7 @@ def same_run(snapshot: Snapshot, fingerprint: str, now: datetime) -> Record | No
         return earlier
     for run in snapshot.alike:
         unseen = run.collected_at is None or now < run.collected_at + COLLECTABLE_FOR
-        collectable = run.state in OUTCOMES and unseen and not run.keyed
+        collectable = _has_news(run) and unseen and not run.keyed
         # Two calls that asked nobody are two calls.
         if (
             run.state is State.UNKNOWN
@@ -40,6 +40,11 @@ def same_run(snapshot: Snapshot, fingerprint: str, now: datetime) -> Record | No
         ):
             return run
     return None
+
+
+def _has_news(run: Record) -> bool:
+    """Whether a caller who repeats the call must hear how it ended, and not start another."""
+    return run.state in OUTCOMES or (run.edit is not None and run.edit.by != run.proposer)
 
 
 def check_known(snapshot: Snapshot, fingerprint: str) -> None:
@@ -109,7 +114,7 @@ def end_twins(change: Change, rejected: Record, by: str) -> None:
 
 
 def uncollected(run: Record) -> bool:
-    return run.state in OUTCOMES and run.asked and not run.keyed and run.collected_at is None
+    return _has_news(run) and run.asked and not run.keyed and run.collected_at is None
 
 
 def collect(change: Change, run: Record, _: object = None) -> Record:

@@ -68,6 +68,17 @@ class Withdraw(Request):
 
 
 @dataclass(frozen=True)
+class Edit(Request):
+    """Make way for a person's version of the run, which is proposed as `successor`."""
+
+    editor: str
+    intent: Mapping[str, Any]
+    successor: str | None
+    later: bool = False
+    """The successor is left to a process that holds the action."""
+
+
+@dataclass(frozen=True)
 class Submit(Request):
     statement: Statement
     signature: Signature | None = None

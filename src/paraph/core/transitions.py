@@ -44,7 +44,7 @@ def move(
         new |= {"due": due(run, to), "progress": None}
     # A tool checks the live world once more as it acts, and can only fail if that has changed.
     failed_on_facts = to is State.FAILED and run.brief and run.brief.precondition is not None
-    if to is State.STALE or failed_on_facts or fields.get("code") == "changes_requested":
+    if to is State.STALE or failed_on_facts or fields.get("code") in ("changes_requested", "edited"):
         new["revisable_until"] = change.now + REVISABLE_FOR
     if to.finished and not run.state.finished:
         new["hold"] = "release" if run.hold and to is not State.SUCCEEDED else None

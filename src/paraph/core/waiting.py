@@ -158,6 +158,8 @@ def may_see(run: Record, tally: Tally, viewer: Principal, runs: Mapping[str, Rec
     """Those who asked for a run, may decide it or did, and auditors. `runs` holds its parent."""
     if AUDITOR in viewer.roles or viewer.id in (run.proposer, run.requester):
         return True
+    if viewer.id in (run.brief and run.brief.edited_by, run.edit and run.edit.by):
+        return True
     if not viewer.is_person or run.state is State.DENIED:
         return False
     # A run under a plan or a standing approval asks nobody itself: its parent's card does.

@@ -100,13 +100,17 @@ class Brief(Translated):
     precondition: dict[str, Any] | None = None
     requirements: tuple[Requirement, ...] = ()
     supersedes: Previous | None = None
+    edited_by: str | None = Field(default=None, exclude_if=lambda found: found is None)
+    """The person who wrote this intent, in place of the one in the run that it supersedes."""
     proposed_at: AwareDatetime
     deadline: AwareDatetime
 
     def translated(self, languages: Iterable[str]) -> Self:
         """The last step in making a brief, which also settles its format."""
         brief = super().translated(languages)
-        return brief.model_copy(update={"format": 2 if brief.exhibits or brief.translations else 1})
+        return brief.model_copy(
+            update={"format": 2 if brief.edited_by or brief.exhibits or brief.translations else 1}
+        )
 
     @cached_property
     def plan(self) -> Steps:

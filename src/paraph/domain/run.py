@@ -1,10 +1,12 @@
 """A run and its events, as callers see them."""
 
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Any, Literal, Self
 
 from pydantic import AwareDatetime, ConfigDict, Field, field_serializer
 
 from paraph.domain.brief import Brief, Cited
+from paraph.domain.canonical import canonical
 from paraph.domain.statement import Decision
 from paraph.domain.states import State
 from paraph.domain.value import Value
@@ -13,10 +15,35 @@ from paraph.domain.verdict import Count, Reason
 Authority = Literal["policy", "statements", "parent"]
 
 
+CARD_PENDING = "The new card is drawn as soon as a process that holds its tool sees the edit."
+"""The progress of a run that was edited, until its successor is stored."""
+
+
+class Edit(Value):
+    """What a person changed in a run, which ended it."""
+
+    by: str
+    changed: dict[str, Any]
+    """The new value of each field of the intent that differs."""
+    removed: tuple[str, ...]
+    run: str | None
+    """The run that takes its place. None where the proposer must make the edited call itself."""
+
+    @classmethod
+    def between(cls, old: Mapping[str, Any], new: Mapping[str, Any], by: str, run: str | None) -> Self:
+        same = {name for name in old.keys() & new.keys() if canonical(old[name]) == canonical(new[name])}
+        changed = {name: value for name, value in new.items() if name not in same}
+        return cls(by=by, changed=changed, removed=tuple(sorted(old.keys() - new.keys())), run=run)
+
+    def apply(self, intent: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in intent.items() if name not in self.removed} | self.changed
+
+
 class Outcome(Value):
     result: Any = None
     reason: Reason | None = None
     attachments: tuple[Cited, ...] = ()
+    edit: Edit | None = Field(default=None, exclude_if=lambda found: found is None)
 
 
 class Run(Value):
@@ -48,6 +75,7 @@ class Run(Value):
     reason: Reason | None
     attachments: tuple[Cited, ...]
     """What the tool attached. The card's own attachments are in the brief."""
+    edit: Edit | None = None
 
     @field_serializer("brief", when_used="json-unless-none")
     def _as_stored(self, brief: Brief) -> dict[str, Any]:

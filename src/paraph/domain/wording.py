@@ -60,6 +60,8 @@ def state(value: State, reason: Reason | None = None, gathering: bool = False) -
         return _("Changes requested")
     if value is State.FAILED and reason and reason.code == PARTLY_DONE:
         return _("Ran and went wrong")
+    if value is State.CANCELLED and reason and reason.code == "edited":
+        return _("Edited")
     return STATES[value]
 
 

@@ -110,6 +110,8 @@ class Action(Generic[IntentT]):
     """Its facts take minutes, so a proposal is answered at once with a run in NEW, and a worker gathers."""
     always_ask: str | None = None
     """A reason to have the requester sign every call, on top of what policy asks."""
+    editable: tuple[str, ...] | None = None
+    """Set it where the caller works out the other fields. A person's edit is then sent to the caller."""
     pack: str = ""
     earlier_definitions: Iterable[str] = ()
     """The `brief.definition` of earlier versions whose waiting runs this one still executes as signed."""
@@ -171,6 +173,10 @@ class Action(Generic[IntentT]):
     def looks_outside(self) -> bool:
         """Whether its gatherer reads more than the gate's database."""
         return self.gather is not None and self.kind != "transactional"
+
+    def takes(self, run: str) -> bool:
+        """Whether this process may draw the card for an edit of that run."""
+        return True
 
     def values(self, intent: dict[str, Any], facts: dict[str, Any]) -> tuple[IntentT, Any]:
         """A brief's intent and facts, typed."""

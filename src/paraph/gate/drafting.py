@@ -102,7 +102,7 @@ def draft(
     action, (proposer, requester) = parsed.action, people
     with calls.guarded(action, "gatherer"):
         values = dump(facts.values) if facts.values else {}
-    risk = action.risk
+    risk, editor = action.risk, parsed.sent.editing.editor if parsed.sent.editing else None
     if facts.hard_to_undo not in (None, risk.hard_to_undo):
         risk = risk.model_copy(update={"hard_to_undo": facts.hard_to_undo})
     salted = tuple((secrets.token_bytes(16), each.data) for each in facts.attachments)
@@ -116,7 +116,9 @@ def draft(
         risk=risk,
         proposer=proposer.id,
         requester=requester.id,
-        typed=proposer.is_person and parsed.sent.raw_request is None,
+        typed=proposer.is_person and parsed.sent.raw_request is None and editor in (None, proposer.id),
+        # A plan's steps are confirmed and signed through the plan.
+        edited_by=editor if action.name == parsed.sent.action else None,
         flagged=parsed.flagged,
         intent=parsed.intent,
         facts=values,

@@ -61,7 +61,7 @@ def admit(
             except ParaphError as error:
                 message = _("Step %(number)s: %(words)s", number=number, words=error.message)
                 raise type(error)(error.code, message, error.hint, **error.details) from error
-        finished = admission.finish_steps(snapshot, judged, tx.now)
+        finished = admission.finish_steps(snapshot, judged, tx.now, plan.sent.editing is not None)
         draft = _draft(gate, tx, plan, people, finished)
         run, change = decide(
             load.for_draft(tx, snapshot, draft), request(draft=draft, steps=finished), tx.now

@@ -1,7 +1,7 @@
 """A proposal on its way in: the limits on its size, and its contract. No lock is held for any of this."""
 
 import secrets
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
@@ -12,6 +12,21 @@ from paraph.gate.base import BaseGate
 from paraph.gate.calls import guarded
 from paraph.gate.settings import Limits
 from paraph.policy import screen
+
+
+def new_run_id() -> str:
+    return f"run_{secrets.token_hex(8)}"
+
+
+@dataclass(frozen=True)
+class Editing:
+    """What makes a proposal a person's edit of the run that it supersedes."""
+
+    editor: str
+    run: str
+    flagged: bool
+    """The run that it supersedes was, and an edit must not wash that away."""
+    action: Action[Any]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +41,7 @@ class Proposal:
     raw_request: str | None = None
     reader: str | None = None
     supersedes: str | None = None
+    editing: Editing | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +54,7 @@ class Parsed:
     encoded: bytes
     """The intent in canonical form."""
     flagged: bool
-    run: str = field(default_factory=lambda: f"run_{secrets.token_hex(8)}")
+    run: str = field(default_factory=new_run_id)
 
     def fingerprint(self, requester: str) -> str:
         """The digest of the canonical list of proposer, requester, action and intent."""
@@ -65,10 +81,16 @@ def without_name(fields: dict[str, Any], action: Action[Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if name != "action"} if named else fields
 
 
+def action_of(gate: BaseGate, proposal: Proposal) -> Action[Any]:
+    return proposal.editing.action if proposal.editing else gate.catalog.action(proposal.action)
+
+
 def parse(gate: BaseGate, proposal: Proposal, now: datetime) -> Parsed:
-    action, raw = gate.catalog.action(proposal.action), proposal.raw_request
+    action, raw = action_of(gate, proposal), proposal.raw_request
     fields = within_limits(gate.settings.limits, proposal, action)
     with guarded(action, "contract"):
         intent = action.parser.parse(fields, now)
     flagged = bool(raw and gate.settings.screen and screen.flags(raw))
-    return Parsed(sent=proposal, action=action, intent=intent, encoded=canonical(intent), flagged=flagged)
+    parsed = Parsed(sent=proposal, action=action, intent=intent, encoded=canonical(intent), flagged=flagged)
+    edited = proposal.editing
+    return replace(parsed, run=edited.run, flagged=edited.flagged) if edited else parsed

@@ -18,7 +18,7 @@ from paraph.gate.apply import apply, carry_out, write
 from paraph.gate.base import BaseGate, crash_point
 from paraph.gate.builtin import BuiltIn
 from paraph.gate.drafting import People
-from paraph.gate.proposal import Parsed, Proposal, parse
+from paraph.gate.proposal import Parsed, Proposal, action_of, parse
 from paraph.store import log, people, runs, texts
 from paraph.store.transaction import Locks, Transaction
 
@@ -29,8 +29,11 @@ _SLOW_TO_DRAW = 8192
 
 def propose(gate: BaseGate, proposal: Proposal, *, executes: bool = False) -> tuple[Record, bool]:
     """The run, and whether it is already claimed for a caller who `executes`."""
-    action = gate.catalog.action(proposal.action)
-    with gate.refusals(proposal.proposer, "proposal", action=action.name):
+    action, actor = (
+        action_of(gate, proposal),
+        proposal.editing.editor if proposal.editing else proposal.proposer,
+    )
+    with gate.refusals(actor, "proposal", action=action.name):
         parsed, early = _parse(gate, proposal), dict[str, Draft]()
         if action.hold or action.name == PLAN:
             expiry.catch_up(gate)
@@ -116,11 +119,12 @@ def _look(gate: BaseGate, tx: Transaction, parsed: Parsed) -> _Seen:
     )
     who = verdicts.parties(snapshot, name, parsed.intent, sent.proposer, sent.requester, tx.now)
     fingerprint = parsed.fingerprint(who[1].id)
-    if not (earlier or sent.key):
+    if not (earlier or sent.key or sent.editing):
         since = tx.now - repeats.COLLECTABLE_FOR
         joinable = runs.query(tx, runs.JOINABLE, fingerprint=fingerprint, since=since)
-        unknown = runs.query(tx, runs.ANSWERED, fingerprint=fingerprint, since=tx.now)
-        snapshot = replace(snapshot, alike=(*unknown(), *joinable()))
+        day = tx.now - repeats.ANSWER_STANDS_FOR
+        unknown_or_edited = runs.query(tx, runs.ANSWERED, fingerprint=fingerprint, since=day)
+        snapshot = replace(snapshot, alike=(*unknown_or_edited(), *joinable()))
     retry_of = repeats.same_run(snapshot, fingerprint, tx.now)
     if not retry_of:
         admission.check_not_paused(snapshot.roster, sent.proposer)
@@ -163,11 +167,12 @@ def _store(
             carry_out(gate, tx, requests.Expire(id))
         seen = _look(gate, tx, parsed)
     if run := seen.retry_of:
-        return carry_out(gate, tx, requests.Collect(run.id)) if repeats.uncollected(run) else run, False
+        # An edited run leads each retry to its successor, until a caller has waited for that.
+        news = repeats.uncollected(run) and not run.edit
+        return carry_out(gate, tx, requests.Collect(run.id)) if news else run, False
     snapshot = replace(seen.snapshot, policy=policy)
     if sent.supersedes:
-        withdraw = requests.Withdraw(sent.supersedes, sent.proposer, seen.people[1].id, parsed.run)
-        previous = carry_out(gate, tx, withdraw)
+        previous = carry_out(gate, tx, _make_way(parsed, sent.supersedes, seen.people[1].id))
         waiting = tx.query(runs.OPEN, proposer=sent.proposer, now=tx.now)()[0].open
         snapshot = replace(
             snapshot, runs={**snapshot.runs, previous.id: runs.load(tx, previous.id)}, waiting=waiting
@@ -198,6 +203,12 @@ def _store(
         run = carry_out(gate, tx, claim(run.id), replace(snapshot, runs={run.id: run}))
     crash_point("before_proposal_commit")
     return run, claimed and run.state is State.EXECUTING
+
+
+def _make_way(parsed: Parsed, old: str, requester: str) -> requests.Request:
+    if editing := parsed.sent.editing:
+        return requests.Edit(old, editing.editor, parsed.intent, parsed.run)
+    return requests.Withdraw(old, parsed.sent.proposer, requester, parsed.run)
 
 
 def _only_reads(run: Record) -> bool:

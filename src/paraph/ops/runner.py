@@ -13,7 +13,7 @@ from paraph.domain.errors import Unavailable
 from paraph.domain.run import Event
 from paraph.domain.states import State
 from paraph.facade import Gate
-from paraph.gate import expiry
+from paraph.gate import editing, expiry
 from paraph.gate.action import Action
 from paraph.gate.advance import advance_one
 from paraph.gate.base import logger
@@ -52,12 +52,14 @@ class Runner:
         self._threads = threads
         self._pools: dict[tuple[str, State], ThreadPoolExecutor] = {}
         self._tried: dict[tuple[State, str], _Try] = {}
+        self._edits: dict[str, threading.Thread] = {}
         self._wake = threading.Event()
         self._stopping = False
 
     def round(self) -> None:
         logging_errors(self.upkeep)
         self._start_what_is_due()
+        self._finish_edits()
         for chore in self._chores:
             logging_errors(chore)
 
@@ -78,6 +80,19 @@ class Runner:
             and {State.NEW: action.gather, State.READY: action.tool, State.UNKNOWN: action.reconcile}[state]
             and self._gate.database.queues.serves(action.name)
         }
+
+    def _finish_edits(self) -> None:
+        with self._gate.database.read(quick=True) as tx:
+            ours = {
+                row.id for row in tx.query(editing.PENDING, now=tx.now)() if row.action in self._gate.actions
+            }
+        # A gatherer may be slow, so each has a thread, and only one at a time.
+        self._edits = {id: thread for id, thread in self._edits.items() if thread.is_alive()}
+        for id in ours - self._edits.keys():
+            self._edits[id] = threading.Thread(
+                target=logging_errors, args=(self._gate.execute, id), daemon=True
+            )
+            self._edits[id].start()
 
     def _try(self, state: State, run: str, action: Action[Any]) -> _Try:
         last = self._tried.get((state, run))
@@ -132,6 +147,8 @@ class Runner:
         self.upkeep()
 
     def _finish(self) -> None:
+        while self._edits:
+            self._edits.popitem()[1].join()
         while self._pools:
             self._pools.popitem()[1].shutdown()
 

@@ -101,6 +101,7 @@ def to_the_end(out: Terminal, run: Run, seconds: float | None, stop: Stop, actor
     """Follow a run through its decisions and its tool, for at most `seconds`. `stop` withdraws it."""
     progress, end = Progress(), time.monotonic() + (math.inf if seconds is None else seconds)
     with live(out, progress), suppress(Interrupted):
+        run = _after_edits(out, run, progress)
         while not (at_rest(run) or stop.received):
             progress.show(run)
             left = max(0, end - time.monotonic())
@@ -110,9 +111,22 @@ def to_the_end(out: Terminal, run: Run, seconds: float | None, stop: Stop, actor
             else:
                 out.gate.execute(run.id)
                 run = out.gate.wait(run.id, min(left, _LOOK_SECONDS))
+            run = _after_edits(out, run, progress)
             if time.monotonic() >= end:
                 break
     return _withdraw(out, run, actor, progress) if stop.received else run
+
+
+def _after_edits(out: Terminal, run: Run, progress: Progress) -> Run:
+    """A caller that acts by itself is not led on, or it would take the go-ahead for its old arguments."""
+    if not (run.edit and run.brief) or run.brief.kind == "delegated":
+        return run
+    from paraph.agents import edits
+
+    run, note = edits.follow(out.either, run)
+    if note:
+        progress.say(f"{note} ({run.id})")
+    return run
 
 
 def _withdraw(out: Terminal, run: Run, actor: str, progress: Progress) -> Run:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import typer
 
+from paraph.agents.wording import told
 from paraph.domain.authority import STANDING
 from paraph.domain.card import excerpt
 from paraph.domain.messages import _
@@ -20,6 +21,13 @@ def standing(out: Terminal, run: Run) -> Iterator[str]:
         yield run.reason.message
     if run.action == STANDING and not out.remote and (ended := out.gate.standing.why_ended(run.id)):
         yield _("It covers no more calls: %(why)s", why=ended)
+    if run.edit:
+        yield told(run.edit)
+        yield (
+            f"It goes on as {run.edit.run}."
+            if run.edit.run
+            else f"{run.proposer} is told to ask again with those."
+        )
     if run.result is not None:
         yield "Result: " + excerpt(json.dumps(run.result, ensure_ascii=False), 600)
     if run.attachments:
@@ -31,6 +39,9 @@ def standing(out: Terminal, run: Run) -> Iterator[str]:
         State.AWAIT_APPROVAL: f"they run paraph approve {run.id} {signing}",
         State.UNKNOWN: f"check, then paraph settle {run.id} done|not-done|went-wrong {signing}",
     }
+    if run.reason and run.reason.code == "changes_requested" and run.brief and run.brief.kind != "delegated":
+        acting = "" if out.remote else f" --as {run.requester}"
+        yield f"Changes requested. To revise it: paraph edit {run.id}{acting} --input FILE"
     if run.state in steps:
         yield f"Next: {steps[run.state]}"
         if out.remote:

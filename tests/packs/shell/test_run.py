@@ -245,6 +245,15 @@ def test_a_refusal_stands_for_a_retried_job(project, decision):
         assert (done.status, "Not today" in done.err, project.count) == (125, True, 0)
 
 
+def test_an_edit_is_named_and_neither_command_runs(project):
+    def edit(run):
+        project.gate.edit(run.id, "ann", run.brief.intent | {"argv": ["echo", "kinder"]})
+
+    for decide in (edit, None):
+        done = project.run("--key", "job", "--", *COUNT, decide=decide)
+        assert (done.status, 'argv is now ["echo", "kinder"]' in done.err, project.count) == (125, True, 0)
+
+
 def test_without_a_key_each_call_is_signed_and_run(project):
     statuses = [project.run("--", *COUNT, decide=project.sign).status for _ in range(2)]
     assert (statuses, project.count) == ([0, 0], 2)

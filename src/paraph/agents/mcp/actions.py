@@ -1,7 +1,7 @@
 """What an upstream offers, as an action: its contract, its card, its precondition and its one call."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -68,11 +68,19 @@ class Gateway:
         return action not in policy.actions or policy.decide(request).denial is not None
 
 
-class _Unwatched(Action[Arguments]):
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Fronted(Action[Arguments]):
+    watched: bool
+    only_runs: Container[str] | None
+    """For an upstream that is one client's own, the runs that are this gateway's to handle."""
+
     @property
     def looks_outside(self) -> bool:
-        """Its card is drawn from the intent alone, which saves each call a transaction."""
-        return False
+        """Unwatched, its card is drawn from the intent alone, which saves each call a transaction."""
+        return self.watched
+
+    def takes(self, run: str) -> bool:
+        return self.only_runs is None or run in self.only_runs
 
 
 class UpstreamTool:
@@ -104,7 +112,7 @@ class UpstreamTool:
         self._watched = bool(self._risk.score or self._probes)
         unaccepted = "has changed since it was pinned" if entry and not pinned else "has not been accepted"
         subject = "server's list of resources" if self.listed.kind == "resource" else self.listed.kind
-        self.action: Action[Arguments] = (Action if self._watched else _Unwatched)(
+        self.action: Action[Arguments] = _Fronted(
             f"{upstream.name}.{name}",
             self._contract,
             self._call,
@@ -119,6 +127,8 @@ class UpstreamTool:
             decisive=self._entry.decisive,
             always_ask=None if accepted else f"This {subject} {unaccepted}",
             pack=PACK,
+            watched=self._watched,
+            only_runs=None if upstream.settings.shared else gateway.own_runs,
         )
 
     @property
@@ -202,7 +212,7 @@ class UpstreamTool:
         return None
 
     def _observe_again(self, intent: Arguments, facts: object, context: Context) -> dict[str, Any]:
-        if not self.upstream.settings.shared and context.run not in self._gateway.own_runs:
+        if not self.action.takes(context.run):
             message = f"It waits for the client that asked, which has its own {self.upstream.name}."
             raise Unavailable("other_gateway", message, "Have that client repeat the call.")
         return self._observe(intent, context, self.max_age)[0]

@@ -51,11 +51,17 @@ def account(gate: Gate, run: Run, link: str, shape: Shape, opens_links: bool) ->
         lines += [*filter(None, [run.progress]), f"Later, {_COLLECT}"]
     elif run.action == PLAN and run.result and run.reason:
         lines = [f"The plan stopped. {run.reason.message}", json.dumps(run.result, ensure_ascii=False), link]
-    elif run.state is State.CANCELLED and run.progress:
+    elif run.state is State.CANCELLED and run.progress and not run.edit:
         lines = [f"Not executed. {run.progress} Try again."]
     elif fronted and run.reason and run.reason.code == "not_permitted":
         lines.append("The operator can write a starting policy for this server with `paraph mcp-init`.")
     return _error("\n".join(lines), run, shape, link)
+
+
+def noted(answer: types.Result, note: str) -> types.Result:
+    if note and isinstance(answer, types.CallToolResult):
+        return answer.model_copy(update={"content": [types.TextContent(text=note), *answer.content]})
+    return answer
 
 
 def refusal(error: ParaphError) -> types.CallToolResult:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from paraph.agents import edits
 from paraph.agents.mcp.relay import Relay
 from paraph.agents.mcp.toolbox import Toolbox
 from paraph.domain.authority import PLAN
@@ -64,10 +65,25 @@ class Calls:
                     return runs.load(tx, id).view()
         return self.gate.get(run.id)
 
-    async def follow(self, run: Run, wait: float, relay: Relay) -> Run:
-        """The run once there is something to tell: its end, or that it still waits or executes."""
-        with self.toolbox.gateway.relays.waiting(run.id, relay):
-            return await self._follow(run, wait, relay)
+    async def follow(self, run: Run, wait: float, relay: Relay) -> tuple[Run, str]:
+        """The run once there is something to tell: its end, or that it still waits or executes.
+
+        If a person has edited the call, that is the edited run, along with what to say of the edit.
+        """
+        gateway, first, note = self.toolbox.gateway, run.id, ""
+        while True:
+            if run.edit:
+                run, note = await self.on_thread(lambda: edits.follow(self.gate, self.gate.get(first)))
+                gateway.own_runs.append(run.id)
+                relay.signed = True
+            if not run.edit:
+                with gateway.relays.waiting(run.id, relay):
+                    run = await self._follow(run, wait, relay)
+                if run.edit:
+                    continue
+            if run.id != first and run.state.finished:
+                await asyncio.to_thread(self.gate.wait, first, 0)
+            return run, note
 
     async def _follow(self, run: Run, wait: float, relay: Relay) -> Run:
         began, pause = time.monotonic(), 0.01
@@ -90,4 +106,4 @@ class Calls:
             pause = min(pause * 2, 0.25)
             run = await asyncio.to_thread(self._look, run)
         # Only now does the outcome count as collected: a caller who gave up has not seen it.
-        return await asyncio.to_thread(self.gate.wait, run.id, 0) if run.decisions else run
+        return await asyncio.to_thread(self.gate.wait, run.id, 0) if run.decisions and not run.edit else run

@@ -189,10 +189,11 @@ class _Handlers:
                         return types.InputRequiredResult(input_requests=asked, request_state=run.id)
                     relay.post(Question(page))
             try:
-                run = await calls.follow(run, self.wait, relay)
-                return answers.success(calls.gate, run, shape) or await asyncio.to_thread(
+                run, note = await calls.follow(run, self.wait, relay)
+                answer = answers.success(calls.gate, run, shape) or await asyncio.to_thread(
                     lambda: answers.account(calls.gate, run, self._link(run), shape, opens_links)
                 )
+                return answers.noted(answer, note)
             except ParaphError as error:
                 return answers.lost_sight(run, error, shape)
 

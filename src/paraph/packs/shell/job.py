@@ -163,4 +163,4 @@ class _Lost(Exception):
 def _dropped(run: Run) -> bool:
     """It ended before it started, and nobody said no to it."""
     refused = any(each.statement.decision not in ("confirm", "approve") for each in run.decisions)
-    return run.state in (State.CANCELLED, State.EXPIRED, State.STALE) and not refused
+    return run.state in (State.CANCELLED, State.EXPIRED, State.STALE) and not (refused or run.edit)

@@ -17,6 +17,7 @@ _run_program = Action(
     ),
     gather=gather,
     facts=ProgramFacts,
+    editable=("argv",),
 )
 
 pack = Pack(name="shell", actions=lambda _: [_run_program], policies=Path(__file__).parent / "policies")

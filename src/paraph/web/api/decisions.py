@@ -1,9 +1,12 @@
 """Deciding and cancelling. A token only carries a decision: a person's own key makes it."""
 
+from typing import Any
+
 from fastapi import APIRouter, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
+from paraph.agents import edits
 from paraph.domain.errors import Conflict, Refused
 from paraph.domain.people import Principal, Signature
 from paraph.domain.run import Run
@@ -67,6 +70,18 @@ def _submit(request: Request, caller: Principal, id: str, sent: SignedStatement)
         if sent.signature.client_data is not None:
             passkey.check_origin(sent.signature, request.app.state.origin)
     return gate.submit(sent.statement, sent.signature, typed=sent.typed, attention=sent.attention)
+
+
+class Edited(Value):
+    proposal: dict[str, Any] = Field(description="The whole new proposal.")
+
+
+@router.post("/runs/{id}/edit", openapi_extra=bodies.documented(Edited))
+async def edit_run(gate: TheGate, caller: Decider, request: Request, id: str) -> Run:
+    """Replace a run that waits with the caller's version. It approves nothing: the new run asks afresh."""
+    sent = await bodies.read(request, Edited)
+    await run_in_threadpool(check_party, gate, id, caller, "edit")
+    return await run_in_threadpool(edits.edit, gate, id, caller.id, sent.proposal)
 
 
 @router.post("/runs/{id}/cancel")

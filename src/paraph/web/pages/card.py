@@ -10,12 +10,14 @@ from paraph.builtins.standing import why_ended
 from paraph.core import waiting
 from paraph.core.record import Record
 from paraph.domain import card, wording
+from paraph.domain.run import CARD_PENDING
 from paraph.domain.statement import MEANINGS
 from paraph.domain.states import OUTCOMES, WAITING, State
 from paraph.domain.verdict import REQUESTER, Requirement
 from paraph.identity.visibility import visible_run
 from paraph.store import people, tables
 from paraph.store.transaction import Transaction
+from paraph.web.pages.editing import may_edit
 from paraph.web.pages.login import passkeys
 from paraph.web.pages.visit import Member, Visit
 
@@ -97,6 +99,8 @@ def run_page(visit: Visit, id: str, decision: str = "") -> Response:
         has_key=bool(keys),
         key_in_time=any(key.valid_from <= run.proposed_at for key in keys),
         replaced_by=replaced_by,
+        card_pending=CARD_PENDING,
+        editable=may_edit(visit, record),
         result=wording.plain_fields(run.result, zone),
         arguments=wording.plain_fields(asked_for, zone, _ARGUMENTS, nested=True),
         void=wording.void_signatures(run.signatures),

@@ -1,0 +1,73 @@
+"""Editing a card that waits, and revising one that was sent back."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Request, Response
+from starlette.datastructures import FormData
+
+from paraph.agents import edits
+from paraph.core.record import Record
+from paraph.domain.authority import PLAN
+from paraph.domain.errors import Conflict, Invalid, Refused
+from paraph.domain.messages import _
+from paraph.gate import editing
+from paraph.identity.visibility import visible_run
+from paraph.web.pages.contract_form import ContractForm
+from paraph.web.pages.visit import Member, Visit
+
+router = APIRouter()
+
+
+def may_edit(visit: Member, run: Record) -> bool:
+    try:
+        editing.check(visit.gate, run.id, visit.person.id)
+    except (Refused, Conflict):
+        return False
+    return run.brief is not None and (not run.state.finished or run.action in visit.gate.actions)
+
+
+def _editable(visit: Member, id: str) -> Record:
+    return editing.check(visit.gate, visible_run(visit.gate, id, visit.person).id, visit.person.id)
+
+
+def _form_for(visit: Member, run: Record) -> ContractForm:
+    held = visit.gate.actions.get(run.action)
+    if held:
+        only = ("title",) if run.action == PLAN else held.editable
+        return ContractForm(held.parser.schema, run.card.intent, visit.zone, only)
+    stored = {each.name: each.intent_schema for each in visit.gate.catalog.definitions()}
+    return ContractForm(stored.get(run.action, {}), run.card.intent, visit.zone, None)
+
+
+@router.get("/runs/{id}/edit")
+def edit_form(visit: Visit, id: str) -> Response:
+    run = _editable(visit, id)
+    steps = [visit.gate.get(each.run) for each in run.card.plan.steps] if run.action == PLAN else []
+    held = visit.gate.actions.get(run.action)
+    return visit.render(
+        "edit.html",
+        run=run.view(),
+        fields=_form_for(visit, run).fields,
+        steps=steps,
+        caller_proposes=held is not None and held.editable is not None,
+    )
+
+
+async def _form(request: Request) -> FormData:
+    return await request.form()
+
+
+@router.post("/runs/{id}/edit")
+def edit_run(visit: Visit, id: str, form: Annotated[FormData, Depends(_form)]) -> Response:
+    run = _editable(visit, id)
+    proposal = _form_for(visit, run).read(form)
+    if run.action == PLAN:
+        proposal["steps"] = _kept_steps(proposal["steps"], form.getlist("strike"))
+    return visit.redirect(f"/runs/{edits.edit(visit.gate, id, visit.person.id, proposal).id}")
+
+
+def _kept_steps(steps: list[Mapping[str, Any]], struck: list[Any]) -> list[Mapping[str, Any]]:
+    if kept := [step for number, step in enumerate(steps, 1) if str(number) not in struck]:
+        return kept
+    raise Invalid("invalid_intent", _("Every step is struck out."), _("Keep one, or reject the plan."))
