@@ -14,6 +14,7 @@ from paraph.agents import edits
 from paraph.agents.client import Client
 from paraph.store import runs
 from paraph.web.server import Server
+from tests.gate.test_editing import holding_nothing
 from tests.ways_in.way import make_workspace
 from tests.web.serving import eventually
 
@@ -104,8 +105,7 @@ def test_the_card_and_policy_see_the_default_that_the_tool_gets(shop):
 def test_the_tool_gets_a_persons_edit_and_the_model_is_told(shop):
     agent = shop.agent()
     turn = agent.call("refund", {"order": "A7"})
-    with Gate.open(shop.gate.workspace, clock=shop.box.clock) as elsewhere:
-        new = edits.edit(elsewhere, shop.run.id, "alice", {"order": "A7", "amount": 40})
+    new = edits.edit(holding_nothing(shop.gate), shop.run.id, "alice", {"order": "A7", "amount": 40})
     assert "amount is now 40" in agent.resume(turn.paused).text
     assert (shop.box.approve(new, "carol").state, shop.paid) == (State.READY, [])
     for _ in range(2):

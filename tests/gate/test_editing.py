@@ -5,6 +5,8 @@ from datetime import timedelta
 import pytest
 
 from paraph import Conflict, Gate, Invalid, Refused, Risk, State, verify_receipt
+from paraph.gate.base import BaseGate
+from paraph.gate.catalog import Catalog
 from paraph.ops.runner import Runner
 from tests.gate.refunds import POLICY, ask
 
@@ -14,6 +16,12 @@ UNDOABLE = Risk(hard_to_undo=False)
 
 def edit(box, run, person, amount, **more):
     return box.gate.edit(run.id, person, {"amount": amount, **more})
+
+
+def holding_nothing(gate):
+    """The same workspace, as in a process that has none of its actions."""
+    catalog = Catalog(gate.database, gate.workspace, gate.settings.zone)
+    return Gate(BaseGate(gate.id, gate.workspace, gate.settings, gate.database, catalog))
 
 
 def refused(error, box, run, person, amount):
@@ -54,6 +62,12 @@ def test_edit_that_policy_would_let_through_still_waits_to_be_read(box, shop, pe
     new = edit(box, ask(box, 300), person, 50)
     assert (new.state, shop.paid) == (State.AWAIT_CONFIRMATION, [])
     assert (box.gate.confirm(new.id, "alice").state, shop.paid) == (State.SUCCEEDED, [("o1", 50)])
+
+
+def test_edit_whose_facts_come_later_still_takes_the_requester(office, shop):
+    box = office(observe=lambda *_: {"version": 1}, background=True)
+    new = edit(box, box.gate.execute(ask(box, 300).id), "carol", 50)
+    assert (new.state, box.gate.execute(new.id).state, shop.paid) == ("NEW", "AWAIT_CONFIRMATION", [])
 
 
 def test_someone_elses_words_are_not_typed_and_a_flag_stays(box):
@@ -101,9 +115,9 @@ def test_struck_step_never_runs(box, shop):
 @pytest.mark.parametrize("amount", [200, 9000])
 def test_process_that_holds_the_action_draws_the_new_card(box, amount):
     run = ask(box, 300)
-    with Gate.open(box.gate.workspace, clock=box.clock) as elsewhere:
-        old = elsewhere.edit(run.id, "alice", run.brief.intent | {"amount": amount})
-        Runner(elsewhere).run_once()
+    elsewhere = holding_nothing(box.gate)
+    old = elsewhere.edit(run.id, "alice", run.brief.intent | {"amount": amount})
+    Runner(elsewhere).run_once()
     assert (old.id, old.state, box.gate.inbox("carol")) == (run.id, State.CANCELLED, [])
     Runner(box.gate).run_once()
     if amount == 200:
@@ -128,7 +142,13 @@ def test_caller_that_works_out_the_other_fields_is_told_and_no_run_is_made(offic
 def test_standing_approval_does_not_run_an_edit_unseen(office, shop):
     box = office(POLICY.replace('@id("large")', '@id("large") @standing("1d")'), risk=UNDOABLE)
     first, second = ask(box, 300), ask(box, 900, order="o2")
-    terms = {"like": first.id, "free": ["order"], "at_most": {"amount": 300}, "until": box.clock() + HOUR}
+    terms = {
+        "like": first.id,
+        "max_uses": 5,
+        "free": ["order"],
+        "at_most": {"amount": 300},
+        "until": box.clock() + HOUR,
+    }
     assert (
         box.approve(box.gate.propose("standing_approval", terms, proposer="carol"), "carol").state
         == "SUCCEEDED"
@@ -140,7 +160,8 @@ def test_requester_revises_what_was_sent_back_once(box):
     back = box.gate.decide(ask(box, 300).id, "carol", "request_changes", comment="Half of it")
     assert refused(Refused, box, back, "carol", 150) == "not_yours"
     new = edit(box, back, "alice", 150, note="halved")
-    assert (new.state, "Half of it" in new.brief.supersedes.reason) == (State.AWAIT_APPROVAL, True)
+    assert new.state is State.AWAIT_APPROVAL
+    assert new.brief.supersedes.reason == "Edited by alice. Sent back for changes by carol: Half of it"
     assert refused(Conflict, box, back, "alice", 140) == "wrong_state"
 
 

@@ -235,9 +235,12 @@ def _differences(previous: Record, brief: Brief) -> Previous:
     # A denied run's facts were never shown, and must not come out this way.
     old = (previous.state is not State.DENIED and previous.brief) or brief
     before, after = ({name: row.text for name, row in each.rows.items()} for each in (old, brief))
+    why = reason.message if reason else wording.STATES[previous.state]
+    if brief.edited_by and not previous.edit:
+        why = _.join(" ", [edits.edited_by(brief.edited_by), why])
     return Previous(
         run=previous.id,
-        reason=reason.message if reason else wording.STATES[previous.state],
+        reason=why,
         rows={name: before.get(name) for name in ROWS if before.get(name) != after.get(name)},
         fields=tuple(_changed(old, brief)),
     )

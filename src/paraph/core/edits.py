@@ -25,6 +25,10 @@ CONFIRM_EDIT = Requirement(
 )
 
 
+def edited_by(person: str) -> str:
+    return _("Edited by %(who)s.", who=person)
+
+
 def check_editor(run: Record, tally: Tally, person: Principal) -> None:
     """Whoever may send a run back may edit it. Once it is sent back, its requester may revise it."""
     if run.action in (CHANGE, STANDING):
@@ -54,7 +58,7 @@ def edit(change: Change, run: Record, request: requests.Edit) -> Record:
         raise Invalid("nothing_changed", _("Nothing was changed."), _("Change something, or go back."))
     if run.state.finished:
         return run
-    reason = Reason(code="edited", message=_("Edited by %(who)s.", who=person.id))
+    reason = Reason(code="edited", message=edited_by(person.id))
     run = move(change, run, State.CANCELLED, person.id, Outcome(reason=reason, edit=made))
     return change.save(replace(run, progress=CARD_PENDING)) if request.later else run
 

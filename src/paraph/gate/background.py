@@ -15,7 +15,7 @@ from paraph.gate import drafting, leases, load
 from paraph.gate.action import Action
 from paraph.gate.apply import apply, carry_out, commit, write
 from paraph.gate.base import BaseGate
-from paraph.gate.proposal import Parsed, Proposal
+from paraph.gate.proposal import Editing, Parsed, Proposal
 from paraph.store import log, people, runs
 from paraph.store.transaction import Locks, Transaction
 
@@ -47,8 +47,14 @@ def _gather(gate: BaseGate, run: Record, action: Action[Any]) -> Record:
         request = received.data["request"]
         raw = (log.blob(tx.db, run.id, request) or b"").decode() if request else None
     reader = card.rows["why"].source.removeprefix("read by ") if "why" in card.rows else None
+    editing = Editing(card.edited_by, run.id, card.flagged, action) if card.edited_by else None
     sent = Proposal(
-        action=run.action, fields=card.intent, proposer=run.proposer, raw_request=raw, reader=reader
+        action=run.action,
+        fields=card.intent,
+        proposer=run.proposer,
+        raw_request=raw,
+        reader=reader,
+        editing=editing,
     )
     parsed = Parsed(
         sent=sent,

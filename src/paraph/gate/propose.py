@@ -29,10 +29,8 @@ _SLOW_TO_DRAW = 8192
 
 def propose(gate: BaseGate, proposal: Proposal, *, executes: bool = False) -> tuple[Record, bool]:
     """The run, and whether it is already claimed for a caller who `executes`."""
-    action, actor = (
-        action_of(gate, proposal),
-        proposal.editing.editor if proposal.editing else proposal.proposer,
-    )
+    action = action_of(gate, proposal)
+    actor = proposal.editing.editor if proposal.editing else proposal.proposer
     with gate.refusals(actor, "proposal", action=action.name):
         parsed, early = _parse(gate, proposal), dict[str, Draft]()
         if action.hold or action.name == PLAN:

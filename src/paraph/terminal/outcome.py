@@ -17,7 +17,7 @@ from paraph.terminal.console import Terminal
 def standing(out: Terminal, run: Run) -> Iterator[str]:
     more = _who_can(out, run) if run.state in (State.AWAIT_APPROVAL, State.UNKNOWN) else run.progress
     yield f"{run.id}  {run.state}" + (f"  {more}" if more else "")
-    if run.reason:
+    if run.reason and not run.edit:
         yield run.reason.message
     if run.action == STANDING and not out.remote and (ended := out.gate.standing.why_ended(run.id)):
         yield _("It covers no more calls: %(why)s", why=ended)

@@ -1,12 +1,14 @@
 """The form that edits a card."""
 
 import json
+from datetime import date, timedelta
 
 import pytest
 
 from paraph import Invalid
 from paraph.web.pages.contract_form import ContractForm
 from tests.gate.refunds import ask
+from tests.web.pages.browsing import axe
 from tests.web.pages.desk import decide, words
 
 SCHEMA = {
@@ -118,3 +120,32 @@ def test_requester_sees_the_comment_and_revises(desk, client):
     alice.post(f"/runs/{run.id}/edit", data={json.dumps(["amount"]): "150"})
     assert [each.supersedes for each in server.gate.inbox("carol")] == [run.id]
     assert "Revise" not in words(alice.get(f"/runs/{run.id}"))
+
+
+def test_command_edits_over_the_api_only_for_the_requester(desk, paraph, monkeypatch):
+    server = desk()
+    run = ask(server.box, 300)
+    monkeypatch.setenv("PARAPH_URL", server.url)
+
+    def edit(person):
+        monkeypatch.setenv("PARAPH_TOKEN", server.token(person))
+        return paraph("edit", run.id, "--input", "-", "--json", input={"amount": 200}).json
+
+    assert edit("carol")["error"]["code"] == "login_needed_to_edit"
+    assert edit("alice")["supersedes"] == run.id
+
+
+@pytest.mark.needs("chromium", "pages/node_modules/axe-core")
+def test_booking_is_moved_on_a_phone(server, browse):
+    day = date.today() + timedelta(days=7)
+    booking = {"resource_type": "room", "start": f"{day}T10:00+08:00", "duration_minutes": 60, "capacity": 4}
+    run = server.gate.propose("create_booking", booking, proposer="assistant")
+    page = browse(server, "alice", viewport={"width": 390, "height": 720})
+    page.goto(f"/runs/{run.id}")
+    page.get_by_role("link", name="Edit", exact=True).click()
+    assert (axe(page), page.evaluate("document.documentElement.scrollWidth")) == ([], 390)
+    page.get_by_label("Start Asia/Taipei").fill(f"{day}T10:30")
+    page.get_by_role("button", name="Draw the card").click()
+    page.get_by_text("Edited by alice").wait_for()
+    [new] = server.gate.inbox("alice")
+    assert new.brief.intent == run.brief.intent | {"start": f"{day}T02:30:00Z"}

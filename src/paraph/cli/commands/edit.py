@@ -35,6 +35,8 @@ def edit(
     else:
         _hold_mcp_tool(out, out.gate.get(run).action)
         made = edits.edit(out.gate, run, person, proposal)
+        if made.state is State.NEW:  # Its facts are gathered in the background.
+            made = out.gate.execute(made.id)
     if not (out.json or made.edit):
         card.show(out, made)
     outcome.report(out, made, State.CANCELLED)

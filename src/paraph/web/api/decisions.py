@@ -78,10 +78,19 @@ class Edited(Value):
 
 @router.post("/runs/{id}/edit", openapi_extra=bodies.documented(Edited))
 async def edit_run(gate: TheGate, caller: Decider, request: Request, id: str) -> Run:
-    """Replace a run that waits with the caller's version. It approves nothing: the new run asks afresh."""
+    """Replace a run that the caller requested with their version. It approves nothing: the new run asks afresh."""
     sent = await bodies.read(request, Edited)
-    await run_in_threadpool(check_party, gate, id, caller, "edit")
-    return await run_in_threadpool(edits.edit, gate, id, caller.id, sent.proposal)
+    return await run_in_threadpool(_edit, gate, caller, id, sent)
+
+
+def _edit(gate: Gate, caller: Principal, id: str, sent: Edited) -> Run:
+    check_party(gate, id, caller, "edit")
+    with gate.refusals(caller.id, "edit", id):
+        # A requester's token can cancel and propose anyway. An approver's must not end someone's request.
+        if gate.get(id).requester != caller.id:
+            hint = "Log in to the inbox to edit it, or send it back with your key."
+            raise Refused("login_needed_to_edit", "A token alone edits only its holder's own requests.", hint)
+    return edits.edit(gate, id, caller.id, sent.proposal)
 
 
 @router.post("/runs/{id}/cancel")

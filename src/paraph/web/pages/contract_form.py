@@ -95,7 +95,7 @@ class ContractForm:
 
     def _field(self, schema: Schema, value: Any, path: tuple[str | int, ...], required: bool) -> Field:
         kind, text, options = self._shown(schema, value)
-        hint = schema.get("description")
+        hint = schema.get("description") if kind != "moment" else ""  # It would be about the text form.
         return Field(path, kind, value, text, required, hint if isinstance(hint, str) else "", options)
 
     def _shown(self, schema: Schema, value: Any) -> tuple[Kind, str, tuple[str, ...]]:
