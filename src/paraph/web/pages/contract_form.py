@@ -78,9 +78,9 @@ class ContractForm:
             elif "const" not in own:
                 yield self._field(own, item, (*path, key), needed)
 
-    def _plain(self, schema: Any) -> Schema:
+    def _plain(self, given: Any) -> Schema:
         """With its reference followed, and without the choice of null."""
-        schema = dict(schema) if isinstance(schema, dict) else {}
+        schema: dict[str, Any] = dict(given) if isinstance(given, dict) else {}
         for _step in range(_DEEPEST_SCHEMA):
             others = [each for each in schema.get("anyOf", ()) if each != {"type": "null"}]
             if str(reference := schema.pop("$ref", "")).startswith("#/"):
