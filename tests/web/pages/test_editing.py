@@ -1,7 +1,7 @@
 """The form that edits a card."""
 
 import json
-from datetime import date, timedelta
+from datetime import timedelta
 
 import pytest
 
@@ -137,7 +137,7 @@ def test_command_edits_over_the_api_only_for_the_requester(desk, paraph, monkeyp
 
 @pytest.mark.needs("chromium", "pages/node_modules/axe-core")
 def test_booking_is_moved_on_a_phone(server, browse):
-    day = date.today() + timedelta(days=7)
+    day = server.gate.now().date() + timedelta(days=7)
     booking = {"resource_type": "room", "start": f"{day}T10:00+08:00", "duration_minutes": 60, "capacity": 4}
     run = server.gate.propose("create_booking", booking, proposer="assistant")
     page = browse(server, "alice", viewport={"width": 390, "height": 720})

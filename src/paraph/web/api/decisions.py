@@ -78,7 +78,7 @@ class Edited(Value):
 
 @router.post("/runs/{id}/edit", openapi_extra=bodies.documented(Edited))
 async def edit_run(gate: TheGate, caller: Decider, request: Request, id: str) -> Run:
-    """Replace a run that the caller requested with their version. It approves nothing: the new run asks afresh."""
+    """Replace a run that the caller requested with their version. It approves nothing."""
     sent = await bodies.read(request, Edited)
     return await run_in_threadpool(_edit, gate, caller, id, sent)
 
