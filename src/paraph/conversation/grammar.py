@@ -288,6 +288,7 @@ RULES = (
     Rule(
         "RANGE", f"opening:from? first:(num | decimal | HOUR) {_RANGE} last:(num | decimal) {_ENDS}", _range
     ),
+    Rule("HOUR", "(?<= DAY) hour:(num | decimal) (?= for LENGTH)", _clock),
     Rule("HOUR", f"from hour:(num | decimal) (?! to | until | dash) {_ENDS}", _bare_hour),
     Rule("END", "word:(until | to) hour:HOUR", lambda found: found.hour.value if _ends(found.word) else None),
     Rule(

@@ -33,6 +33,10 @@ def as_words(phrases: list[Token]) -> list[Token]:
                 accompanies or "person" in map(_sort, phrases[at + 1 : at + 2])
             ):
                 return "person"
+            case "month" if accompanies:
+                return "person"
+            case "counter" | "ahead" | "num" if each.language == "zh" and _is_inside_a_word(phrases, at):
+                return "syllable"
             case "hours" if each.text == "hr":
                 return "person"
             case "days" if before == "word" and phrases[at - 1].value == "topic":
@@ -51,6 +55,17 @@ def as_words(phrases: list[Token]) -> list[Token]:
 
     sorts = (sort(at, each) for at, each in enumerate(phrases))
     return [replace(e, kind="word", value=s) if s else e for e, s in zip(phrases, sorts, strict=True)]
+
+
+def _is_inside_a_word(phrases: list[Token], at: int) -> bool:
+    """As the 台 of 跟台積電, or the 下一 of 討論下一版."""
+    if not (phrases[at].weak or phrases[at].kind == "counter"):
+        return False
+    before = next((each for each in reversed(phrases[max(0, at - 2) : at]) if not each.weak), None)
+    after = next((each for each in phrases[at + 1 : at + 3] if not each.weak), None)
+    return bool(
+        before and after and after.kind == "word" and (before.kind == "and" or before.value == "topic")
+    )
 
 
 @dataclass
@@ -151,6 +166,8 @@ class Remarks:
             head = run[0] if self.tokens[lead].language == "fa" else run[-1]
             company = self._is(lead, "together") and not article and self._is_name(run, lead)
             return self._is_subject(head) or company or (known and self.tokens[lead].language == "zh")
+        if kind == "and" and self._is(lead, "together") and self.is_meeting:  # 跟某某開會.
+            return True
         if kind == "for":
             return known or not self._is(lead - 1, "seeking")
         if known or kind == "purpose" or (kind == "and" and self._is(lead - 1, "oneself")):
