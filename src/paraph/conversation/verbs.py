@@ -40,11 +40,12 @@ def orders(tokens: list[Token]) -> bool:
 
 def _only_asks(tokens: list[Token]) -> bool:
     """As in "Is Jade free at 3?" and "Who has it?"."""
-    if any(each.kind == "inquiry" for each in tokens) and (not orders(tokens) or tokens[0].kind == "inquiry"):
+    marked = any(each.text in ("?", "؟") for each in tokens)
+    if any(each.kind == "inquiry" for each in (tokens if marked else tokens[:1])):
         return True
     if orders(tokens) or not any(each.kind == "free" for each in tokens):
         return False
-    return any(each.text in ("?", "؟") or each.text in listed("questioning") for each in tokens)
+    return marked or any(each.text in listed("questioning") for each in tokens)
 
 
 def turns(tokens: list[Token], to_its_end: bool) -> list[int]:
