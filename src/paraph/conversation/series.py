@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from paraph.conversation.day_rules import MONTH, NO_UNIT, count_of
-from paraph.conversation.parts import Amount, Day, Lasting, Length
+from paraph.conversation.parts import Amount, Calendar, Day, Lasting, Length
 from paraph.conversation.tokens import Found, Rule, Token
 from paraph.conversation.vocabulary import language, listed
 
@@ -54,8 +54,8 @@ def _pace(found: Found) -> tuple[str, int] | None:
 def _month_end(found: Found) -> Day | None:
     if found.month is None:
         return Day(words=found.words, day=-1, months_ahead=0, calendars=language(found.language)["calendars"])
-    calendar = "solar" if found.month.kind == "solarmonth" else "gregorian"
-    return Day(words=found.words, day=-1, month=found.month.value, calendars=[calendar])
+    calendar: Calendar = "solar" if found.month.kind == "solarmonth" else "gregorian"
+    return Day(words=found.words, day=-1, month=found.month.value, calendars=(calendar,))
 
 
 def _lasting(found: Found) -> Lasting | None:

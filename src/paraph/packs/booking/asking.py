@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import Connection
 
 from paraph import Invalid
+from paraph.packs.booking.answers import answer
 from paraph.packs.booking.availability import Diary, fitting, office_zones
 from paraph.packs.booking.bookings import Booking, upcoming
 from paraph.packs.booking.cells import DAYS
@@ -60,7 +61,7 @@ class Asking:
         if not (words := self._parts.passed_over):
             return
         when, verb = self._when, self._parts.verbs[0]
-        reading = [verb != "check" and self._say(verb), self._fields.get("resource")]
+        reading = [None if verb == "check" else self._say(verb), self._fields.get("resource")]
         if verb != "cancel" and when.wall:
             reading.append(f"{self._wording.day(when.wall.date())} {when.wall:%H:%M}")
         label = f"{self._say('go_on')}: {' · '.join(filter(None, reading))}".removesuffix(": ")
@@ -127,7 +128,7 @@ class Asking:
             parts = Parts(**parts.model_dump() | exactly(today))
         timing = Timing(parts, zone, self._now, self._wording, diary, wanted)
         self._when = timing.when
-        raise timing.answer(candidates)
+        raise answer(timing, diary, candidates, parts)
 
     def _people(self) -> int | None:
         counts = sorted({each.value for each in self._parts.people})

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -163,38 +163,3 @@ class Timing:
         except Conflict as conflict:
             cause = self._wording.translated(conflict.message)
             raise self._wording.ask("clock", self.instead(conflict), "taken", cause=cause) from None
-
-    def answer(self, candidates: Sequence[Resource]) -> Exception:
-        """For "Is Jade free at 3?": what is free, and choices that would book it."""
-        assert self._diary is not None
-        day, wording, zone, window = self.day(), self._wording, ZoneInfo(self._zone), self._parts.window
-        midnight = datetime.combine(day, time(), zone)
-        first, last = (window.start, window.end) if window and not self.when.times else (0, 1440)
-        period = [(midnight + each * _MINUTE).astimezone(UTC) for each in (first, last)]
-        start, needed = (
-            self.start() if self.when.minute is not None else None,
-            (self.minutes or GRID_MINUTES) * _MINUTE,
-        )
-        free = []
-        for each in self._wanted:
-            gaps = self._diary.gaps(each, start or period[0], max(period[1], (start or period[0]) + needed))
-            free += [(each, a, b) for a, b in gaps if b - a >= needed and start in (None, a)]
-        choices, cause = {}, wording.say("full", day=wording.day(day))
-        for each, a, b in free:
-            minutes = self.minutes or min(USUAL_MINUTES, (b - a) // _MINUTE)
-            choices.update([self.slots.choice(a, day, each.id, minutes)])
-        if start and not free:
-            try:
-                self._diary.choose(
-                    self._wanted, candidates, (start, start + (self.minutes or USUAL_MINUTES) * _MINUTE)
-                )
-            except Conflict as conflict:
-                choices, cause = self.instead(conflict), wording.translated(conflict.message)
-        offers = {
-            wording.say("book_it", what=label): sets | {"verbs": ["book"]} for label, sets in choices.items()
-        }
-        listed = "; ".join(
-            f"{e.id} {a.astimezone(zone):%H:%M}–{b.astimezone(zone):%H:%M}" for e, a, b in free[:12]
-        )
-        key = "availability" if free else "unavailable"
-        return wording.ask("availability", offers, key, day=wording.day(day), free=listed, cause=cause)
