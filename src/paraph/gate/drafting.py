@@ -14,7 +14,7 @@ from paraph.domain.canonical import canonical, plain, sha256, too_large
 from paraph.domain.contract import dump
 from paraph.domain.errors import ParaphError, Unavailable
 from paraph.domain.facts import Facts
-from paraph.domain.messages import _
+from paraph.domain.messages import _, edited
 from paraph.domain.people import Principal
 from paraph.domain.text import visible
 from paraph.gate import calls
@@ -180,4 +180,5 @@ def _decisive(parsed: Parsed, values: dict[str, Any]) -> Decisive | None:
     if field is None or value is None:
         return None
     text = value if isinstance(value, str) else canonical(value).decode()
-    return Decisive(label=field.replace("_", " "), value=text, number=type(value) in (int, float))
+    label = edited(field, lambda name: name.replace("_", " "))
+    return Decisive(label=label, value=text, number=type(value) in (int, float))

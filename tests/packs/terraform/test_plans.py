@@ -11,7 +11,8 @@ from paraph.packs.terraform import card
 from paraph.packs.terraform.changes import read_plan
 from paraph.packs.terraform.contracts import TerraformApply
 from paraph.packs.terraform.masking import Secrets
-from paraph.sdk.actions import explain
+from paraph.sdk.actions import explain, in_language
+from tests.agents.mcp.rig import in_process
 from tests.packs.terraform.stacks import PROGRAM, counts, data, runs, table, until
 from tests.web.serving import Served
 
@@ -178,6 +179,7 @@ def test_agent_proposes_through_the_api_and_the_card_is_in_the_approvers_languag
     assert "Appliquer à network : 1 à détruire" in shown
     assert "ne figure plus dans le code" in shown
     assert "demande deux opérateurs" in shown
+    assert in_language(infra.gate.get(run.id).brief.decisive.label, "fr") == "nom de la pile"
 
 
 def test_slow_plan_and_its_apply_work_on_postgresql(infra, new_database):
@@ -216,3 +218,14 @@ def test_command_line_stays_until_there_is_a_card(infra, monkeypatch):
         monkeypatch.setenv("PARAPH_URL", server.url)
         monkeypatch.setenv("PARAPH_TOKEN", server.token("assistant"))
         assert propose("--json", reason="There").json["state"] == "AWAIT_APPROVAL"
+
+
+def test_agent_gets_the_card_and_then_the_result_through_mcp(infra):
+    infra.write(data("a"))
+    with in_process(infra.gate) as call:
+        assert "Stacks: network." in call.tools()["terraform_apply"].description
+        asked = call("terraform_apply", stack="network", reason="New")
+        assert asked.state == "AWAIT_APPROVAL"
+        infra.sign(infra.gate.get(asked.run))
+        done = call("terraform_apply", stack="network", reason="New")
+    assert (done.run, "created terraform_data.a" in done.text) == (asked.run, True)

@@ -41,11 +41,18 @@ class Calls:
         with gateway.relays.proposing(relay):
             run = self.gate.propose(action, arguments, proposer=caller.agent, requester=caller.requester)
             gateway.own_runs.append(run.id)
+            run = self._gathered(run)
             relay.signed = run.state in ASKING or bool(run.decisions)
             if run.state is State.READY and not run.decisions:
                 # Executing here saves an unasked call a round of waiting. `follow` meets any error again.
                 with suppress(ParaphError), gateway.relays.waiting(run.id, relay):
                     return self._execute(run)
+        return run
+
+    def _gathered(self, run: Run) -> Run:
+        """Facts from the background decide whether anyone is asked, so the call waits for them."""
+        while run.state is State.NEW and (run := self.gate.execute(run.id)).state is State.NEW:
+            time.sleep(0.25)  # Another process is at it.
         return run
 
     def _execute(self, run: Run) -> Run:
