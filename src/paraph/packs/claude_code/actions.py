@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from paraph import Action, Attachment, Facts, Gate, Intent, Row
 from paraph.packs.claude_code.places import kinds_of_paths, resolved
-from paraph.packs.claude_code.programs import Kind
+from paraph.packs.claude_code.kinds import Kind
 from paraph.packs.claude_code.reading import Reading, read
 
 COMMAND = "run_command"

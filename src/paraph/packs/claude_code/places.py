@@ -3,12 +3,13 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 
-from paraph.packs.claude_code.programs import Kind
+from paraph.packs.claude_code.kinds import Kind
 from paraph.packs.claude_code.shell import UNKNOWN
 
+READERS = ("Read", "Grep", "Glob")
 _LONGEST_PATH = 4096
 _DEEPEST_PATH = 64
 _SETTINGS = re.compile(r"(?i)(^|/)\.claude/settings(\.local)?\.json$")
@@ -20,6 +21,16 @@ def resolved(directory: str, path: str) -> set[str]:
     if len(whole) > _LONGEST_PATH or whole.count("/") > _DEEPEST_PATH:
         return {posixpath.normpath(whole)}
     return {posixpath.normpath(whole), os.path.realpath(whole)}
+
+
+def tool_paths(tool: str, input: Mapping[str, object], directory: str, home: str) -> tuple[str, set[str]]:
+    """The path that a file tool is given, and all that its path and pattern could lead to."""
+    given = {name: value for name, value in input.items() if isinstance(value, str)}
+    path = given.get("file_path") or given.get("notebook_path") or given.get("path") or ""
+    pattern = given.get("pattern" if tool == "Glob" else "glob", "")
+    path, pattern = (home + each[1:] if each[:2] in ("~", "~/") else each for each in (path, pattern))
+    paths = resolved(directory, path)
+    return min(paths), paths.union(*(resolved(each, pattern) for each in paths))
 
 
 def kinds_of_paths(paths: Iterable[str], guarded: Iterable[str], *, writing: bool) -> Iterator[Kind]:

@@ -1,230 +1,283 @@
-"""Splitting a Bash command line into the simple commands that it holds. Nothing is run or expanded."""
+"""Splitting a Bash command line into the simple commands that it holds. Nothing is run or expanded.
+
+tree-sitter-bash finds the words, quotes and substitutions. Its grouping of them is not used, because it
+can be wrong with no error: in `a | b | c` and `d > e` on two lines, it takes `d` for an argument of `c`.
+So the tree is read as a row of tokens, and the source between two tokens says whether a word or a line ends.
+"""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from functools import cache
+from typing import Literal, Self
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
 
 UNKNOWN = "\0"
 """Stands in a word for an expansion, whose value only the shell will know."""
 DEEPEST = 24
 
-_BLANK = re.compile(r"(?:[ \t]|\\\n)+|#[^\n]*")
-_REDIRECT = re.compile(r"\d*(<<<|<<-|<<|&>>|&>|>>|>&|<&|>\||<>|[<>](?!\())[ \t]*")
-_OPERATOR = re.compile(r"&&|\|\||;;&?|;&|\|&|[;&|\n()]")
-_PLAIN = re.compile(r"[^ \t\n;&|()<>'\"\\$`]+")
-_ARITHMETIC = re.compile(r"\(\(((?:[^()]|\([^()]*+\))*+)\)\)")
-_SINGLE = re.compile(r"'([^']*+)'")
-_ESCAPED = re.compile(r"\$'((?:[^'\\]|\\.)*+)'", re.DOTALL)
-_BACKTICKS = re.compile(r"`((?:[^`\\]|\\.)*+)`", re.DOTALL)
-_HOME = re.compile(r"\$HOME\b|\$\{HOME\}")
-_VARIABLE = re.compile(r"\$(?:[A-Za-z_]\w*|[\d@*#?$!-])")
-_QUOTED_PLAIN = re.compile(r"[^\"'}\\$`]+")
-_KEYWORDS = {"!", "{", "}", "if", "then", "elif", "else", "fi", "while", "until", "do", "done", "coproc"}
+_STAND_IN = "\ue000"
+"""UNKNOWN while it passes through the parser, which stops at a NUL."""
+_OPERATORS = {"&&", "||", ";", ";;", ";&", ";;&", "|", "|&", "&"}
+_REDIRECTS = {"<", ">", ">>", "&>", "&>>", ">&", "<&", ">|", "<<<"}
+_KEYWORDS = {"!", "{", "}", "if", "then", "elif", "else", "fi", "while", "until", "do", "done", "esac"}
+_SUBSTITUTIONS = {"command_substitution", "process_substitution"}
+_EXPANSIONS = {"simple_expansion", "expansion", "arithmetic_expansion", "array", "subscript", *_SUBSTITUTIONS}
+_WHOLE = {"string", "translated_string", "subshell", "test_command", "heredoc_body", *_EXPANSIONS}
+_BACKTICKS = re.compile(r"(?<!\\)`((?:[^`\\]|\\.)*+)`", re.DOTALL)
+
+Part = tuple[Literal["plain", "quoted", "variable", "quoted variable", "output"], str]
 
 
 class Unreadable(ValueError):
     """The line is not Bash, or not Bash that is understood here."""
 
 
-@dataclass
+class Word(str):
+    """A word without its quotes. `parts` keeps what each UNKNOWN in it stands for."""
+
+    parts: list[Part]
+
+    def __new__(cls, parts: list[Part]) -> Self:
+        word = super().__new__(
+            cls, "".join(t if kind in ("plain", "quoted") else UNKNOWN for kind, t in parts)
+        )
+        word.parts = parts
+        return word
+
+
 class Step:
     """One simple command."""
 
-    scope: tuple[int, ...]
-    """The subshells that it is in, outermost first."""
-    after: str
-    """The operator before it. Within `if`, a loop, `case` or braces it is "?"."""
-    before: str = ";"
-    words: list[str] = field(default_factory=list)
-    files: list[str] = field(default_factory=list)
-    """What it redirects to or from."""
-    input: str | None = None
-    """Its here-document or here-string."""
+    def __init__(self, scope: tuple[int, ...], after: str, piped: "Step | None" = None) -> None:
+        self.scope = scope
+        """The subshells that it is in, outermost first."""
+        self.after, self.before = after, ";"
+        """The operators around it. Within `if`, a loop, `case` or braces, `after` is "?"."""
+        self.piped = piped
+        """The step whose output it reads."""
+        self.words: list[str] = []
+        self.redirects: list[tuple[str, str]] = []
+        """Each operator with its file."""
+        self.input: str | None = None
+        """Its here-document or here-string."""
+        self.cases: tuple[tuple[str, list[str]], ...] = ()
+        """For each `case` that it is in, the word that is tested and the patterns that lead here."""
+        self.text, self.start = "", -1
+        """As it was written, and at which byte of the line."""
 
 
 def split(line: str, home: str) -> tuple[list[Step], bool]:
     """The steps in the order in which they start, and whether the whole line could be read."""
     steps: list[Step] = []
     try:
-        _Reader(line, home, steps, ()).commands()
+        _Reader(line, home, steps, ()).read()
     except Unreadable:
         return steps, False
     return steps, True
 
 
+@cache
+def _bash() -> Language:
+    return Language(tree_sitter_bash.language())
+
+
+def _tokens(nodes: list[Node], whole: set[str]) -> Iterator[Node]:
+    waiting = nodes[::-1]
+    while waiting:
+        node = waiting.pop()
+        if node.type in whole or not node.child_count:
+            yield node
+        else:
+            waiting += node.children[::-1]
+
+
 class _Reader:
-    def __init__(self, text: str, home: str, steps: list[Step], scope: tuple[int, ...]) -> None:
-        self._text, self._at = text, 0
+    def __init__(self, line: str, home: str, steps: list[Step], scope: tuple[int, ...]) -> None:
+        self._source = line.replace(UNKNOWN, _STAND_IN).encode(errors="replace")
         self._home, self._steps, self._scope = home, steps, scope
-        self._documents: list[tuple[Step, str, bool, bool]] = []
+        self._root = Parser(_bash()).parse(self._source).root_node
+        self._documents: list[tuple[Step, bool]] = []
+        self._cases: tuple[tuple[str, list[str]], ...] = ()
         self._branching = False
 
-    def _take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
-        if found := pattern.match(self._text, self._at):
-            self._at = found.end()
-        return found
+    def read(self) -> None:
+        self._commands(self._root.children)
+        if self._root.has_error and not all(map(self._harmless, _tokens([self._root], {"ERROR"}))):
+            raise Unreadable
 
-    def _skip(self, text: str) -> bool:
-        found = self._text.startswith(text, self._at)
-        self._at += len(text) * found
-        return found
+    def _harmless(self, node: Node) -> bool:
+        """The grammar lacks `<>`, and a pipe after `<<EOF 2>&1`. Their tokens are right all the same."""
+        return not node.is_missing and (not node.is_error or self._text(node) in ("|", ">", "&&", "||"))
+
+    def _between(self, start: int, end: int) -> str:
+        return self._source[start:end].decode(errors="replace").replace(_STAND_IN, UNKNOWN)
+
+    def _text(self, node: Node) -> str:
+        return self._between(node.start_byte, node.end_byte)
 
     def _deeper(self) -> tuple[int, ...]:
         if len(self._scope) >= DEEPEST:
             raise Unreadable
         return (*self._scope, len(self._steps))
 
-    def _within(self, text: str) -> "_Reader":
-        return _Reader(text, self._home, self._steps, self._deeper())
-
-    def _subshell(self) -> None:
+    def _subshell(self, nodes: list[Node]) -> None:
         outer, self._scope = self._scope, self._deeper()
-        self.commands(closed=True)
+        self._commands(nodes)
         self._scope = outer
 
-    def commands(self, closed: bool = False) -> None:
-        """Read to the end, or to the `)` that closes a subshell."""
-        step, cases = Step(self._scope, ";"), 0
-        while self._at < len(self._text):
-            testing = step.words[:1] == ["[["] and step.words[-1] != "]]"
-            if self._take(_BLANK):
+    def _commands(self, nodes: list[Node]) -> None:
+        step, redirect = Step(self._scope, ";"), None
+        for token, word, start, end in self._words(nodes):
+            if token in _OPERATORS or token == "\n":
+                step, redirect = self._end(step, token), None
                 continue
-            if sums := self._take(_ARITHMETIC):
-                self._within(sums[1]).quoted(None)
-            elif redirect := self._take(_REDIRECT):
-                self._redirect(step, redirect[1])
-            elif not (operator := self._take(_OPERATOR)):
-                cases += self._add(step, self._word())
-            elif testing and operator[0] in ("&&", "||", "(", ")", "|"):
-                continue
-            elif operator[0] == ")" and cases > 0:
-                step = Step(self._scope, "?")  # It was a pattern.
-            elif operator[0] == ")":
-                self._end(step, ";")
-                if not closed:
-                    raise Unreadable
-                return
+            step.start = start if step.start < 0 else step.start
+            step.text = self._between(step.start, min(end, step.start + 2000))
+            if token in _REDIRECTS:
+                redirect = (redirect or "") + token
+            elif token == "document":
+                self._documents.append((step, word != self._between(start, end).strip()))
+            elif redirect == "<<<":
+                step.input, redirect = word, None
+            elif redirect:
+                step.redirects.append((redirect, word))
+                redirect = None
+            elif not step.words and word in _KEYWORDS | {"coproc"}:
+                self._branching, step.start = True, -1
+                self._cases = self._cases[:-1] if word == "esac" else self._cases
+            elif token == "in" and step.words[:1] == ["case"]:
+                self._branching, self._cases = True, (*self._cases, (step.words[-1], []))
+                step = self._end(step, ";")
+            elif token == ")":  # It ends a pattern of `case`, or a function's name.
+                if self._cases and not step.words[1:2] == ["("]:
+                    self._cases = (*self._cases[:-1], (self._cases[-1][0], step.words))
+                step = Step(self._scope, "?")
+            elif (step.words[:1], word) == (["function"], "{") or (step.words[:-1], word) == (["for"], "do"):
+                self._branching, step = True, Step(self._scope, "?")
             else:
-                step = self._end(step, operator[0])
-                if operator[0] == "(":
-                    self._subshell()
-                elif operator[0] == "\n":
-                    self._read_documents()
+                step.words.append(word)
         self._end(step, ";")
-        if closed:
-            raise Unreadable
-
-    def _add(self, step: Step, word: str) -> int:
-        """Add a word, unless it is syntax. Says by how much it changes the number of open `case`s."""
-        first = not step.words
-        if step.words == ["function"]:
-            step.words.clear()
-        elif first and word in _KEYWORDS:
-            self._branching = True
-        else:
-            step.words.append(word)
-        self._branching |= first and word == "case"
-        return {"case": 1, "esac": -1}.get(word, 0) * first
 
     def _end(self, step: Step, operator: str) -> Step:
-        if step.words or step.files or step.input is not None:
+        if step.words or step.redirects:
             step.before, step.after = operator, "?" if self._branching else step.after
+            step.cases = self._cases
             self._steps.append(step)
         elif operator == "\n":
             return step  # A line may break after an operator.
-        return Step(self._scope, operator)
+        return Step(self._scope, operator, step if operator in ("|", "|&") else None)
 
-    def _redirect(self, step: Step, operator: str) -> None:
-        start = self._at
-        word = self._word()
-        if operator in ("<<", "<<-"):
-            step.input = ""
-            self._documents.append((step, word, operator == "<<-", word != self._text[start : self._at]))
-        elif operator == "<<<":
-            step.input = word
-        else:
-            step.files.append(word)
+    def _words(self, nodes: list[Node]) -> Iterator[tuple[str, str, int, int]]:
+        """Each token's kind, its word if it is one, and where it starts and ends."""
+        parts: list[Part] = []
+        start = end = nodes[0].start_byte if nodes else 0
+        sums = False
+        for node in _tokens(nodes, _WHOLE):
+            kind, text = node.type, self._text(node)
+            blank = "" if kind == "heredoc_body" else text[: len(text) - len(text.lstrip())]
+            gap = (self._between(end, node.start_byte) + blank).replace("\\\n", "")
+            syntax = self._syntax(node)
+            if parts and (gap or syntax):
+                yield "word", Word(parts), start, end
+                parts = []
+            if "\n" in gap:
+                yield "\n", "", end, end
+            start, end = start if parts else node.start_byte + len(blank), node.end_byte
+            if sums or kind == "((":
+                sums = kind != "))"
+                self._inside([node])
+            elif not syntax:
+                parts += self._parts(node, text.lstrip(), first=not parts or parts[-1][1].endswith("="))
+            elif kind == "subshell":
+                self._subshell(node.children[1:-1])
+            elif kind == "test_command":
+                yield "word", text[:1], start, end
+                for each in _tokens(node.children[1:-1], _WHOLE):
+                    yield "word", Word(self._parts(each, self._text(each), first=True)), start, end
+            elif kind == "heredoc_start":
+                yield "document", re.sub(r"['\"\\]", "", text.strip()), start, end
+            elif kind == "heredoc_body" and self._documents:
+                step, literal = self._documents.pop()
+                step.input = text if literal else self._document(text)
+            elif not node.is_named and syntax != "ignored":
+                yield kind, text, start, end
+        if parts:
+            yield "word", Word(parts), start, end
 
-    def _read_documents(self) -> None:
-        documents, self._documents = self._documents, []
-        for step, mark, indented, literal in documents:
-            line = re.compile(("(?m)^\t*" if indented else "(?m)^") + re.escape(mark) + r"(?:$|(?=\)))")
-            end = line.search(self._text, self._at)
-            if end is None:
-                raise Unreadable
-            body, self._at = self._text[self._at : end.start()], end.end()
-            step.input = body if literal else self._within(body).quoted(None)
-
-    def _word(self) -> str:
-        start, parts = self._at, []
-        while True:
-            if found := self._take(_PLAIN):
-                home = (found.start() == start and found[0].partition("/")[0] == "~") or "=~/" in found[0]
-                parts.append(found[0].replace("~", self._home, 1) if home else found[0])
-                if found[0].endswith("=") and self._skip("("):
-                    parts.append(self.quoted(")"))  # An array.
-            elif found := self._take(_SINGLE):
-                parts.append(found[1])
-            elif found := self._take(_ESCAPED):
-                parts.append(UNKNOWN if "\\" in found[1] else found[1])
-            elif self._skip('"') or self._skip('$"'):
-                parts.append(self.quoted('"'))
-            elif self._skip("\\"):
-                parts.append(self._text[self._at : self._at + 1].strip("\n"))
-                self._at += 1
-            elif self._skip("<(") or self._skip(">("):
-                self._subshell()
-                parts.append(UNKNOWN)
-            elif (expanded := self._expansion()) is not None:
-                parts.append(expanded)
-            elif self._at == start or self._skip("'"):
-                raise Unreadable
-            else:
-                return "".join(parts)
-
-    def quoted(self, end: str | None) -> str:
-        """Text in which only expansions are special, up to `end`."""
-        parts = []
-        while not (end and self._skip(end)):
-            if self._at >= len(self._text):
-                if end:
-                    raise Unreadable
-                break
-            if end != ")" and (found := self._take(_QUOTED_PLAIN)):
-                parts.append(found[0])
-            elif end in ("}", ")") and self._skip('"'):
-                parts.append(self._nested('"'))
-            elif (expanded := self._expansion()) is not None:
-                parts.append(expanded)
-            else:
-                escaped = self._skip("\\")
-                char = self._text[self._at : self._at + 1]
-                parts.append(("\\" * (char not in '"\\$`\n') + char.strip("\n")) if escaped else char)
-                self._at += 1
-        return "".join(parts)
-
-    def _nested(self, end: str) -> str:
-        outer, self._scope = self._scope, self._deeper()
-        text = self.quoted(end)
-        self._scope = outer
-        return text
-
-    def _expansion(self) -> str | None:
-        if self._take(_HOME):
-            return self._home
-        if found := self._take(_BACKTICKS):
-            self._within(re.sub(r"\\([`$\\])", r"\1", found[1])).commands()
-        elif self._skip("`"):
-            raise Unreadable
-        elif self._take(_VARIABLE):
-            pass
-        elif not self._skip("$"):
+    def _syntax(self, node: Node) -> Literal["token", "ignored", None]:
+        """None for a piece of a word."""
+        kind = node.type
+        if kind in ("comment", "file_descriptor", "heredoc_end", "<<", "<<-", ">&-", "<&-", "((", "))"):
+            return "ignored"
+        if kind in ("|", "(") and node.parent and node.parent.type == "case_item":
+            return "ignored"
+        if kind in ("{", "}") and node.parent and node.parent.type != "compound_statement":
             return None
-        elif sums := self._take(_ARITHMETIC):
-            self._within(sums[1]).quoted(None)
-        elif self._skip("("):
-            self._subshell()
-        elif self._skip("{"):
-            self._nested("}")
-        else:
-            return "$"
-        return UNKNOWN
+        structure = ("subshell", "test_command", "heredoc_start", "heredoc_body", "in", "(", ")", "{", "}")
+        return "token" if kind in _OPERATORS or kind in _REDIRECTS or kind in structure else None
+
+    def _parts(self, node: Node, text: str, first: bool = False) -> list[Part]:
+        if node.type == "raw_string":
+            return [("quoted", text[1:-1])]
+        if node.type == "ansi_c_string":
+            return [("quoted", UNKNOWN if "\\" in text else text[2:-1])]
+        if node.type == "translated_string":
+            return self._parts(node.children[-1], text[1:])
+        if node.type == "string":
+            return self._quoted(node, node.start_byte + self._text(node).index('"') + 1, node.end_byte - 1)
+        if node.type in _EXPANSIONS:
+            return [self._expansion(node, text)]
+        if first and text.partition("/")[0] == "~":
+            return [("quoted", self._home), *self._parts(node, text[1:])]
+        pieces = re.split(r"\\(.)", text.replace("\\\n", "").replace("=~/", f"={self._home}/", 1))
+        return [("quoted" if at % 2 else "plain", each) for at, each in enumerate(pieces)]
+
+    def _quoted(self, node: Node, start: int, end: int) -> list[Part]:
+        """Text in which only expansions are special."""
+        parts: list[Part] = []
+
+        def literal(until: int) -> None:
+            text = self._between(start, until).replace("\\\n", "")
+            parts.append(("quoted", re.sub(r'\\(["\\$`])', r"\1", text)))
+
+        for child in _tokens(node.children, _EXPANSIONS):
+            if child.type in _EXPANSIONS:
+                text = self._text(child).lstrip()
+                literal(child.end_byte - len(text.replace(UNKNOWN, _STAND_IN).encode()))
+                kind, value = self._expansion(child, text)
+                parts.append(("quoted variable" if kind == "variable" else kind, value))
+                start = child.end_byte
+        literal(end)
+        return parts
+
+    def _expansion(self, node: Node, text: str) -> Part:
+        if text in ("$HOME", "${HOME}"):
+            return "quoted", self._home
+        if node.type not in _SUBSTITUTIONS:
+            self._inside(node.children)
+            return "variable", text.removeprefix("$").removeprefix("{").removesuffix("}")
+        if not text.startswith("`"):
+            self._subshell(node.children[1:-1])
+            return "output", text[2:-1]
+        # The grammar reads `a` `b` as one substitution.
+        for inner in _BACKTICKS.findall(text):
+            _Reader(re.sub(r"\\([`$\\])", r"\1", inner), self._home, self._steps, self._deeper()).read()
+        return "output", text[1:-1]
+
+    def _inside(self, nodes: list[Node]) -> None:
+        for each in _tokens(nodes, _SUBSTITUTIONS):
+            if each.type in _SUBSTITUTIONS:
+                self._expansion(each, self._text(each).lstrip())
+
+    def _document(self, body: str) -> str:
+        """The grammar misses backticks here, and a substitution that is first on an indented line."""
+        if "$" not in body and "`" not in body:
+            return body
+        plain = re.sub(r"(?m)^[ \t]+", "", _BACKTICKS.sub(r"$(\1)", body))
+        inner = _Reader(f": <<PARAPH_END\n\n{plain}\nPARAPH_END\n", self._home, self._steps, self._deeper())
+        found = next((each for each in _tokens([inner._root], _WHOLE) if each.type == "heredoc_body"), None)
+        if found is None:
+            raise Unreadable
+        return Word(inner._quoted(found, found.start_byte, found.end_byte))

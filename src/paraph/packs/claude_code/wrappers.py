@@ -5,19 +5,19 @@ import re
 import shlex
 from itertools import dropwhile, pairwise
 
-from paraph.packs.claude_code.programs import KNOWN, names
+from paraph.packs.claude_code.kinds import KNOWN, names
 from paraph.packs.claude_code.shell import UNKNOWN, Step
 
 ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
 PATTERN = re.compile(r"[*?\0]|\[[^\[\]]++\]|\{[^{},.]*+[,.][^{}]*+\}")
-_SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "su"}
+SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "su"}
 _SCRIPTS = {"eval", "watch", "trap"}
 _WRAPPERS = names(
     "sudo doas env command builtin exec nohup nice ionice time timeout stdbuf setsid caffeinate xargs "
     "parallel busybox npx pnpx bunx uvx"
 )
 RUNNERS = names("uv poetry pipx pdm hatch pipenv npm pnpm yarn bun bundle conda mise pixi")
-_NOTABLE = KNOWN | _SHELLS | _SCRIPTS | _WRAPPERS | RUNNERS | {"python", "ssh", "flock"}
+_NOTABLE = KNOWN | SHELLS | _SCRIPTS | _WRAPPERS | RUNNERS | {"python", "ssh", "flock"}
 _OWN_VERBS = {"rm", "unlink"}
 """To pnpm, yarn and bun these name no program."""
 _SEARCHERS = {"grep", "rg", "echo", "printf"}
@@ -42,7 +42,7 @@ def script_of(program: str, arguments: list[str], step: Step) -> str | None:
         return " ".join(arguments[arguments.index(option) + 1 :])
     if program in ("source", ".") and arguments[:1] in ([UNKNOWN], ["/dev/stdin"]):
         return UNKNOWN
-    if program not in _SHELLS or arguments == ["--version"]:
+    if program not in SHELLS or arguments == ["--version"]:
         return None
     arguments = [each for before, each in pairwise(["", *arguments]) if not re.fullmatch(r"-\w*[oO]", before)]
     for at, each in enumerate(arguments):

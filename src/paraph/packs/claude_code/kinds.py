@@ -1,4 +1,4 @@
-"""What well-known programs do, as far as their arguments tell."""
+"""The `kinds` of a command: what its words say, whatever its consequence. Policies rely on these staying."""
 
 import re
 from collections.abc import Iterator
@@ -63,7 +63,7 @@ GIT_STEADY = names(
     "version whatchanged"
 )
 """Git's commands that move no ref and change no setting."""
-_GIT_OTHERS = names(
+GIT_COMMANDS = GIT_STEADY | names(
     "am apply archive bisect branch bundle checkout cherry cherry-pick clean clone commit config "
     "count-objects fetch format-patch fsck gc hash-object init lfs maintenance merge mv notes pull push "
     "rebase reflog remote reset restore revert rm sparse-checkout stash submodule subtree switch "
@@ -134,7 +134,7 @@ def _only_reads(program: str, arguments: list[str]) -> bool:
 
 def kinds_of_git(verb: str, arguments: list[str]) -> Iterator[Kind]:
     """For `git VERB ARGUMENTS`, a plain push apart."""
-    if verb not in GIT_STEADY | _GIT_OTHERS:
+    if verb not in GIT_COMMANDS:
         yield "unreadable"  # An alias can stand for anything.
     elif verb in ("subtree", "lfs") and "push" in arguments:
         yield "push"

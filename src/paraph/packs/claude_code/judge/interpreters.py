@@ -1,0 +1,60 @@
+"""Python, Node, Ruby and the like. Their code is not parsed: a few calls with literal arguments are found."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator
+
+from paraph.packs.claude_code.calls import Call
+from paraph.packs.claude_code.judge.files import revealed
+from paraph.packs.claude_code.judge.findings import Found, Script
+from paraph.packs.claude_code.judge.programs import only_shows, operands, values
+from paraph.packs.claude_code.judge.requests import sent_to
+from paraph.packs.claude_code.judge.scene import Scene
+from paraph.packs.claude_code.judge.scripts import by_name
+
+_TEXT = r"""\s*(?:os\.path\.expanduser\(|Path\()?(?P<quote>['"`])(?P<text>[^\n]{1,500}?)(?P=quote)"""
+_DELETES = r"\b(?:rmtree|os\.remove|unlink|unlinkSync|rmSync|rmdirSync|fs\.rm|rm_rf?|File\.delete)[( ]"
+_RUNS = r"\b(?:system|execSync|subprocess\.\w+)\("
+_RUNS_WORDS = r"\bsubprocess\.\w+\(\s*\[([^\]]{1,500})\]"
+_WRITES = r"\b(?:requests|httpx|axios|session|client)\.(?:post|put|patch|delete)\("
+_FETCH_WRITES = r"(?i)method['\"]?\s*[:=]\s*['\"](post|put|patch|delete)"
+_OPENS = r"\b(?:open|readFileSync|File\.read)\("
+_FRAMEWORKS = ("manage.py", "artisan", "console", "rails", "rake")
+
+
+def interpreter(scene: Scene, call: Call) -> Iterator[Found]:
+    if call.wraps:
+        return
+    given = call.arguments
+    code = values(given, "-c", "-e", "--eval", "-p", *["-r"] * (call.program == "php"))
+    file, *_ = operands(given, "-r --require --import --loader -W -X -I") or ["-"]
+    inline = bool(code) and (file == "-" or file in code)
+    if inline or file == "-":
+        yield from _code(scene, call, "\n".join(code) if inline else scene.input(call) or "")
+    elif os.path.basename(file) in _FRAMEWORKS or "/.bin/" in file:
+        yield Script(shlex.join([os.path.basename(file), *given[given.index(file) + 1 :]]))
+    elif not only_shows(given):
+        yield from by_name(os.path.basename(file), *operands(given[given.index(file) + 1 :])[:1])
+
+
+def _code(scene: Scene, call: Call, code: str) -> Iterator[Found]:
+    def literals(before: str) -> list[str]:
+        return [found["text"] for found in re.finditer(before + _TEXT, code)]
+
+    def paths(before: str) -> list[str]:
+        return [call.path(re.sub(r"^~", lambda _: scene.home, each)) for each in literals(before)]
+
+    if call.place.machine == "here":
+        yield from scene.losses.of_paths(paths(_DELETES))
+        yield from revealed(scene, paths(_OPENS))
+    yield from (Script(each) for each in literals(_RUNS))
+    for words in re.findall(_RUNS_WORDS, code):
+        yield Script(shlex.join(re.findall(r"""['"]([^'"]*)['"]""", words)))
+    addresses = literals(_WRITES) + (
+        literals(r"\b(?:fetch|Request)\(") if re.search(_FETCH_WRITES, code) else []
+    )
+    yield from sent_to([each for each in addresses if "://" in each])
+
+
+HANDLERS = dict.fromkeys(("python", "node", "ruby", "php", "tsx", "ts-node"), interpreter)

@@ -1,0 +1,106 @@
+"""The agent's files and repositories, which only the hook can see. Everything here only reads."""
+
+import glob
+import os
+import time
+from collections.abc import Iterator
+from itertools import islice
+
+MOST_FILES = 20_000
+_LONGEST_FILE = 2**20
+
+
+class CannotSee(Exception):
+    """The answer depends on the agent's files, and this process does not have them."""
+
+
+class Tree:
+    def __init__(self, deadline: float | None) -> None:
+        """With no deadline this is the server's view, in which every question raises `CannotSee`."""
+        self._deadline = deadline
+        self._answers: dict[tuple[str, ...], str | None] = {}
+
+    def seconds_left(self) -> float:
+        if self._deadline is None:
+            raise CannotSee
+        if (left := self._deadline - time.monotonic()) <= 0:
+            raise TimeoutError("reading the working tree took too long")
+        return left
+
+    def variable(self, name: str) -> str | None:
+        self.seconds_left()
+        return os.environ.get(name)
+
+    def text(self, path: str) -> str | None:
+        """The start of a regular file."""
+        self.seconds_left()
+        try:
+            if not os.path.isfile(path):
+                return None
+            with open(path, "rb") as file:
+                data = file.read(_LONGEST_FILE)
+        except (OSError, ValueError):
+            return None
+        encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        return data.decode(encoding, errors="replace").replace("\r\n", "\n")
+
+    def is_folder(self, path: str) -> bool:
+        self.seconds_left()
+        return os.path.isdir(path)
+
+    def existing(self, pattern: str) -> list[str]:
+        self.seconds_left()
+        if os.path.lexists(pattern):
+            return [pattern]
+        # The folders that exist are taken as they are, though their names may hold brackets.
+        folder = os.path.dirname(pattern)
+        while folder != os.path.dirname(folder) and not os.path.isdir(folder):
+            folder = os.path.dirname(folder)
+        names = glob.iglob(pattern[len(folder) :].lstrip("/"), root_dir=folder, recursive=True)
+        return sorted(os.path.join(folder, name) for name in islice(names, MOST_FILES))
+
+    def above(self, directory: str, *names: str) -> str | None:
+        """The nearest file with one of these names, in a folder or above it."""
+        self.seconds_left()
+        return next(
+            (path for up in parents(directory) for name in names if os.path.lexists(path := f"{up}/{name}")),
+            None,
+        )
+
+    def root(self, path: str) -> str | None:
+        """The top of the working tree that holds a path."""
+        return (found := self.above(path, ".git")) and os.path.dirname(found)
+
+    def git(self, directory: str, *arguments: str) -> str | None:
+        return self.output(directory, "git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments)
+
+    def output(self, directory: str, *command: str, statuses: tuple[int, ...] = (0,)) -> str | None:
+        """What a program that only reads prints, or None if it fails."""
+        left = self.seconds_left()
+        import subprocess
+
+        if (key := (directory, *command)) not in self._answers:
+            try:
+                done = subprocess.run(
+                    command,
+                    cwd=directory,
+                    env=os.environ | {"LC_ALL": "C"},
+                    stdin=subprocess.DEVNULL,
+                    capture_output=True,
+                    timeout=left,
+                )
+                self._answers[key] = os.fsdecode(done.stdout) if done.returncode in statuses else None
+            except (OSError, ValueError):
+                self._answers[key] = None
+        return self._answers[key]
+
+
+def parents(path: str) -> Iterator[str]:
+    """The path and the folders above it, without the root."""
+    while path.strip("/"):
+        yield path
+        path = os.path.dirname(path)
+
+
+def within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
