@@ -308,7 +308,7 @@ def test_a_broken_policy_blocks_even_an_everyday_command(laptop):
 
 def test_the_script_imports_only_the_standard_library():
     code = (
-        "import sys; before = set(sys.modules); import paraph.agents.hook, paraph.agents.hook_git;"
+        "import sys; before = set(sys.modules); import paraph.agents.hook, paraph.agents.hook.pushes;"
         "print({name.partition('.')[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "{'paraph'}\n"

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 
 from paraph import Action, Attachment, Facts, Gate, Intent, Row
-from paraph.packs.claude_code.places import kinds_of_paths, resolved
-from paraph.packs.claude_code.kinds import Kind
-from paraph.packs.claude_code.reading import Reading, read
+from paraph.agents.shell.places import kinds_of_paths, resolved
+from paraph.agents.shell.kinds import Kind
+from paraph.agents.shell.reading import Reading, read
 
 COMMAND = "run_command"
 TOOL = "use_tool"

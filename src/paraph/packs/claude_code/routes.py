@@ -10,7 +10,7 @@ from pydantic import Field
 
 from paraph import Conflict, Gate, Intent, Run, State
 from paraph.packs.claude_code.actions import COMMAND, TOOL, Call, Push, bound, why_unbound
-from paraph.packs.claude_code.reading import Asked, read
+from paraph.agents.shell.reading import Asked, read
 from paraph.sdk.actions import WAITING, NotFound, explain
 from paraph.sdk.pages import TheGate, needs, run_url
 from paraph.sdk.people import Principal

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Literal
 
-from paraph.packs.claude_code.shell import UNKNOWN
+from paraph.agents.shell.parser import UNKNOWN
 
 Kind = Literal[
     "push",

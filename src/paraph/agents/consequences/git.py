@@ -6,13 +6,13 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from paraph.packs.claude_code.calls import Call
-from paraph.packs.claude_code.judge.findings import Finding, Found, Loss, Script
-from paraph.packs.claude_code.judge.losses import finding
-from paraph.packs.claude_code.judge.programs import has, operands, values
-from paraph.packs.claude_code.judge.scene import Scene
-from paraph.packs.claude_code.kinds import GIT_COMMANDS
-from paraph.packs.claude_code.shell import UNKNOWN
+from paraph.agents.shell.calls import Call
+from paraph.agents.consequences.findings import Finding, Found, Loss, Script
+from paraph.agents.consequences.losses import finding
+from paraph.agents.consequences.programs import has, operands, values
+from paraph.agents.consequences.scene import Scene
+from paraph.agents.shell.kinds import GIT_COMMANDS
+from paraph.agents.shell.parser import UNKNOWN
 
 
 def git(scene: Scene, call: Call) -> Iterator[Found]:

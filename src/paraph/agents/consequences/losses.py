@@ -7,10 +7,10 @@ from fnmatch import translate
 from functools import cache
 from itertools import islice
 
-from paraph.packs.claude_code.judge.findings import Finding, Loss, Reason
-from paraph.packs.claude_code.judge.programs import listed
-from paraph.packs.claude_code.judge.tree import MOST_FILES, Tree, parents, within
-from paraph.packs.claude_code.shell import UNKNOWN
+from paraph.agents.consequences.findings import Finding, Loss, Reason
+from paraph.agents.consequences.programs import listed
+from paraph.agents.consequences.tree import MOST_FILES, Tree, parents, within
+from paraph.agents.shell.parser import UNKNOWN
 
 _TEMPORARY = ("/tmp", "/var/tmp", "/private/tmp", "/private/var/folders", "/dev/shm")
 _PROGRAM = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\0asm")
@@ -70,7 +70,9 @@ class Losses:
             return
         root = self._tree.root(path)
         if root is None:
-            found = self._unheld(path, path.removeprefix(self._directory), "outside_git")
+            folders = (os.path.realpath(each) for each in (self._directory, self._home))
+            start = next((each for each in folders if within(path, each)), os.path.dirname(path))
+            found = self._unheld(path, path.removeprefix(start), "outside_git")
         elif within(path, f"{root}/.git"):
             internal = not is_named(os.path.basename(path), "git_leftovers")
             found = self.history(root) if internal else iter(())

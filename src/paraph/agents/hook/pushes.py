@@ -26,6 +26,7 @@ _MEANINGS = {
 }
 _HEADS, _TAGS = "refs/heads/", "refs/tags/"
 _MOST_REFS = 500
+MOST_LISTED = 1000
 
 
 class _Unknowable(Exception):
@@ -107,7 +108,43 @@ class _Repository:
             "urls": [_without_secret(url) for url in urls or [remote]],
             "refs": refs,
             "subject": subject[:200],
+        } | self._contents(remote, refs)
+
+    def _contents(self, remote: str, refs: list[dict[str, Any]]) -> dict[str, Any]:
+        """The commits and files that the remote would gain and lose, going by what was last fetched."""
+        known = f"refs/remotes/{remote}/"
+        tips = {name: commit for name, commit, _ in self._listed(known)}
+        ranges, dropped = [], []
+        for ref in refs:
+            there = tips.get(known + ref["name"].removeprefix(_HEADS))
+            ranges += [(ref["commit"], there or f"--glob={known}*")] if ref["commit"] else []
+            if there and (ref["forced"] or not ref["commit"]):
+                dropped += self._log(there, "--not", *filter(None, [ref["commit"]]))[0]
+        commits, files = dict[str, None](), dict[str, str]()
+        for old in dict.fromkeys(old for _, old in ranges):
+            lines, changes = self._log(*(new for new, each in ranges if each == old), "--not", old)
+            commits |= dict.fromkeys(lines)
+            files |= changes
+        return {
+            "commits": [each.split("\t", 2) for each in list(commits)[:MOST_LISTED]],
+            "dropped": [each.split("\t", 2) for each in dropped[:MOST_LISTED]],
+            "files": [[name[-300:], files[name]] for name in sorted(files)[:MOST_LISTED]],
+            "counts": [len(commits), len(dropped), len(files)],
         }
+
+    def _log(self, *revisions: str) -> tuple[list[str], dict[str, str]]:
+        """Commits, newest first, and git's letter for each file that any of them changes."""
+        shape = ("--format=%x00%h%x09%an%x09%s", "--name-status", "--no-renames", "--no-relative", "--root", "-c")
+        output = self._git("-c", "core.quotePath=false", "log", "--no-show-signature", *shape, *revisions, "--")
+        commits, files = [], dict[str, str]()
+        for line in output.split("\n"):
+            if line.startswith("\0"):
+                commits.append(f"{line[1:240]}" + "\t" * (2 - line[:240].count("\t")))
+            elif line:
+                letters, _, name = line.partition("\t")
+                # A file that was added and then removed is still sent.
+                files[name] = "A" if letters[0] == "A" else files.get(name, letters[0])
+        return commits, files
 
     def _refs(self, flags: set[str], specs: list[str]) -> list[dict[str, Any]]:
         forced = "force" in flags

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from paraph.packs.claude_code.calls import Machine
+from paraph.agents.shell.calls import Machine
 
 Consequence = Literal[
     "push",

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Any
 
-from paraph.packs.claude_code.calls import Call
-from paraph.packs.claude_code.judge.findings import Finding, Found, Script
-from paraph.packs.claude_code.judge.programs import has, listed, only_shows, operands, values
-from paraph.packs.claude_code.judge.scene import Scene
-from paraph.packs.claude_code.shell import UNKNOWN
+from paraph.agents.shell.calls import Call
+from paraph.agents.consequences.findings import Finding, Found, Script
+from paraph.agents.consequences.programs import has, listed, only_shows, operands, values
+from paraph.agents.consequences.scene import Scene
+from paraph.agents.shell.parser import UNKNOWN
 
 _PACKAGE_VALUES = "--prefix -C --cwd --dir -w --workspace --filter -F --loglevel"
 _MAKE_VALUES = "-C --directory -f --file --makefile -I -o -W --justfile -d --working-directory"

@@ -4,12 +4,12 @@ import os
 import re
 from itertools import islice, product
 
-from paraph.packs.claude_code.calls import Call, Place, Walker
-from paraph.packs.claude_code.judge.losses import Losses
-from paraph.packs.claude_code.judge.programs import operands, values
-from paraph.packs.claude_code.judge.tree import Tree
-from paraph.packs.claude_code.shell import UNKNOWN, Part, Step, Word, split
-from paraph.packs.claude_code.wrappers import ASSIGNMENT
+from paraph.agents.shell.calls import Call, Place, Walker
+from paraph.agents.consequences.losses import Losses
+from paraph.agents.consequences.programs import operands, values
+from paraph.agents.consequences.tree import Tree
+from paraph.agents.shell.parser import UNKNOWN, Part, Step, Word, split
+from paraph.agents.shell.wrappers import ASSIGNMENT
 
 _MOST_WORDS = 2000
 _LONGEST_WORD = 2**17
@@ -49,6 +49,13 @@ class Scene(Walker):
         self.written: dict[str, str] = {}
         """The files that earlier steps write, where their text is known."""
         self._substitutions = 0
+        self._inherited: dict[str, str] = {}
+
+    def masked(self, text: str) -> str:
+        """With the environment's values, which may be secrets, turned back into their names."""
+        for value in sorted(self._inherited, key=len, reverse=True):
+            text = text.replace(value, f"${self._inherited[value]}")
+        return text
 
     def text(self, path: str) -> str | None:
         return self.written[path] if path in self.written else self.tree.text(path)
@@ -98,9 +105,11 @@ class Scene(Walker):
             return [place.directory]
         if (given := self.variables.get(name)) is not None and (any(given) or default is None):
             return given
+        if value := self.tree.variable(name):
+            self._inherited |= {each: name for each in [value, *value.split()] if len(each) > 5}
         usual = "/tmp" if name in ("TMPDIR", "TEMP", "TMP") else UNKNOWN
         return [
-            self.tree.variable(name) or (usual if default is None or "$" in default else default.strip("\"'"))
+            value or (usual if default is None or "$" in default else default.strip("\"'"))
         ]
 
     def _output(self, line: str, place: Place) -> list[str]:

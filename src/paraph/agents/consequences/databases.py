@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from paraph.packs.claude_code.calls import Call
-from paraph.packs.claude_code.judge.findings import Finding, Found
-from paraph.packs.claude_code.judge.programs import listed, operands, values
-from paraph.packs.claude_code.judge.requests import LOCAL, host_of
-from paraph.packs.claude_code.judge.scene import Scene
-from paraph.packs.claude_code.shell import UNKNOWN
+from paraph.agents.shell.calls import Call
+from paraph.agents.consequences.findings import Finding, Found
+from paraph.agents.consequences.programs import listed, operands, values
+from paraph.agents.consequences.requests import LOCAL, host_of
+from paraph.agents.consequences.scene import Scene
+from paraph.agents.shell.parser import UNKNOWN
 
 _NOT_CODE = r"(?s)--[^\n]*|/\*.*?\*/|'(?:[^']|'')*+'|\"[^\"]*+\"|`[^`]*+`"
 _READS = (

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from paraph.packs.claude_code.reading import read
+from paraph.agents.shell.reading import read
 
 
 def kinds(line):

@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 
-from paraph.agents.hook_git import look_up
+from paraph.agents.hook.pushes import look_up
 from tests.agents.repository import Repository, environment
 
 pytestmark = pytest.mark.needs("git")

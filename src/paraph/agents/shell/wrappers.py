@@ -5,8 +5,8 @@ import re
 import shlex
 from itertools import dropwhile, pairwise
 
-from paraph.packs.claude_code.kinds import KNOWN, names
-from paraph.packs.claude_code.shell import UNKNOWN, Step
+from paraph.agents.shell.kinds import KNOWN, names
+from paraph.agents.shell.parser import UNKNOWN, Step
 
 ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
 PATTERN = re.compile(r"[*?\0]|\[[^\[\]]++\]|\{[^{},.]*+[,.][^{}]*+\}")

@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
-from paraph.packs.claude_code.calls import Call, Place, Walker
-from paraph.packs.claude_code.kinds import GIT_STEADY, Kind, kinds_of, kinds_of_git
-from paraph.packs.claude_code.shell import UNKNOWN, Step
-from paraph.packs.claude_code.wrappers import PATTERN
+from paraph.agents.shell.calls import Call, Place, Walker
+from paraph.agents.shell.kinds import GIT_STEADY, Kind, kinds_of, kinds_of_git
+from paraph.agents.shell.parser import UNKNOWN, Step
+from paraph.agents.shell.wrappers import PATTERN
 
 _IDLE = {"echo", "ls", "pwd", "true", "set", "test", "["}
 _GIT_PLACES = re.compile(r"(GIT_(?!TRACE|TERMINAL_PROMPT|PAGER)\w+|HOME|XDG_CONFIG_HOME|PATH|CDPATH)\+?=")

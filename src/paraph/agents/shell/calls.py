@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import dropwhile
 from typing import Literal, NamedTuple
 
-from paraph.packs.claude_code.shell import DEEPEST, UNKNOWN, Step, split
-from paraph.packs.claude_code.wrappers import (
+from paraph.agents.shell.parser import DEEPEST, UNKNOWN, Step, split
+from paraph.agents.shell.wrappers import (
     ASSIGNMENT,
     PATTERN,
     RUNNERS,

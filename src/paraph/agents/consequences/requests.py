@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from paraph.packs.claude_code.calls import Call
-from paraph.packs.claude_code.judge.findings import Finding, Found
-from paraph.packs.claude_code.judge.programs import has, operands, values
-from paraph.packs.claude_code.judge.scene import Scene
-from paraph.packs.claude_code.shell import UNKNOWN
+from paraph.agents.shell.calls import Call
+from paraph.agents.consequences.findings import Finding, Found
+from paraph.agents.consequences.programs import has, operands, values
+from paraph.agents.consequences.scene import Scene
+from paraph.agents.shell.parser import UNKNOWN
 
 LOCAL = re.compile(
     r"(?i)|(.*\.)?localhost|127(\.\d+){3}|0\.0\.0\.0|\[?::1\]?|host\.docker\.internal|.*\.test"

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 
-from paraph.packs.claude_code.kinds import Kind
-from paraph.packs.claude_code.shell import UNKNOWN
+from paraph.agents.shell.kinds import Kind
+from paraph.agents.shell.parser import UNKNOWN
 
 READERS = ("Read", "Grep", "Glob")
 _LONGEST_PATH = 4096
@@ -33,13 +33,17 @@ def tool_paths(tool: str, input: Mapping[str, object], directory: str, home: str
     return min(paths), paths.union(*(resolved(each, pattern) for each in paths))
 
 
-def kinds_of_paths(paths: Iterable[str], guarded: Iterable[str], *, writing: bool) -> Iterator[Kind]:
+def kinds_of_paths(
+    paths: Iterable[str], guarded: Iterable[str], config: str | None, *, writing: bool
+) -> Iterator[Kind]:
+    """`config` is Claude Code's folder, if CLAUDE_CONFIG_DIR has moved it."""
+    settings = [_parts(each) for each in resolved(config, "settings.json")] if config else []
     folders = [_parts(each) for folder in guarded for each in resolved("/", folder)]
     for path in paths:
         parts = _parts(path)
         if any(len(parts) >= len(folder) and all(map(_matches, folder, parts)) for folder in folders):
             yield "workspace"
-        if writing and _SETTINGS.search(path):
+        if writing and (_SETTINGS.search(path) or parts in settings):
             yield "hook_settings"
 
 

@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Any, cast
 
-from paraph.packs.claude_code.calls import Call, Place
-from paraph.packs.claude_code.judge import databases, files, interpreters, requests, scripts
-from paraph.packs.claude_code.judge.findings import Consequence, Finding, Found, Script
-from paraph.packs.claude_code.judge.git import git
-from paraph.packs.claude_code.judge.programs import Programs, Table, has, listed, only_shows, operands
-from paraph.packs.claude_code.judge.scene import Scene
-from paraph.packs.claude_code.judge.tree import Tree
-from paraph.packs.claude_code.places import READERS, tool_paths
-from paraph.packs.claude_code.shell import UNKNOWN, Step
-from paraph.packs.claude_code.wrappers import ASSIGNMENT, SHELLS, name_of
+from paraph.agents.shell.calls import Call, Place
+from paraph.agents.consequences import databases, files, interpreters, requests, scripts
+from paraph.agents.consequences.findings import Consequence, Finding, Found, Script
+from paraph.agents.consequences.git import git
+from paraph.agents.consequences.programs import Programs, Table, has, listed, only_shows, operands
+from paraph.agents.consequences.scene import Scene
+from paraph.agents.consequences.tree import Tree
+from paraph.agents.shell.places import READERS, tool_paths
+from paraph.agents.shell.parser import UNKNOWN, Step
+from paraph.agents.shell.wrappers import ASSIGNMENT, SHELLS, name_of
 
 Handler = Callable[[Scene, Call], Iterator[Found]]
 
@@ -76,7 +76,7 @@ class _Judge:
         for call in scene.line(script.text, place, outer):
             self._calls += 1
             if self._calls > _MOST_CALLS:
-                yield Finding("unreadable", command=script.text[:200], script=name)
+                yield Finding("unreadable", command=scene.masked(script.text)[:200], script=name)
                 break
             if not self._reached(call):
                 continue
@@ -90,7 +90,7 @@ class _Judge:
                     yield from self.line(found, Place(directory, machine=machine), call, found.name or name)
                 # Scripts are full of variables that cannot be followed, and most of them are harmless.
                 elif not name or found.lost or found.consequence != "unreadable" or call.step.piped:
-                    yield found._replace(command=call.step.text, script=name)
+                    yield found._replace(command=scene.masked(call.step.text), script=name)
         if script.arguments and outer and outer.program not in ("source", "."):
             scene.variables = saved
         self._open.pop()
