@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Any, cast
 
-from paraph.agents.shell.calls import Call, Place
 from paraph.agents.consequences import databases, files, interpreters, requests, scripts
 from paraph.agents.consequences.findings import Consequence, Finding, Found, Script
 from paraph.agents.consequences.git import git
 from paraph.agents.consequences.programs import Programs, Table, has, listed, only_shows, operands
 from paraph.agents.consequences.scene import Scene
 from paraph.agents.consequences.tree import Tree
-from paraph.agents.shell.places import READERS, tool_paths
+from paraph.agents.shell.calls import Call, Place
 from paraph.agents.shell.parser import UNKNOWN, Step
+from paraph.agents.shell.places import READERS, tool_paths
 from paraph.agents.shell.wrappers import ASSIGNMENT, SHELLS, name_of
 
 Handler = Callable[[Scene, Call], Iterator[Found]]
@@ -136,9 +136,7 @@ class _Judge:
             call.place.machine == "remote"
             and not (known or call.wraps)
             and program not in listed("words.reads")
-        ):
-            yield Finding("infrastructure")
-        elif call.place.machine == "remote" and _changes_a_server(call, meaning):
+        ) or (call.place.machine == "remote" and _changes_a_server(call, meaning)):
             yield Finding("infrastructure")
 
     def _meant(self, call: Call, meaning: str) -> Iterator[Found]:

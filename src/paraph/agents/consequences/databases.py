@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from paraph.agents.shell.calls import Call
 from paraph.agents.consequences.findings import Finding, Found
 from paraph.agents.consequences.programs import listed, operands, values
 from paraph.agents.consequences.requests import LOCAL, host_of
 from paraph.agents.consequences.scene import Scene
+from paraph.agents.shell.calls import Call
 from paraph.agents.shell.parser import UNKNOWN
 
 _NOT_CODE = r"(?s)--[^\n]*|/\*.*?\*/|'(?:[^']|'')*+'|\"[^\"]*+\"|`[^`]*+`"

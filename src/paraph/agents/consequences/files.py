@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 
-from paraph.agents.shell.calls import Call
 from paraph.agents.consequences.findings import Finding, Found
 from paraph.agents.consequences.losses import is_named
 from paraph.agents.consequences.programs import has, listed, operands, values
 from paraph.agents.consequences.scene import Scene
 from paraph.agents.consequences.tree import within
-from paraph.agents.shell.places import resolved
+from paraph.agents.shell.calls import Call
 from paraph.agents.shell.parser import UNKNOWN
+from paraph.agents.shell.places import resolved
 
 SECRET_NAME = re.compile(
     r"(?i)secret|passw(or)?d|token|credential|(?<!public)(?<!publishable)[_-]key\b|apikey"

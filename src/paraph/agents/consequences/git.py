@@ -6,11 +6,11 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from paraph.agents.shell.calls import Call
 from paraph.agents.consequences.findings import Finding, Found, Loss, Script
 from paraph.agents.consequences.losses import finding
 from paraph.agents.consequences.programs import has, operands, values
 from paraph.agents.consequences.scene import Scene
+from paraph.agents.shell.calls import Call
 from paraph.agents.shell.kinds import GIT_COMMANDS
 from paraph.agents.shell.parser import UNKNOWN
 
@@ -168,5 +168,16 @@ class _Repository:
 
 _VERBS = {
     name.replace("_", "-"): getattr(_Repository, name)
-    for name in "reset checkout switch restore clean rm stash branch worktree update_ref".split()
+    for name in [
+        "reset",
+        "checkout",
+        "switch",
+        "restore",
+        "clean",
+        "rm",
+        "stash",
+        "branch",
+        "worktree",
+        "update_ref",
+    ]
 }

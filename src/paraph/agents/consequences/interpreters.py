@@ -5,13 +5,13 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from paraph.agents.shell.calls import Call
 from paraph.agents.consequences.files import revealed
 from paraph.agents.consequences.findings import Found, Script
 from paraph.agents.consequences.programs import only_shows, operands, values
 from paraph.agents.consequences.requests import sent_to
 from paraph.agents.consequences.scene import Scene
 from paraph.agents.consequences.scripts import by_name
+from paraph.agents.shell.calls import Call
 
 _TEXT = r"""\s*(?:os\.path\.expanduser\(|Path\()?(?P<quote>['"`])(?P<text>[^\n]{1,500}?)(?P=quote)"""
 _DELETES = r"\b(?:rmtree|os\.remove|unlink|unlinkSync|rmSync|rmdirSync|fs\.rm|rm_rf?|File\.delete)[( ]"

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from paraph.agents.shell.calls import Call
 from paraph.agents.consequences.findings import Finding, Found
 from paraph.agents.consequences.programs import has, operands, values
 from paraph.agents.consequences.scene import Scene
+from paraph.agents.shell.calls import Call
 from paraph.agents.shell.parser import UNKNOWN
 
 LOCAL = re.compile(

@@ -4,10 +4,10 @@ import os
 import re
 from itertools import islice, product
 
-from paraph.agents.shell.calls import Call, Place, Walker
 from paraph.agents.consequences.losses import Losses
 from paraph.agents.consequences.programs import operands, values
 from paraph.agents.consequences.tree import Tree
+from paraph.agents.shell.calls import Call, Place, Walker
 from paraph.agents.shell.parser import UNKNOWN, Part, Step, Word, split
 from paraph.agents.shell.wrappers import ASSIGNMENT
 
@@ -18,11 +18,54 @@ _VARIABLE = re.compile(r"(\w+|[@*])(?:\[[0@*]\])?(?:(:?[-=?])(.*))?", re.DOTALL)
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 # How many values follow each of find's tests. No other word of it is ever run.
 _FIND_TESTS = dict.fromkeys(
-    "( ) ! -not -o -or -a -and -empty -prune -depth -xdev -mount -true -false -readable -executable".split(),
+    [
+        "(",
+        ")",
+        "!",
+        "-not",
+        "-o",
+        "-or",
+        "-a",
+        "-and",
+        "-empty",
+        "-prune",
+        "-depth",
+        "-xdev",
+        "-mount",
+        "-true",
+        "-false",
+        "-readable",
+        "-executable",
+    ],
     0,
 ) | dict.fromkeys(
-    "-name -iname -path -ipath -wholename -regex -iregex -regextype -type -xtype -maxdepth -mindepth -size "
-    "-mtime -mmin -atime -amin -ctime -cmin -newer -newermt -user -group -perm -lname".split(),
+    [
+        "-name",
+        "-iname",
+        "-path",
+        "-ipath",
+        "-wholename",
+        "-regex",
+        "-iregex",
+        "-regextype",
+        "-type",
+        "-xtype",
+        "-maxdepth",
+        "-mindepth",
+        "-size",
+        "-mtime",
+        "-mmin",
+        "-atime",
+        "-amin",
+        "-ctime",
+        "-cmin",
+        "-newer",
+        "-newermt",
+        "-user",
+        "-group",
+        "-perm",
+        "-lname",
+    ],
     1,
 )
 _FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
@@ -108,9 +151,7 @@ class Scene(Walker):
         if value := self.tree.variable(name):
             self._inherited |= {each: name for each in [value, *value.split()] if len(each) > 5}
         usual = "/tmp" if name in ("TMPDIR", "TEMP", "TMP") else UNKNOWN
-        return [
-            value or (usual if default is None or "$" in default else default.strip("\"'"))
-        ]
+        return [value or (usual if default is None or "$" in default else default.strip("\"'"))]
 
     def _output(self, line: str, place: Place) -> list[str]:
         steps = [each for each in split(line, self.home)[0] if not each.scope]

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Any
 
-from paraph.agents.shell.calls import Call
 from paraph.agents.consequences.findings import Finding, Found, Script
 from paraph.agents.consequences.programs import has, listed, only_shows, operands, values
 from paraph.agents.consequences.scene import Scene
+from paraph.agents.shell.calls import Call
 from paraph.agents.shell.parser import UNKNOWN
 
 _PACKAGE_VALUES = "--prefix -C --cwd --dir -w --workspace --filter -F --loglevel"

@@ -63,7 +63,9 @@ class Hook:
         self._switches = {each for each in arguments if each in _SWITCHES}
         valued = (each for each in arguments if each not in _SWITCHES)
         words = [part for each in valued for part in (each.split("=", 1) if each[:2] == "--" else [each])]
-        options = {"--wait": str(WAIT_SECONDS), "--start": ""} | dict(zip(words[::2], words[1::2], strict=False))
+        options = {"--wait": str(WAIT_SECONDS), "--start": ""} | dict(
+            zip(words[::2], words[1::2], strict=False)
+        )
         if len(words) % 2 or options.keys() != {"--url", "--token-file", "--wait", "--start"}:
             raise HookError(USAGE.partition("\n")[0])
         if not options["--wait"].replace(".", "", 1).isdecimal():
@@ -79,7 +81,10 @@ class Hook:
             event = json.loads(data)
             name = event["hook_event_name"]
             if name not in ("PostToolBatch", "SessionEnd"):
-                use, call = _claim_note(event), self.call(event["tool_name"], event["tool_input"], event["cwd"])
+                use, call = (
+                    _claim_note(event),
+                    self.call(event["tool_name"], event["tool_input"], event["cwd"]),
+                )
         except (ValueError, KeyError, TypeError, AttributeError):
             raise HookError("Its input is not one of Claude Code's tool events.") from None
         if name == "PreToolUse":
@@ -134,24 +139,27 @@ class Hook:
             self._send("GET", f"/runs/{reply['run']}/wait?timeout={min(left, 60):.2f}")
         if allowed := reply["decision"] == "allow":
             claim = {"run": reply["run"], "attempt": reply["attempt"], "same": same, "session": session}
-            self._notes.write(use, claim | {"at": time.time(), "files": outcomes.marks(reply["files"])})
+            self._notes.write(
+                use, claim | {"at": time.time(), "files": outcomes.marks(call["directory"], reply["files"])}
+            )
         decision = {
             "hookEventName": "PreToolUse",
             "permissionDecision": "allow" if allowed else "deny",
             "permissionDecisionReason": reply["reason"],
         }
-        return {"hookSpecificOutput": decision} | ({"systemMessage": f"Sign: {reply['link']}"} if waits else {})
+        return {"hookSpecificOutput": decision} | (
+            {"systemMessage": f"Sign: {reply['link']}"} if waits else {}
+        )
 
     def _ask_or_fall_back(self, call: "Json", same: str) -> "Json":
         try:
             return self._ask(call, same)
         except ServerDown as down:
-            copy = self.kept_policy() if "--offline" in self._switches else {}
-            if self._workspace:
-                from paraph.agents.hook import local_server
+            from paraph.agents.hook import local_server
 
+            if self._workspace:
                 local_server.start(self._workspace)
-            if copy:
+            if "--offline" in self._switches and (copy := self.kept_policy()):
                 from paraph.agents.hook.offline import consult
 
                 verdict = consult(copy, call, self.deadline)[1]
@@ -174,15 +182,18 @@ class Hook:
         """The files are read afresh each time, so that a claim is made on what is there now."""
         self._report()
         asked = call | {"looks": True, "observe": "--observe" in self._switches}
+        asked["keeps_policy"] = "--offline" in self._switches
         reply = self._send("POST", "/claude-code/before", asked | {"held": self._held(same)})
         if reply["decision"] == "look":
             from paraph.agents.hook.assessment import Assessment
 
-            asked |= {"pushes": []} | Assessment.of_call(call, reply["programs"]).look(self.deadline)
+            asked |= Assessment.of_call(call, reply["programs"]).look(self.deadline)
             reply = self._send("POST", "/claude-code/before", asked | {"held": self._held(same)})
-        if reply["decision"] == "reuse" and (claim := self._notes.take(f"unused-{same}")):
+        if reply["decision"] == "reuse":
+            if not (claim := self._notes.take(f"unused-{same}")):
+                return self._ask(call, same)
             reply |= {"decision": "allow", "attempt": claim["attempt"]}
-        if "--offline" in self._switches:
+        if asked["keeps_policy"]:
             kept = self._notes.read("policy")
             if kept.get("digest") != reply["policy"] or time.time() - kept["at"] > 3600:
                 self.keep_policy()
@@ -196,7 +207,9 @@ class Hook:
         """Send each outcome that the server lacks, and give up the claims that no call will use."""
         for name in self._notes.names("unused-"):
             claim = self._notes.read(name)
-            over = claim and (time.time() - claim["at"] > _HOLD_SECONDS or ended_session == (claim["session"] or ""))
+            over = claim and (
+                time.time() - claim["at"] > _HOLD_SECONDS or ended_session == (claim["session"] or "")
+            )
             if over and self._notes.take(name):
                 self._notes.write(f"ended-{claim['run']}", outcomes.never_started(claim))
         for name in self._notes.names("ended-"):

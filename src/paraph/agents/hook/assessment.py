@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 from collections.abc import Mapping
 from functools import cached_property
 from hashlib import sha256
@@ -97,6 +98,21 @@ class Assessment:
         problems = (push["problem"] for push in pushes if push.get("problem"))
         return self.reading.unbound or missing or next(problems, None)
 
+    def as_two_calls(self) -> tuple[str, str] | None:
+        """The command, cut before the push that its earlier steps keep from being bound."""
+        push = self.reading.late_push
+        if not push or push.outer or push.step.scope or push.step.after not in ("&&", ";", "\n"):
+            return None
+        if self.intent["shell"] != "bash":
+            return None
+        source, directory = self._line.encode(errors="replace"), self.intent["directory"]
+        first, second = source[: push.step.start].decode(), source[push.step.start :].decode().strip()
+        first = first.rstrip(" \t\n\\").removesuffix("&&").removesuffix(";").rstrip(" \t\n\\")
+        alone = read(second, directory, self.intent["home"])
+        if alone.pushes and alone.pushes[0].directory == directory != push.place.directory:
+            second = f"cd {shlex.quote(push.place.directory)} && {second}"
+        return first, second
+
     def facts(self, workspace: str) -> Json:
         """`context.facts` to policy."""
         intent, reading = self.intent, self.reading
@@ -124,7 +140,11 @@ class Assessment:
 
 
 def _as_json(findings: list[Finding], directory: str, home: str) -> list[Json]:
-    starts = [(f"{real}/", mark) for each, mark in ((directory, ""), (home, "~/")) for real in (each, os.path.realpath(each))]
+    starts = [
+        (f"{real}/", mark)
+        for each, mark in ((directory, ""), (home, "~/"))
+        for real in (each, os.path.realpath(each))
+    ]
 
     def shown(text: str, longest: int = 300) -> str:
         text = next((mark + text[len(start) :] for start, mark in starts if text.startswith(start)), text)

@@ -30,7 +30,9 @@ def start(workspace: str) -> None:
         if not _locked(pid):
             return
         # The agent's project must not choose the code that the server runs.
-        kept = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "PARAPH_URL"))}
+        kept = {
+            name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "PARAPH_URL"))
+        }
         with (folder / "server.log").open("wb") as log:
             server = subprocess.Popen(
                 [sys.executable, "-P", "-m", "paraph", "-w", str(folder), "serve"],

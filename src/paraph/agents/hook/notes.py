@@ -45,8 +45,10 @@ class Notes:
 
 def stamp(workspace: str) -> str | None:
     """Changes whenever a workspace's policy does. None if this account cannot see the workspace."""
-    try:
-        with os.scandir(os.path.join(workspace, "policies")) as entries:
-            return repr(sorted((each.name, each.stat().st_size, each.stat().st_mtime_ns) for each in entries))
-    except OSError:
-        return None
+    walk = os.walk(os.path.join(workspace, "policies"), followlinks=True)
+    files = sorted(os.path.join(folder, name) for folder, _, names in walk for name in names)
+    rules = [
+        (each, os.stat(each)) for each in files if each.lower().endswith(".cedar") and os.path.exists(each)
+    ]
+    seen = os.path.exists(os.path.join(workspace, "paraph.toml"))
+    return repr([(each, status.st_size, status.st_ctime_ns) for each, status in rules]) if seen else None

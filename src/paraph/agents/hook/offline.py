@@ -24,15 +24,17 @@ def policy_copy(gate: "Gate", agent: str, programs: Mapping[str, Any]) -> Json:
     from paraph.gate.base import identify
 
     files = stamp(str(gate.workspace))
-    rules = [rule.text for rule in gate.catalog.policy().rules if any(map(rule.covers, _ACTIONS))]
-    text = "\n".join(rules)
+    policy = gate.catalog.policy()
+    text = "\n".join(rule.text for rule in policy.rules if any(map(rule.covers, _ACTIONS)))
     with gate.transaction() as tx:
         people = identify(tx, agent, None)
-    named = [name for name in gate.catalog.policy().actions if name in _ACTIONS or f'"{name}"' in text]
+    others = {name for name in policy.actions if f'"{name}"' in text} - set(_ACTIONS)
+    definitions = [gate.catalog.action(name).definition for name in _ACTIONS]
+    definitions += [each for each in gate.catalog.definitions() if each.name in others] if others else []
     copy = {
         "rules": text,
-        "definitions": [gate.catalog.definition(name).model_dump(mode="json") for name in named],
-        "people": [each.model_dump(mode="json") for each in people],
+        "definitions": [each.model_dump(mode="json") for each in definitions],
+        "people": [each.model_dump(mode="json", include={"id", "kind", "name", "roles"}) for each in people],
         "zone": gate.settings.zone,
         "programs": dict(programs),
         "workspace": str(gate.workspace),

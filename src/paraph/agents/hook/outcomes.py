@@ -14,8 +14,11 @@ _OUTPUT_KEPT = 4000
 _BLOCKED = r"PreToolUse:\w+ hook error|Permission to use \w+ .*denied|The user doesn't want to proceed with"
 
 
-def marks(paths: list[str]) -> dict[str, str | None]:
+def marks(directory: str, names: list[str]) -> dict[str, str | None]:
     """For each file, a text that changes when the file does. None if it is not there."""
+    paths = [
+        os.path.join(directory, os.path.expanduser(each) if each[:2] == "~/" else each) for each in names
+    ]
     found: dict[str, str | None] = dict.fromkeys(paths)
     for path in paths:
         if os.path.lexists(path):
@@ -47,5 +50,7 @@ def ended(claim: "Json", event: "Json") -> "Json":
         "unfinished": bool(event.get("is_interrupt") or told.get("interrupted")),
         "background": bool(told.get("backgroundTaskId") or event["tool_name"] == "Monitor"),
         "output": text.strip()[-_OUTPUT_KEPT:].encode(errors="replace").decode(),
-        "kept": sum(mark is not None and mark == before[path] for path, mark in marks(list(before)).items()),
+        "kept": sum(
+            mark is not None and mark == before[path] for path, mark in marks("/", list(before)).items()
+        ),
     }

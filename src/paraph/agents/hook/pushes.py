@@ -134,8 +134,17 @@ class _Repository:
 
     def _log(self, *revisions: str) -> tuple[list[str], dict[str, str]]:
         """Commits, newest first, and git's letter for each file that any of them changes."""
-        shape = ("--format=%x00%h%x09%an%x09%s", "--name-status", "--no-renames", "--no-relative", "--root", "-c")
-        output = self._git("-c", "core.quotePath=false", "log", "--no-show-signature", *shape, *revisions, "--")
+        shape = (
+            "--format=%x00%h%x09%an%x09%s",
+            "--name-status",
+            "--no-renames",
+            "--no-relative",
+            "--root",
+            "-c",
+        )
+        output = self._git(
+            "-c", "core.quotePath=false", "log", "--no-show-signature", *shape, *revisions, "--"
+        )
         commits, files = [], dict[str, str]()
         for line in output.split("\n"):
             if line.startswith("\0"):

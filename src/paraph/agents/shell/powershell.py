@@ -18,9 +18,21 @@ _TOKEN = re.compile(
     |(?P<broken>.)""",
     re.VERBOSE | re.DOTALL,
 )
-_PIECE = re.compile(r"""'((?:[^']|'')*+)'|\$\{?(?:env:)?(\w+)\}?|`(.)|([^'"$`]+|\$)|"((?:[^"`]|`.|"")*+)\"""", re.S)
+_PIECE = re.compile(
+    r"""'((?:[^']|'')*+)'|\$\{?(?:env:)?(\w+)\}?|`(.)|([^'"$`]+|\$)|"((?:[^"`]|`.|"")*+)\"""", re.S
+)
 _IN_QUOTES = re.compile(r"""()\$\{?(?:env:)?(\w+)\}?|`(.)|([^$`]+|\$)()""", re.DOTALL)
-_SWITCHES = ("recurse", "force", "whatif", "append", "raw", "file", "directory", "nonewline", "usebasicparsing")
+_SWITCHES = (
+    "recurse",
+    "force",
+    "whatif",
+    "append",
+    "raw",
+    "file",
+    "directory",
+    "nonewline",
+    "usebasicparsing",
+)
 _PROGRAMS = {
     name: program
     for program, names in {
@@ -80,7 +92,7 @@ def _word(text: str, pieces: re.Pattern[str] = _PIECE) -> str:
         else:
             parts.append(shlex.quote((literal.replace("''", "'") or escaped or plain).replace("\\", "/")))
     word = "".join(parts) or "''"
-    return re.sub(r"^'~(?=[/'])", "\"$HOME\"'", word)
+    return re.sub(r"^'~(?=[/'])", '"$HOME"\'', word)
 
 
 def _command(words: list[tuple[str, str]], piped: bool) -> str:

@@ -1,117 +1,166 @@
-"""The hook's two requests: before a tool call, and after one that was allowed."""
+"""The hook's requests: before a tool call, after one that was allowed, and for its copy of the policy."""
 
-import re
 from contextlib import suppress
-from functools import partial
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Request
 from pydantic import Field
 
 from paraph import Conflict, Gate, Intent, Run, State
-from paraph.packs.claude_code.actions import COMMAND, TOOL, Call, Push, bound, why_unbound
-from paraph.agents.shell.reading import Asked, read
-from paraph.sdk.actions import WAITING, NotFound, explain
+from paraph.packs.claude_code.actions import bound
+from paraph.packs.claude_code.contracts import Call, Push, added_programs
+from paraph.packs.claude_code.endings import After, lost_files, record
+from paraph.sdk.actions import WAITING, NotFound, explain, parse_intent
+from paraph.sdk.hook import Assessment, policy_copy
 from paraph.sdk.pages import TheGate, needs, run_url
 from paraph.sdk.people import Principal
 
 router = APIRouter(prefix="/api/v1/claude-code", tags=["claude-code"])
 
 Proposer = Annotated[Principal, needs("propose")]
+RunId = Annotated[str, Field(pattern=r"^\w{1,64}$")]
 _AGAIN = "Give the user this link. Once they have signed, make exactly the same call again."
 _JUST_RAN = "If it must run once more, wait a minute and call again."
-_PUSH_REFUSED = re.compile(
-    r"^ ! \[(remote )?rejected\]|^fatal: (Could not read from remote|Authentication failed)", re.MULTILINE
-)
+_SEEN = ("pushes", "findings")
+
+
+class Held(Intent):
+    run: RunId
+    attempt: str
 
 
 class Before(Call):
     tool: str
     input: dict[str, Any]
     pushes: tuple[Push, ...] | None = None
-    """Sent once the server has answered "look"."""
-    previous: Annotated[str, Field(pattern=r"^\w{1,64}$")] | None = None
+    """Sent, like `findings`, once the server has answered "look"."""
+    previous: RunId | None = None
     """The run for which the same call was last told to wait."""
+    held: Held | None = None
+    """A claim on the same call, which something else then blocked."""
+    looks: bool = False
+    """This hook can send `findings`. The first release could not."""
+    observe: bool = False
+    keeps_policy: bool = False
+
+
+class Asked(Intent):
+    directory: str
+    arguments: tuple[str, ...]
 
 
 class Reply(Intent):
-    decision: Literal["pass", "look", "wait", "deny", "allow"]
+    decision: Literal["pass", "look", "wait", "deny", "allow", "reuse"]
     reason: str = ""
     run: str | None = None
     link: str | None = None
     attempt: str | None = None
     pushes: tuple[Asked, ...] = ()
-
-
-class After(Intent):
-    run: str
-    attempt: str
-    failed: bool
-    unfinished: bool
-    output: str
+    programs: dict[str, Any] = {}  # noqa: RUF012
+    files: tuple[str, ...] = ()
+    """Those that an allowed call would lose, for the hook to check afterwards."""
+    policy: str | None = None
+    """The digest of the copy that the hook should have."""
 
 
 @router.post("/before")
 def before_tool_use(call: Before, gate: TheGate, caller: Proposer, request: Request) -> Reply:
     """Decide one of Claude Code's tool calls. "pass" leaves it to Claude Code's own permissions."""
-    fields = call.model_dump(mode="json", include=set(Call.model_fields))
-    pushes, unbound = call.pushes or (), None
-    if isinstance(command := call.input.get("command"), str):
-        unsandboxed = bool(call.input.get("dangerouslyDisableSandbox"))
-        action, fields = COMMAND, fields | {"command": command, "unsandboxed": unsandboxed}
-        reading = read(command, call.directory, call.home)
-        if reading.pushes and call.pushes is None:
-            return Reply(decision="look", pushes=tuple(reading.pushes))
-        unbound = why_unbound(reading, pushes)
-    else:
-        action, fields = TOOL, fields | {"tool": call.tool, "input": call.input}
-    proposal = fields | ({"pushes": [push.model_dump(mode="json") for push in pushes]} if pushes else {})
-    previous = _previous(gate, caller.id, call.previous, fields)
-    if previous is None and not gate.delegated.has_a_say(action, proposal, caller.id):
-        return Reply(decision="pass")
+    programs = added_programs(gate)
+    assessment = Assessment.of_call(call.model_dump(mode="json"), programs)
+    parse_intent(gate, assessment.action, assessment.intent)
+    pushes = tuple(Asked(**each._asdict()) for each in assessment.reading.pushes)
+    if (pushes and call.pushes is None) or (
+        call.looks and call.findings is None and assessment.evident is None
+    ):
+        return Reply(decision="look", pushes=pushes, programs=programs)
+    reply = _decide(gate, caller.id, call, assessment, request)
+    digest = policy_copy(gate, caller.id, programs)["digest"] if call.keeps_policy else None
+    return reply.model_copy(update={"policy": digest})
+
+
+def _decide(gate: Gate, caller: str, call: Before, assessment: Assessment, request: Request) -> Reply:
+    action, proposal = assessment.action, assessment.intent
+    if call.observe:
+        return Reply(decision="pass")  # OBSERVE
+    if call.held and (held := _still_held(gate, caller, call.held, assessment)):
+        reason = f"Signed: {run_url(request, held.id)}"
+        return Reply(decision="reuse", reason=reason, run=held.id, files=tuple(lost_files(held)))
+    previous = _same_call(gate, caller, call.previous, proposal)
     moved = (
-        previous and previous.brief and previous.brief.intent.get("pushes", []) != proposal.get("pushes", [])
+        previous and previous.brief and any(previous.brief.intent.get(n) != proposal.get(n) for n in _SEEN)
     )
+    if (previous is None or moved) and not gate.delegated.has_a_say(action, proposal, caller):
+        if previous and previous.state in WAITING:
+            with suppress(Conflict):
+                gate.cancel(previous.id, caller)
+        return Reply(decision="pass")
     if previous and not moved and previous.state in (State.CANCELLED, State.EXPIRED, State.STALE):
         run = previous  # It ended while the agent was away, which must hear why before it asks again.
     else:
-        replaced = _withdrawn(gate, previous, pushes) if previous and moved else None
-        run = gate.propose(action, proposal, proposer=caller.id, supersedes=replaced)
-    return _reply(gate, run, run_url(request, run.id), pushes, unbound)
+        replaced = _withdrawn(gate, previous, assessment) if previous and moved else None
+        run = gate.propose(action, proposal, proposer=caller, supersedes=replaced)
+        while run.state is State.FAILED:  # The agent has seen that failure, and is trying again.
+            run = gate.propose(action, proposal, proposer=caller, key=f"after-{run.id}")
+    return _reply(gate, run, run_url(request, run.id), assessment)
 
 
-def _previous(gate: Gate, caller: str, id: str | None, fields: dict[str, Any]) -> Run | None:
+def _same_call(gate: Gate, caller: str, id: str | None, proposal: dict[str, Any]) -> Run | None:
     try:
         run = gate.get(id) if id else None
     except NotFound:
         return None
+    fields = {name: value for name, value in proposal.items() if name not in _SEEN}
     same = run and run.brief and all(run.brief.intent.get(name) == value for name, value in fields.items())
     return run if run and same and run.proposer == caller else None
 
 
-def _withdrawn(gate: Gate, previous: Run, pushes: tuple[Push, ...]) -> str | None:
-    """The run whose card shows another commit, for the next card to replace. A signed one goes STALE."""
-    if previous.state is State.READY and previous.brief and previous.brief.precondition != bound(pushes):
+def _still_held(gate: Gate, caller: str, held: Held, assessment: Assessment) -> Run | None:
+    """The run whose claim this call may use, since the call that it was made for never started."""
+    run = _same_call(gate, caller, held.run, assessment.intent)
+    if run is None or run.brief is None or run.state is not State.EXECUTING:
+        return None
+    same = all(run.brief.intent.get(name) == assessment.intent.get(name) for name in _SEEN)
+    if same and gate.now() < run.brief.deadline and gate.delegated.renew(run.id, held.attempt):  # VERDICT
+        return run
+    record(gate, After(**dict(held), failed=True, unfinished=False, output="", started=False))
+    return None
+
+
+def _withdrawn(gate: Gate, previous: Run, assessment: Assessment) -> str | None:
+    """The run whose card is out of date, for the next card to replace. A signed one goes STALE."""
+    shown = previous.brief.precondition if previous.brief else None
+    if previous.state is State.READY and shown not in (None, bound(assessment)):
         with suppress(Conflict):
-            gate.delegated.claim(previous.id, previous.proposer, observed=bound(pushes))
+            gate.delegated.claim(previous.id, previous.proposer, observed=bound(assessment))
         previous = gate.get(previous.id)
     return previous.id if previous.state in WAITING or previous.state.finished else None
 
 
-def _reply(gate: Gate, run: Run, link: str, pushes: tuple[Push, ...], unbound: str | None) -> Reply:
+def _reply(gate: Gate, run: Run, link: str, assessment: Assessment) -> Reply:
     if run.state is State.READY:
         try:
-            claim = gate.delegated.claim(run.id, run.proposer, observed=bound(pushes))
+            claim = gate.delegated.claim(run.id, run.proposer, observed=bound(assessment))
         except Conflict:
             run = gate.get(run.id)
         else:
-            return Reply(decision="allow", reason=f"Signed: {link}", run=run.id, attempt=claim.attempt)
+            files = tuple(lost_files(run))
+            return Reply(
+                decision="allow", reason=f"Signed: {link}", run=run.id, attempt=claim.attempt, files=files
+            )
     reason = explain(run, link)
     if run.state in WAITING:
         return Reply(decision="wait", reason=f"{reason} {_AGAIN}", run=run.id, link=link)
-    if run.state is State.DENIED and run.reason and unbound:
-        reason = f"Not executed: the push cannot be shown on a card, as {unbound}. {run.reason.message}"
-    if run.state in (State.SUCCEEDED, State.FAILED):
+    if run.state is State.DENIED and run.reason and assessment.unbound:
+        reason = (
+            f"Not executed: the push cannot be shown on a card, as {assessment.unbound}. {run.reason.message}"
+        )
+        if run.reason.rules == ("claude-code-unbound-push",) and (calls := assessment.as_two_calls()):
+            reason = (
+                "Nothing was run. A push is signed with its commits, so they must exist first. Make these two "
+                f"calls, one after the other.\n\nFirst:\n{calls[0]}\n\nThen, as a command of its own:\n{calls[1]}"
+            )
+    if run.state is State.SUCCEEDED:
         reason = f"{reason} {_JUST_RAN}"
     return Reply(decision="deny", reason=reason, run=run.id)
 
@@ -119,27 +168,10 @@ def _reply(gate: Gate, run: Run, link: str, pushes: tuple[Push, ...], unbound: s
 @router.post("/after")
 def after_tool_use(told: After, gate: TheGate, caller: Proposer) -> Run:
     """Record how an allowed call ended. A command that failed may have done part of its work."""
-    report = partial(gate.delegated.report, told.run, told.attempt)
-    if told.unfinished:
-        run = report("UNKNOWN", message="It was interrupted, or went on in the background.")
-    elif not told.failed:
-        run = report(result={"output": told.output})
-    elif _PUSH_REFUSED.search(told.output) and _lone_push(gate.get(told.run)):
-        run = report("FAILED", message=told.output[-1500:])
-    else:
-        run = report(
-            "UNKNOWN", message=f"It ended with an error, perhaps part of the way. {told.output[-1500:]}"
-        )
-    # The agent has seen this outcome, so the same command later is a new run.
-    return gate.wait(run.id, 0)
+    return record(gate, told)
 
 
-def _lone_push(run: Run) -> bool:
-    """Whether the command does nothing but send one ref to one place."""
-    if (
-        run.brief is None
-        or run.brief.facts.get("programs") != ["git"]
-        or run.brief.facts["kinds"] != ["push"]
-    ):
-        return False
-    return [len(push["refs"]) * len(push["urls"]) for push in run.brief.intent["pushes"]] == [1]
+@router.get("/policy")
+def copy_of_policy(gate: TheGate, caller: Proposer) -> dict[str, Any]:
+    """The rules for this agent's calls, so that its hook can tell which need nobody while the server is down."""
+    return policy_copy(gate, caller.id, added_programs(gate))
