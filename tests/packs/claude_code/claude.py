@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class _Model(BaseHTTPRequestHandler):
-    """Answers as the Messages API does. `server.script` is a generator: it yields calls and is sent results."""
+    """Answers as the Messages API does. `server.script` yields tool calls, and is sent their results."""
 
     def do_POST(self):
         asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

@@ -59,6 +59,9 @@ def laptop(served, tmp_path):
     served.repository = Repository(tmp_path)
     served.hook = Hooked(served.server.url, served.token_file, served.repository.path)
     served.box.set_policy("")
+    for name in ("notes.txt", "筆記.txt", "docs/plan.md"):
+        (served.repository.path / name).parent.mkdir(exist_ok=True)
+        (served.repository.path / name).write_text("The only copy.")
     with mock.patch.dict("os.environ", environment(tmp_path), clear=True):
         yield served
 
@@ -82,7 +85,7 @@ def test_other_calls_are_left_to_claude_code_and_leave_no_trace(laptop):
     [
         ("npm test && git push", "push"),
         ("cd dist; npm publish", "publish"),
-        ("echo $(rm -rf build)", "delete"),
+        ("echo $(rm -rf docs)", "loss"),
         ("terraform plan && terraform apply", "infrastructure"),
         ("cat install.sh | sh", "unreadable"),
     ],
@@ -225,7 +228,10 @@ def test_a_signature_does_not_cover_leaving_the_sandbox(laptop):
 
 def test_a_card_warns_of_a_step_that_could_move_the_branch(laptop):
     assert "could still move" in laptop.rows(laptop.hook.before("./release.sh && git push"))["Impact"]
-    assert laptop.rows(laptop.hook.before("git status; echo go && git push"))["Impact"] == "pushes"
+    assert (
+        laptop.rows(laptop.hook.before("git status; echo go && git push"))["Impact"]
+        == "pushes 1 commit, 0 files"
+    )
 
 
 def test_a_request_for_changes_reaches_the_agent_before_it_asks_again(laptop):
@@ -308,7 +314,7 @@ def test_a_broken_policy_blocks_even_an_everyday_command(laptop):
 
 def test_the_script_imports_only_the_standard_library():
     code = (
-        "import sys; before = set(sys.modules); import paraph.agents.hook, paraph.agents.hook.pushes;"
+        "import sys; before = set(sys.modules); import paraph.agents.hook;"
         "print({name.partition('.')[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "{'paraph'}\n"

@@ -49,7 +49,7 @@ def judge_command(
 
 
 def judge_tool(tool: str, input: dict[str, Any], directory: str, home: str, tree: Tree) -> list[Finding]:
-    """Editing the project's files is the agent's job, so only credentials and the machine's own files count."""
+    """Editing the project's files is the agent's job, so only credentials and the machine's files count."""
     scene, (_, paths) = Scene(tree, directory, home), tool_paths(tool, input, directory, home)
     if tool == "Glob":
         return []
@@ -173,7 +173,7 @@ def _writes(operator: str, file: str) -> bool:
 
 
 def _changes_a_server(call: Call, meaning: str | None) -> bool:
-    """On another machine nothing can be looked at, so a known program passes only where it is known to read."""
+    """Nothing on another machine can be looked at, so only what is known to read passes."""
     if call.wraps or call.program in databases.HANDLERS or call.program in requests.HANDLERS:
         return False
     if call.program in ("sed", "find"):

@@ -142,7 +142,7 @@ def remove(scene: Scene, call: Call) -> Iterator[Found]:
 def find(scene: Scene, call: Call) -> Iterator[Found]:
     if "-delete" in call.arguments:
         paths = scene.paths(call, scene.found(call.arguments, call.place))
-        # It removes a folder only when that is empty. A start that stands for all it holds is not known to be.
+        # It removes only empty folders. But where its tests are not understood, the start stands for all.
         exact = set(paths) != set(scene.paths(call, call.arguments[:1]))
         yield from scene.losses.of_paths(each for each in paths if not (exact and scene.tree.is_folder(each)))
 

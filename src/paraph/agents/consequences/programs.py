@@ -82,7 +82,7 @@ def matches(pattern: str, arguments: Sequence[str]) -> bool:
 
 
 def has(arguments: Sequence[str], *options: str) -> bool:
-    """Whether one of the options is given. `-f` is found in `-rf`, and `-o=json` in `-o json` and `-ojson`."""
+    """Whether an option is given. `-f` is found in `-rf`, and `-o=json` in `-o json` and `-ojson`."""
     for at, given in enumerate(arguments):
         if given == "--":
             break

@@ -14,9 +14,10 @@ LOCAL = re.compile(
 )
 _WRITES = ("POST", "PUT", "PATCH", "DELETE", "PURGE")
 _CURL_VALUES = (
-    "-X --request -H --header -d --data --data-raw --data-binary --data-urlencode --json -F --form -T -o --output "
-    "--upload-file -u --user -w --write-out -A -b --cookie -c -e -m --max-time --connect-timeout --retry -x -D "
-    "--cacert --cert --key --resolve --proxy --unix-socket --retry-delay -K --user-agent --cookie-jar"
+    "-X --request -H --header -d --data --data-raw --data-binary --data-urlencode --json -F --form -T -o "
+    "--upload-file -u --user -w --write-out -A -b --cookie -c -e -m --max-time --connect-timeout --retry "
+    "--cacert --cert --key --resolve --proxy --unix-socket --retry-delay -K --user-agent "
+    "--cookie-jar --output -x -D"
 )
 _SEARCHES = re.compile(r"/(_search|_count|_msearch|search|query)/?(\?|$)")
 

@@ -17,7 +17,8 @@ from paraph.agents.shell.parser import UNKNOWN
 _PACKAGE_VALUES = "--prefix -C --cwd --dir -w --workspace --filter -F --loglevel"
 _MAKE_VALUES = "-C --directory -f --file --makefile -I -o -W --justfile -d --working-directory"
 _RULE = re.compile(
-    r"(?m)^@?([^\s#:=][^\n#:=]*(?:=[^\n:]*)?)::?(?!=)([^\n#]*).*\n((?:[ \t].*\n|\n|#.*\n|(?:if|else|endif).*\n)*)"
+    r"(?m)^@?([^\s#:=][^\n#:=]*(?:=[^\n:]*)?)::?(?!=)([^\n#]*).*\n"
+    r"((?:[ \t].*\n|\n|#.*\n|(?:if|else|endif).*\n)*)"
 )
 _SETTING = re.compile(r"(?m)^(?:export +|override +)?([\w.-]+) *([:?+!]*)= *(.*)$")
 _REFERENCE = re.compile(r"\$\$|\$[(]([^$()]*)[)]|\$\{([^${}]*)\}|\$([@<^*])|\{\{\s*([^{}]*?)\s*\}\}")

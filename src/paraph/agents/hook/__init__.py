@@ -117,7 +117,8 @@ class Hook:
         }
 
     def _before(self, call: "Json", use: str, session: str | None) -> "Json | None":
-        same = f"{crc32(json.dumps([call['directory'], call['input'].get('command') or call['input']]).encode()):08x}"
+        identity = [call["directory"], call["input"].get("command") or call["input"]]
+        same = f"{crc32(json.dumps(identity).encode()):08x}"
         call |= self._notes.read(f"waiting-{same}")
         while True:
             reply = self._ask_or_fall_back(call, same)
@@ -175,8 +176,8 @@ class Hook:
         workspace = self._workspace or os.path.dirname(self._token_file)
         if not os.path.exists(os.path.join(workspace, "paraph.toml")):
             return "Ask the user to start `paraph serve`, or to tell whoever runs that server."
-        log = f" {workspace}/server.log says why it did not start." if self._workspace else ""
-        return f"Ask the user to start `paraph serve`, with: paraph -w {shlex.quote(workspace)} serve{log and '.'}{log}"
+        log = f"It did not start by itself: see {workspace}/server.log. " * bool(self._workspace)
+        return f"{log}Ask the user to start `paraph serve`, with: paraph -w {shlex.quote(workspace)} serve"
 
     def _ask(self, call: "Json", same: str) -> "Json":
         """The files are read afresh each time, so that a claim is made on what is there now."""

@@ -1,4 +1,4 @@
-"""Asking a copy of the policy, for `paraph explain` and for a hook whose server is down. It grants nothing."""
+"""Asking a copy of the policy, for `paraph explain` and a hook whose server is down. It grants nothing."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime

@@ -151,7 +151,7 @@ class _Reader:
                 self._branching, self._cases = True, (*self._cases, (step.words[-1], []))
                 step = self._end(step, ";")
             elif token == ")":  # It ends a pattern of `case`, or a function's name.
-                if self._cases and not step.words[1:2] == ["("]:
+                if self._cases and step.words[1:2] != ["("]:
                     self._cases = (*self._cases[:-1], (self._cases[-1][0], step.words))
                 step = Step(self._scope, "?")
             elif (step.words[:1], word) == (["function"], "{") or (step.words[:-1], word) == (["for"], "do"):

@@ -157,8 +157,9 @@ def _reply(gate: Gate, run: Run, link: str, assessment: Assessment) -> Reply:
         )
         if run.reason.rules == ("claude-code-unbound-push",) and (calls := assessment.as_two_calls()):
             reason = (
-                "Nothing was run. A push is signed with its commits, so they must exist first. Make these two "
-                f"calls, one after the other.\n\nFirst:\n{calls[0]}\n\nThen, as a command of its own:\n{calls[1]}"
+                "Nothing was run. A push is signed with its commits, so they must exist first. "
+                f"Make these two calls, one after the other.\n\nFirst:\n{calls[0]}\n\n"
+                f"Then, as a command of its own:\n{calls[1]}"
             )
     if run.state is State.SUCCEEDED:
         reason = f"{reason} {_JUST_RAN}"
@@ -173,5 +174,5 @@ def after_tool_use(told: After, gate: TheGate, caller: Proposer) -> Run:
 
 @router.get("/policy")
 def copy_of_policy(gate: TheGate, caller: Proposer) -> dict[str, Any]:
-    """The rules for this agent's calls, so that its hook can tell which need nobody while the server is down."""
+    """The rules for this agent's calls, by which its hook decides while the server is down."""
     return policy_copy(gate, caller.id, added_programs(gate))
