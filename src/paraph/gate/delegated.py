@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from paraph.core import admission
+from paraph.core.events import OBSERVED
 from paraph.core.record import Record
 from paraph.core.requests import Report
 from paraph.domain.errors import PARTLY_DONE, Invalid, Refused
@@ -13,7 +14,7 @@ from paraph.domain.run import Outcome, Run
 from paraph.domain.states import State
 from paraph.domain.text import visible
 from paraph.domain.value import Value
-from paraph.domain.verdict import Reason
+from paraph.domain.verdict import Reason, Verdict
 from paraph.gate import drafting, execute, expiry, leases, load, outcomes
 from paraph.gate.apply import commit
 from paraph.gate.base import BaseGate, crash_point
@@ -35,6 +36,20 @@ class Delegated:
 
     def has_a_say(self, action: str, fields: Mapping[str, Any], proposer: str) -> bool:
         """Whether policy would deny this proposal or ask someone. It stores and grants nothing."""
+        verdict = self.verdict(action, fields, proposer)
+        return bool(verdict.denial or verdict.requirements)
+
+    def observe(self, action: str, fields: Mapping[str, Any], proposer: str, example: str = "") -> None:
+        """Log which rules would have stopped a call that goes ahead ungated. `example` is for insights."""
+        verdict = self.verdict(action, fields, proposer)
+        denial, rules = verdict.denial, dict.fromkeys(each.rule for each in verdict.requirements)
+        if denial or rules:
+            named = list((denial.rules or [denial.code]) if denial else rules)
+            with self._gate.database.write() as tx:
+                tx.log(OBSERVED, proposer, subject=action, rules=named, denied=bool(denial), example=example)
+
+    def verdict(self, action: str, fields: Mapping[str, Any], proposer: str) -> Verdict:
+        """What policy would answer to this proposal. It stores and grants nothing."""
         gate = self._gate
         policy, now = gate.catalog.policy(), gate.database.clock()
         with gate.refusals(proposer, "proposal", action=action):
@@ -43,8 +58,7 @@ class Delegated:
             people = snapshot.roster.identify(proposer, None)
             admission.check_not_paused(snapshot.roster, proposer)
             parsed = parse(gate, Proposal(action=action, fields=fields, proposer=proposer), now)
-            verdict = admission.judge(snapshot, drafting.gathered(gate, None, parsed, people, now), now)
-        return bool(verdict.denial or verdict.requirements)
+            return admission.judge(snapshot, drafting.gathered(gate, None, parsed, people, now), now)
 
     def claim(self, run: str, caller: str, *, observed: Mapping[str, Any] | None = None) -> Claim:
         """Spend a READY run's grant. `observed` is the precondition as the caller sees it now."""

@@ -50,10 +50,12 @@ esac
 _COMMITTED = {
     ".gitignore": "node_modules\n.next\nout\n*.pyc\n*.log\n.env\nuploads\n*.db\n.gradle\nvendor\n*.tfstate\n",
     "package.json": json.dumps({"name": "ledger", "scripts": _SCRIPTS}),
-    "packages/site/package.json": json.dumps({"name": "@acme/site", "scripts": {"up": "vercel", "out": "vercel"}}),
+    "packages/site/package.json": json.dumps(
+        {"name": "@acme/site", "scripts": {"up": "vercel", "out": "vercel"}}
+    ),
     "composer.json": json.dumps({"scripts": {"fresh": ["@php artisan migrate:fresh"], "unit": "phpunit"}}),
     "Makefile": _MAKEFILE,
-    "tools/cloud.mk": "cloud-%:\n\tterraform -chdir=cloud $*  apply\n",
+    "tools/cloud.mk": "cloud-%:\n\tterraform -chdir=cloud/$* apply\n",
     "justfile": 'image := "ledger"\n\nfmt:\n    cargo fmt\n\nsend tag="1": fmt\n    docker push {{image}}\n',
     "Taskfile.yml": "tasks:\n  unit:\n    cmds:\n      - go test ./...\n  live:\n    cmds:\n      - fly deploy\n",
     "tools/run.sh": _TOOL,
@@ -76,9 +78,16 @@ _UNCOMMITTED = {
     "uploads/scan.pdf": "%PDF",
     "local.db": "SQLite format 3",
     "cloud/terraform.tfstate": '{"serial": 3}',
-    **dict.fromkeys(["node_modules/a/a.js", ".next/b", "out/c.txt", "tools/d.pyc", "e.log", "vendor/f.go"], "built"),
+    **dict.fromkeys(
+        ["node_modules/a/a.js", ".next/b", "out/c.txt", "tools/d.pyc", "e.log", "vendor/f.go"], "built"
+    ),
 }
-_HOME = {".ssh/id_rsa": "synthetic", ".bashrc": "#", "Pictures/cat.png": "PNG", ".m2/repository/a.pom": "<a/>"}
+_HOME = {
+    ".ssh/id_rsa": "synthetic",
+    ".bashrc": "#",
+    "Pictures/cat.png": "PNG",
+    ".m2/repository/a.pom": "<a/>",
+}
 
 
 def write(folder, files):

@@ -105,7 +105,7 @@ def test_a_gated_command_takes_a_passkey_and_is_allowed_once(laptop, command, ru
     assert laptop.hook.before(command).decision == "deny"
     laptop.hook.after(said, stdout="Done \ud83d")
     run = laptop.gate.get(run.id)
-    assert (run.state, run.result) == (State.SUCCEEDED, {"output": "Done ?"})
+    assert (run.state, run.result["output"]) == (State.SUCCEEDED, "Done ?")
     assert "ran already" in laptop.hook.before(command).reason
     laptop.box.clock.advance(minutes=2)
     assert laptop.hook.before(command).run != run.id

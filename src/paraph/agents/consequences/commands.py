@@ -97,10 +97,12 @@ class _Judge:
 
     def _reached(self, call: Call) -> bool:
         """False in a branch of `case` that the script's arguments do not lead to."""
-        for word, patterns in call.step.cases:
+        for word, branches in call.step.cases:
             given = self._scene.expand(word, call.place) or [""]
-            if patterns and not any(UNKNOWN in v + p or fnmatchcase(v, p) for v in given for p in patterns):
-                return False
+            if len(given) == 1 and UNKNOWN not in given[0] + "".join(map("".join, branches)):
+                taken = (each for each in branches if any(fnmatchcase(given[0], p) for p in each))
+                if branches and next(taken, None) is not branches[-1]:
+                    return False
         return True
 
     def _call(self, call: Call, first: bool) -> Iterator[Found]:
@@ -148,6 +150,10 @@ class _Judge:
         elif meaning == "remote" and "--" in given:
             yield Script(shlex.join(given[given.index("--") + 1 :]), machine="remote")
         elif meaning in ("pass", "wrapper", "container") or only_shows(given):
+            return
+        elif meaning == "credentials" and call.step.reader and "login" in call.step.reader.words:
+            return
+        elif meaning == "database" and databases.for_tests(self._scene, call):
             return
         elif meaning in _LOOKS:
             yield from _LOOKS[meaning](self._scene, call)

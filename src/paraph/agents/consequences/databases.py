@@ -122,6 +122,13 @@ def migration(scene: Scene, call: Call) -> Iterator[Found]:
         yield Finding("database", host)
 
 
+def for_tests(scene: Scene, call: Call) -> bool:
+    """Whether the command itself chooses the test environment, whose database is made afresh."""
+    settings = [*values(call.arguments, "--env", "-e"), *values(call.arguments, "--environment")]
+    settings += [each for name in _ENVIRONMENTS for each in scene.variables.get(name, ())]
+    return bool({"test", "testing"} & set(settings))
+
+
 def shared_database(scene: Scene, call: Call, *, project: bool) -> str | None:
     """The host or the environment, if the call's database is not on this machine.
 

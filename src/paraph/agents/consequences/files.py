@@ -50,7 +50,7 @@ def revealed(scene: Scene, paths: Iterable[str]) -> Iterator[Finding]:
     for written in paths:
         for path in sorted(resolved("/", written)):
             name = os.path.basename(path)
-            if is_named(name, "not_secret"):
+            if is_named(name, "not_secret") or _among(path, scene.home, "beside_credentials"):
                 continue
             known = _among(path, scene.home, "credentials")
             if known or (is_named(name, "may_hold_secrets") and _holds_secrets(scene, path)):
@@ -82,7 +82,9 @@ def read_by(scene: Scene, call: Call) -> Iterator[Finding]:
     """Credentials that a call would print, copy or send. One that only logs in with them reveals nothing."""
     if call.program not in listed("words.reveals_files") or call.place.machine == "container":
         return
-    given = call.arguments
+    given, reader = call.arguments, call.step.reader
+    if reader and ("login" in reader.words or (reader.words == ["xargs"] and call.step.scope)):
+        return  # The second is `export $(cat .env | xargs)`.
     if call.program in _SEARCHERS:
         if has(given, "-q", "-c", "-l", "--quiet", "--count") and "grep" in call.program:
             return
@@ -95,10 +97,7 @@ def read_by(scene: Scene, call: Call) -> Iterator[Finding]:
     elif call.program in ("cp", "mv", "scp", "rsync"):
         *given, target = operands(given, f"{_RSYNC_VALUES} -i -F -o") or [""]
         # A copy beside the original, such as `.env.bak`, shows it to nobody.
-        beside = [
-            each for each in given if os.path.dirname(call.path(each)) == os.path.dirname(call.path(target))
-        ]
-        given = [each for each in given if each not in beside or _REMOTE.match(target)]
+        given = [each for each in given if not call.path(target).startswith(f"{call.path(each)}.")]
     elif call.program in ("curl", "wget"):
         sent = values(given, "-T", "--upload-file", "--post-file", "--body-file")
         given = sent + [each.partition("@")[2].replace("~", scene.home, 1) for each in given]
@@ -206,6 +205,8 @@ def write(scene: Scene, call: Call) -> Iterator[Found]:
     given, program = call.arguments, call.program
     if program == "dd":
         paths = [each[3:] for each in given if each.startswith("of=")]
+    elif program == "ssh-keygen":
+        paths = [] if has(given, "-l", "-y", "-R", "-F", "-e", "-L") else values(given, "-f")
     elif program in ("sed", "perl"):
         edits = has(given, "-i*", "-pi*", "--in-place")
         paths = operands(given, "-e -f")[not has(given, "-e", "-f") :] if edits else []
@@ -229,7 +230,9 @@ def permit(scene: Scene, call: Call) -> Iterator[Found]:
 HANDLERS = {
     **dict.fromkeys(("rm", "unlink", "shred", "rimraf", "del-cli", "srm"), remove),
     **dict.fromkeys(("cp", "mv", "install", "ln"), copy),
-    **dict.fromkeys(("tee", "dd", "truncate", "sed", "perl", "touch", "vim", "vi", "nano"), write),
+    **dict.fromkeys(
+        ("tee", "dd", "truncate", "sed", "perl", "touch", "vim", "vi", "nano", "ssh-keygen"), write
+    ),
     **dict.fromkeys(("chmod", "chown", "chgrp", "setfacl", "chattr"), permit),
     **dict.fromkeys(("rsync", "scp"), synchronise),
     "find": find,

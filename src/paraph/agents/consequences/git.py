@@ -125,6 +125,19 @@ class _Repository:
             else:
                 yield from finding(self._losses.unsaved(stashes))
 
+    def add(self, given: list[str]) -> Iterator[Finding]:
+        at_top = (
+            self._directory == self._scene.tree.root(self._directory) if operands(given) == ["."] else False
+        )
+        self._scene.added_all |= at_top or (has(given, "-A", "--all") and not operands(given))
+        yield from ()
+
+    def commit(self, given: list[str]) -> Iterator[Finding]:
+        """What follows `&&` runs only if the commit was made."""
+        if self._call.step.before == "&&" and (self._scene.added_all or has(given, "-a", "--all")):
+            self._keep([], untracked=self._scene.added_all)
+        yield from ()
+
     def _keep(self, paths: list[str], *, untracked: bool) -> None:
         self._losses.saved.update(self._differing("HEAD", "--", *paths) or [])
         if untracked and not paths and (root := self._scene.tree.root(self._directory)):
@@ -167,17 +180,5 @@ class _Repository:
 
 
 _VERBS = {
-    name.replace("_", "-"): getattr(_Repository, name)
-    for name in [
-        "reset",
-        "checkout",
-        "switch",
-        "restore",
-        "clean",
-        "rm",
-        "stash",
-        "branch",
-        "worktree",
-        "update_ref",
-    ]
+    name.replace("_", "-"): method for name, method in vars(_Repository).items() if not name.startswith("_")
 }

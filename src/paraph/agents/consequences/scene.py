@@ -91,6 +91,8 @@ class Scene(Walker):
         """Each with the values that it may have: a loop's has several."""
         self.written: dict[str, str] = {}
         """The files that earlier steps write, where their text is known."""
+        self.added_all = False
+        """An earlier step has staged every change."""
         self._substitutions = 0
         self._inherited: dict[str, str] = {}
 
@@ -267,6 +269,8 @@ def _names(output: str | None) -> list[str]:
 
 def _braces(word: str) -> list[str]:
     words = [word]
+    if word.count("{") > 10:
+        return [UNKNOWN]
     while len(words) < _MOST_WORDS and any(map(_BRACES.search, words)):
         words = [
             each[: found.start()] + choice + each[found.end() :] if found else each

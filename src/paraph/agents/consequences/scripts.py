@@ -195,7 +195,7 @@ class _Recipes:
                     name != "%" and "%" in name and fnmatchcase(target, name.replace("%", "*"))
                 ):
                     waiting += [each.strip("()") for each in needs]
-                    self._variables["@"] = target
+                    self._variables |= {"@": target, "*": target.removeprefix(name.partition("%")[0])}
                     lines = [each for each in recipe.split("\n") if each[:1] in (" ", "\t") and each.strip()]
                     lines = [re.sub(r"(?m)^[\s@+-]+", "", self._filled(each)) for each in lines]
                     whole = self._just and recipe.lstrip().startswith("#!")

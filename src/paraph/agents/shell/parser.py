@@ -8,6 +8,7 @@ So the tree is read as a row of tokens, and the source between two tokens says w
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from typing import Literal, Self
 
 import tree_sitter_bash
@@ -16,6 +17,7 @@ from tree_sitter import Language, Node, Parser
 UNKNOWN = "\0"
 """Stands in a word for an expansion, whose value only the shell will know."""
 DEEPEST = 24
+MOST_PUNCTUATION = 6000
 
 _STAND_IN = "\ue000"
 """UNKNOWN while it passes through the parser, which stops at a NUL."""
@@ -26,6 +28,10 @@ _SUBSTITUTIONS = {"command_substitution", "process_substitution"}
 _EXPANSIONS = {"simple_expansion", "expansion", "arithmetic_expansion", "array", "subscript", *_SUBSTITUTIONS}
 _WHOLE = {"string", "translated_string", "subshell", "test_command", "heredoc_body", *_EXPANSIONS}
 _BACKTICKS = re.compile(r"(?<!\\)`((?:[^`\\]|\\.)*+)`", re.DOTALL)
+_DOCUMENT = re.compile(rb"""(?<!<)<<(-?)[ \t]*('[^'\n]+'|"[^"\n]+"|\\?[\w.!@%+-]+)""")
+_REST_OF_LINE = re.compile(rb"(?:\\\n|[^\n])*+\n")
+_PUNCTUATION = re.compile(rb"[|&;(){}<>`\"$=\[]")
+_MOST_DOCUMENTS = 200
 
 Part = tuple[Literal["plain", "quoted", "variable", "quoted variable", "output"], str]
 
@@ -62,8 +68,10 @@ class Step:
         """Each operator with its file."""
         self.input: str | None = None
         """Its here-document or here-string."""
-        self.cases: tuple[tuple[str, list[str]], ...] = ()
-        """For each `case` that it is in, the word that is tested and the patterns that lead here."""
+        self.reader: Step | None = None
+        """The step that reads its output."""
+        self.cases: tuple[tuple[str, list[list[str]]], ...] = ()
+        """For each `case` that it is in: the word that is tested, and each branch's patterns up to its own."""
         self.text, self.start = "", -1
         """As it was written, and at which byte of the line."""
 
@@ -93,23 +101,67 @@ def _tokens(nodes: list[Node], whole: set[str]) -> Iterator[Node]:
             waiting += node.children[::-1]
 
 
+def _parse(code: bytes) -> tuple[Node, bool]:
+    """The tree, and whether it is of all the code. The parser takes quadratic time on much punctuation."""
+    beyond = next(islice(_PUNCTUATION.finditer(code), MOST_PUNCTUATION, None), None)
+    return Parser(_bash()).parse(code[: beyond.start()] if beyond else code).root_node, beyond is None
+
+
+def _without_documents(source: bytes, skipped: set[int]) -> tuple[bytes, dict[int, tuple[int, int, bool]]]:
+    """Each here-document becomes `<___` and blanks, so that every other byte keeps its place.
+
+    The grammar ends one at any line that starts with its mark, and fails on `;` or `|` after its start.
+    The second value has, for each `<`, where the text starts and ends, and whether it is literal.
+    """
+    code, documents, at = bytearray(source), dict[int, tuple[int, int, bool]](), 0
+    line_end = start = 0
+    for _ in range(_MOST_DOCUMENTS):
+        if not (found := _DOCUMENT.search(code, at)):
+            break
+        at, mark = found.end(), re.sub(rb"['\"\\]", b"", found[2])
+        if at > line_end:  # Otherwise it is the second on its line, and its text follows the first's.
+            line = _REST_OF_LINE.match(source, at)
+            line_end = start = line.end() if line else len(source)
+        closing = re.compile(rb"(?m)^" + b"\t*" * len(found[1]) + re.escape(mark) + rb"(?:\r?$|(?=\)))")
+        if found.start() in skipped or not (end := closing.search(source, start)):
+            continue
+        documents[found.start()] = start, end.start(), mark != found[2]
+        code[found.start() : at] = b"<".ljust(at - found.start(), b"_")
+        code[start : end.end()] = b" " * (end.end() - start)
+        start = end.end() + 1
+    return bytes(code), documents
+
+
 class _Reader:
     def __init__(self, line: str, home: str, steps: list[Step], scope: tuple[int, ...]) -> None:
         self._source = line.replace(UNKNOWN, _STAND_IN).encode(errors="replace")
         self._home, self._steps, self._scope = home, steps, scope
-        self._root = Parser(_bash()).parse(self._source).root_node
-        self._documents: list[tuple[Step, bool]] = []
-        self._cases: tuple[tuple[str, list[str]], ...] = ()
+        self._code = self._source
+        """The source without its here-documents."""
+        self._documents: dict[int, tuple[int, int, bool]] = {}
+        self._cases: tuple[tuple[str, list[list[str]]], ...] = ()
         self._branching = False
 
     def read(self) -> None:
-        self._commands(self._root.children)
-        if self._root.has_error and not all(map(self._harmless, _tokens([self._root], {"ERROR"}))):
+        quoted: set[int] = set()
+        for _ in range(DEEPEST):
+            self._code, self._documents = _without_documents(self._source, quoted)
+            root, whole = _parse(self._code)
+            # Only the parser can tell which `<<` was inside a string or a comment.
+            found = ((at, root.descendant_for_byte_range(at, at + 1)) for at in self._documents)
+            if not (false := {at for at, node in found if node is None or node.type != "<"}):
+                break
+            quoted |= false
+        self._commands(root.children)
+        errors = _tokens([root], {"ERROR"}) if root.has_error else ()
+        if false or not whole or not all(map(self._harmless, errors)):
             raise Unreadable
 
     def _harmless(self, node: Node) -> bool:
-        """The grammar lacks `<>`, and a pipe after `<<EOF 2>&1`. Their tokens are right all the same."""
-        return not node.is_missing and (not node.is_error or self._text(node) in ("|", ">", "&&", "||"))
+        """The grammar fails on words such as `s/a$/b/`. An error with no quote or bracket hides no command."""
+        if node.is_missing:
+            return node.is_named
+        return not node.is_error or not re.search(r"[\'\"`(){}\n]|<<", self._text(node))
 
     def _between(self, start: int, end: int) -> str:
         return self._source[start:end].decode(errors="replace").replace(_STAND_IN, UNKNOWN)
@@ -137,8 +189,9 @@ class _Reader:
             step.text = self._between(step.start, min(end, step.start + 2000))
             if token in _REDIRECTS:
                 redirect = (redirect or "") + token
-            elif token == "document":
-                self._documents.append((step, word != self._between(start, end).strip()))
+            elif redirect and (document := self._documents.get(start - 1)):
+                body = self._between(*document[:2])
+                step.input, redirect = body if document[2] else self._document(body), None
             elif redirect == "<<<":
                 step.input, redirect = word, None
             elif redirect:
@@ -152,7 +205,8 @@ class _Reader:
                 step = self._end(step, ";")
             elif token == ")":  # It ends a pattern of `case`, or a function's name.
                 if self._cases and step.words[1:2] != ["("]:
-                    self._cases = (*self._cases[:-1], (self._cases[-1][0], step.words))
+                    *outer, (tested, branches) = self._cases
+                    self._cases = (*outer, (tested, [*branches[-200:], step.words]))
                 step = Step(self._scope, "?")
             elif (step.words[:1], word) == (["function"], "{") or (step.words[:-1], word) == (["for"], "do"):
                 self._branching, step = True, Step(self._scope, "?")
@@ -164,6 +218,8 @@ class _Reader:
         if step.words or step.redirects:
             step.before, step.after = operator, "?" if self._branching else step.after
             step.cases = self._cases
+            if step.piped:
+                step.piped.reader = step
             self._steps.append(step)
         elif operator == "\n":
             return step  # A line may break after an operator.
@@ -175,32 +231,31 @@ class _Reader:
         start = end = nodes[0].start_byte if nodes else 0
         sums = False
         for node in _tokens(nodes, _WHOLE):
-            kind, text = node.type, self._text(node)
-            blank = "" if kind == "heredoc_body" else text[: len(text) - len(text.lstrip())]
-            gap = (self._between(end, node.start_byte) + blank).replace("\\\n", "")
+            kind = node.type
+            # A word that starts with a backslash takes in the line break before it.
+            token = self._code[node.start_byte : node.end_byte]
+            begins = node.end_byte - len(token.lstrip())
+            gap, text = self._code[end:begins].replace(b"\\\n", b""), self._between(begins, node.end_byte)
             syntax = self._syntax(node)
             if parts and (gap or syntax):
                 yield "word", Word(parts), start, end
                 parts = []
-            if "\n" in gap:
+            if b"\n" in gap:
                 yield "\n", "", end, end
-            start, end = start if parts else node.start_byte + len(blank), node.end_byte
+            start, end = start if parts else begins, node.end_byte
             if sums or kind == "((":
                 sums = kind != "))"
                 self._inside([node])
             elif not syntax:
-                parts += self._parts(node, text.lstrip(), first=not parts or parts[-1][1].endswith("="))
+                parts += self._parts(node, text, first=not parts or parts[-1][1].endswith("="))
             elif kind == "subshell":
                 self._subshell(node.children[1:-1])
             elif kind == "test_command":
                 yield "word", text[:1], start, end
                 for each in _tokens(node.children[1:-1], _WHOLE):
                     yield "word", Word(self._parts(each, self._text(each), first=True)), start, end
-            elif kind == "heredoc_start":
-                yield "document", re.sub(r"['\"\\]", "", text.strip()), start, end
-            elif kind == "heredoc_body" and self._documents:
-                step, literal = self._documents.pop()
-                step.input = text if literal else self._document(text)
+            elif kind == "heredoc_start":  # It has no end.
+                raise Unreadable
             elif not node.is_named and syntax != "ignored":
                 yield kind, text, start, end
         if parts:
@@ -209,13 +264,13 @@ class _Reader:
     def _syntax(self, node: Node) -> Literal["token", "ignored", None]:
         """None for a piece of a word."""
         kind = node.type
-        if kind in ("comment", "file_descriptor", "heredoc_end", "<<", "<<-", ">&-", "<&-", "((", "))"):
+        if kind in ("comment", "file_descriptor", "<<", "<<-", ">&-", "<&-", "((", "))"):
             return "ignored"
-        if kind in ("|", "(") and node.parent and node.parent.type == "case_item":
+        if kind in ("|", "(") and self._cases and node.parent and node.parent.type == "case_item":
             return "ignored"
         if kind in ("{", "}") and node.parent and node.parent.type != "compound_statement":
             return None
-        structure = ("subshell", "test_command", "heredoc_start", "heredoc_body", "in", "(", ")", "{", "}")
+        structure = ("subshell", "test_command", "heredoc_start", "in", "(", ")", "{", "}")
         return "token" if kind in _OPERATORS or kind in _REDIRECTS or kind in structure else None
 
     def _parts(self, node: Node, text: str, first: bool = False) -> list[Part]:
@@ -227,6 +282,11 @@ class _Reader:
             return self._parts(node.children[-1], text[1:])
         if node.type == "string":
             return self._quoted(node, node.start_byte + self._text(node).index('"') + 1, node.end_byte - 1)
+        if node.type == "array":
+            elements = [
+                self._parts(each, self._text(each), True) for each in _tokens(node.named_children, _WHOLE)
+            ]
+            return [part for each in elements for part in (*each, ("quoted", " "))][:-1]
         if node.type in _EXPANSIONS:
             return [self._expansion(node, text)]
         if first and text.partition("/")[0] == "~":
@@ -247,7 +307,9 @@ class _Reader:
                 text = self._text(child).lstrip()
                 literal(child.end_byte - len(text.replace(UNKNOWN, _STAND_IN).encode()))
                 kind, value = self._expansion(child, text)
-                parts.append(("quoted variable" if kind == "variable" else kind, value))
+                parts.append(
+                    ("quoted variable" if kind == "variable" and "[@]" not in value else kind, value)
+                )
                 start = child.end_byte
         literal(end)
         return parts
@@ -275,9 +337,10 @@ class _Reader:
         """The grammar misses backticks here, and a substitution that is first on an indented line."""
         if "$" not in body and "`" not in body:
             return body
-        plain = re.sub(r"(?m)^[ \t]+", "", _BACKTICKS.sub(r"$(\1)", body))
+        plain = re.sub(r"(?m)^[ \t]+", "", _BACKTICKS.sub(r"$(\1)", re.sub(r"\$\(\([^()`]*\)\)", "0", body)))
         inner = _Reader(f": <<PARAPH_END\n\n{plain}\nPARAPH_END\n", self._home, self._steps, self._deeper())
-        found = next((each for each in _tokens([inner._root], _WHOLE) if each.type == "heredoc_body"), None)
-        if found is None:
+        root, whole = _parse(inner._source)
+        found = next((each for each in _tokens([root], _WHOLE) if each.type == "heredoc_body"), None)
+        if found is None or not whole:
             raise Unreadable
         return Word(inner._quoted(found, found.start_byte, found.end_byte))

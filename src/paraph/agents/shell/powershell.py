@@ -7,8 +7,9 @@ so that the commands inside it are found. tree-sitter-powershell fails on `git c
 import re
 import shlex
 from collections.abc import Iterator
+from itertools import islice
 
-from paraph.agents.shell.parser import DEEPEST, UNKNOWN
+from paraph.agents.shell.parser import DEEPEST, MOST_PUNCTUATION, UNKNOWN
 
 _TOKEN = re.compile(
     r"""(?P<blank>[ \t\r,]+|`\r?\n|<\#.*?(?:\#>|\Z)|\#[^\n]*)
@@ -53,7 +54,8 @@ _PROGRAMS = {
 
 
 def as_bash(line: str) -> str:
-    return _block(_TOKEN.finditer(line), 0)
+    tokens = _TOKEN.finditer(line)
+    return _block(islice(tokens, 2 * MOST_PUNCTUATION), 0) + f"\n{UNKNOWN}" * bool(next(tokens, None))
 
 
 def _block(tokens: Iterator[re.Match[str]], depth: int) -> str:
@@ -106,6 +108,8 @@ def _command(words: list[tuple[str, str]], piped: bool) -> str:
         return f"{variable}={rest[1]}" if literal else f"{variable}=$({_command(words[2:], False) or ':'})"
     if re.search(r"\]::(delete|write|move|start)|\.(delete|kill)$", name):
         return UNKNOWN
+    if name in ("if", "elseif", "else", "for", "while", "do", "until", "function", "in"):
+        return " ".join([":", *rest])
     if name[0] in "$[" or (name[0] in "'\"@" and not rest):
         return " ".join(["echo", words[0][1], *rest])
     if name not in _PROGRAMS:
