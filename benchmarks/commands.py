@@ -1,6 +1,6 @@
 """How often the Claude Code hook stops a harmless call, and how often a risky one.
 
-Each call is sent as a `PreToolUse` event to the hook, with a server and the starting policy of `paraph setup`.
+Each call is a `PreToolUse` event for the hook, with a server and the starting policy of `paraph setup`.
 It counts as stopped if the hook asks, denies or fails. No call is run.
 
 `own` is tests/agents/hook/calls.txt. `sample` is the folder `commands` of the test data, if there is one:

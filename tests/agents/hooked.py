@@ -46,3 +46,9 @@ class Hooked:
             return self.send(said.event | {"hook_event_name": "PostToolUseFailure", "error": error})
         response = {"stdout": "", "stderr": "", "interrupted": False} | response
         return self.send(said.event | {"hook_event_name": "PostToolUse", "tool_response": response})
+
+    def batch(self, said, response):
+        call = {name: said.event[name] for name in ("tool_name", "tool_input", "tool_use_id")}
+        return self.send(
+            {"hook_event_name": "PostToolBatch", "tool_calls": [call | {"tool_response": response}]}
+        )

@@ -56,7 +56,7 @@ def test_from_setup_to_a_signed_push(tmp_path, browse):  # noqa: F811
         )
 
     push = Hooked(origin, "", repository.path).event("git push origin main")
-    assert hook(push).returncode == 2
+    assert (hook(push).returncode, serve.strip().rpartition("/paraph ")[2] in hook(push).stderr) == (2, True)
     with serving(serve, env):
         assert '"deny"' in hook(push).stdout
         page = browse(SimpleNamespace(url=origin))

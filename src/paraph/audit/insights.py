@@ -4,12 +4,13 @@ import json
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from datetime import date, timedelta
+from datetime import date, datetime, time, timedelta
 from statistics import median
 from zoneinfo import ZoneInfo
 
 from sqlalchemy import select
 
+from paraph.core.events import OBSERVED
 from paraph.domain.authority import PLAN
 from paraph.domain.states import OUTCOMES, State
 from paraph.domain.value import Value
@@ -53,12 +54,23 @@ class Overload(Value):
     decisions: int
 
 
+class Observed(Value):
+    """What a rule would have stopped, had the hook been enforcing."""
+
+    rule: str
+    would_ask: int
+    would_deny: int
+    examples: tuple[str, ...]
+    """The programs or tools that it matched most."""
+
+
 class Insights(Value):
     days: tuple[Day, ...]
     rules: tuple[RuleInsight, ...]
     reading: tuple[int, ...]
     """How many said yes within each of `READING_BUCKETS`, and how many later."""
     overloaded: tuple[Overload, ...]
+    observed: tuple[Observed, ...] = ()
 
 
 @dataclass
@@ -148,4 +160,24 @@ def insights(tx: Transaction, days: int, zone: str) -> Insights:
             for person, (day, count) in sorted(busiest.items())
             if count >= OVERLOADED_A_DAY
         ),
+        observed=_observed(tx, datetime.combine(dates[0], time(), local)),
+    )
+
+
+def _observed(tx: Transaction, since: datetime) -> tuple[Observed, ...]:
+    denied, examples = Counter[str](), defaultdict[str, Counter[str]](Counter)
+    logged = select(events.c.body).where(events.c.type == OBSERVED, events.c.at >= since)
+    for [body] in tx.db.execute(logged.execution_options(yield_per=500)):
+        data = json.loads(body)["data"]
+        for rule in data["rules"]:
+            denied[rule] += data["denied"]
+            examples[rule][data["example"]] += 1
+    return tuple(
+        Observed(
+            rule=rule,
+            would_ask=seen.total() - denied[rule],
+            would_deny=denied[rule],
+            examples=tuple(name for name, _ in seen.most_common(3) if name),
+        )
+        for rule, seen in sorted(examples.items(), key=lambda item: (-item[1].total(), item[0]))
     )

@@ -57,7 +57,7 @@ _COMMITTED = {
     "Makefile": _MAKEFILE,
     "tools/cloud.mk": "cloud-%:\n\tterraform -chdir=cloud/$* apply\n",
     "justfile": 'image := "ledger"\n\nfmt:\n    cargo fmt\n\nsend tag="1": fmt\n    docker push {{image}}\n',
-    "Taskfile.yml": "tasks:\n  unit:\n    cmds:\n      - go test ./...\n  live:\n    cmds:\n      - fly deploy\n",
+    "Taskfile.yml": "tasks:\n  unit:\n    cmd: go test ./...\n  live:\n    cmds:\n      - fly deploy\n",
     "tools/run.sh": _TOOL,
     "tools/deploy.py": "#!/usr/bin/env python3\n",
     "queries/totals.sql": "-- never delete from here\nWITH t AS (SELECT 1) SELECT * FROM t;\n",

@@ -65,6 +65,27 @@ def test_the_refs_named_are_the_refs_that_git_changes(repository, arguments, set
     assert {ref["forced"] for ref in found["refs"]} == {"force" in arguments or "+" in arguments}
 
 
+def test_a_push_lists_every_commit_and_file_and_what_a_forced_one_would_drop(repository):
+    (repository.path / "密鑰.txt").write_text("secret")
+    repository.git("add", ".")
+    repository.commit("Add a key")
+    repository.git("rm", "密鑰.txt")
+    repository.commit("Remove it\tagain")
+    found = looked_up(repository, "origin main")
+    assert [subject for _, _, subject in found["commits"]] == [
+        "Remove it\tagain",
+        "Add a key",
+        "Third: 修正",
+        "Second",
+    ]
+    assert (found["files"], found["counts"]) == ([["密鑰.txt", "A"]], [4, 0, 1])
+
+    repository.git("push", "origin", "main")
+    found = looked_up(repository, "--force origin HEAD~2:main")
+    assert [subject for _, _, subject in found["dropped"]] == ["Remove it\tagain", "Add a key"]
+    assert looked_up(repository, "origin main:fresh")["counts"] == [0, 0, 0]
+
+
 def test_the_push_remote_is_named_with_its_address_and_without_its_password(repository):
     repository.git("remote", "add", "fork", "https://me:secret@git.example.com/app.git")
     repository.git("config", "remote.pushDefault", "fork")

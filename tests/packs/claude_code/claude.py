@@ -60,6 +60,7 @@ def converse(script, project, environment, *options):
             "ANTHROPIC_API_KEY": "synthetic",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             # Anything else that it tries to reach ends at the scripted model, which refuses it.
+            "HTTP_PROXY": address,
             "HTTPS_PROXY": address,
             "NO_PROXY": "127.0.0.1,localhost",
             "PATH": os.environ["PATH"],

@@ -1,6 +1,7 @@
 """The hook against a real server with the starting policy. The commands are data, and none is run."""
 
 import json
+import shutil
 import socket
 import subprocess
 import sys
@@ -15,6 +16,7 @@ import pytest
 
 from paraph import Invalid, Refused, State
 from paraph.agents.hook import HookError
+from paraph.agents.hook.connection import send
 from paraph.testing import Sandbox
 from tests.agents.hooked import Hooked
 from tests.agents.repository import Repository, environment
@@ -57,6 +59,7 @@ def served(tmp_path_factory):
 def laptop(served, tmp_path):
     """Each test has a home and a project of its own, so its calls join no other test's runs."""
     served.repository = Repository(tmp_path)
+    shutil.rmtree(f"{served.token_file}.runs", ignore_errors=True)
     served.hook = Hooked(served.server.url, served.token_file, served.repository.path)
     served.box.set_policy("")
     for name in ("notes.txt", "筆記.txt", "docs/plan.md"):
@@ -215,6 +218,135 @@ def test_a_push_that_no_card_can_bind_is_denied_with_the_way_out(laptop, command
 def test_a_command_counts_as_failed_only_if_nothing_can_have_happened(laptop, command, ending, state):
     laptop.hook.after(said := laptop.signed(command), **ending)
     assert laptop.gate.get(said.run).state is state
+
+
+@pytest.mark.parametrize(
+    ("command", "first", "second"),
+    [
+        ("git add -A && git commit -m '修正; a' &&\n git push -u origin main | tail", None, None),
+        ("cd docs && git commit -m a; git push", "cd docs && git commit -m a", "cd {}/docs && git push"),
+    ],
+)
+def test_a_commit_and_push_is_answered_with_the_two_calls_to_make(laptop, command, first, second):
+    reason = laptop.hook.before(command).reason
+    calls = reason.partition("First:\n")[2].split("\n\nThen, as a command of its own:\n")
+    expected = [first, second.format(laptop.repository.path)] if first else command.split(" &&\n ")
+    assert calls == expected
+    assert laptop.hook.before(calls[0]).decision is None
+    assert laptop.signed(calls[1])
+
+
+def test_a_card_lists_what_would_be_lost_and_goes_stale_when_there_is_more(laptop):
+    said = laptop.hook.before("rm -r docs")
+    [table] = laptop.gate.get(said.run).brief.exhibits
+    assert table.rows == (("docs/plan.md", "never committed"),)
+    assert laptop.rows(said)["Impact"] == "loses work that git cannot give back: 1 file"
+
+    laptop.sign(said)
+    (laptop.repository.path / "docs/more.md").write_text("Written since.")
+    again = laptop.hook.before("rm -r docs")
+    assert (again.decision, laptop.gate.get(said.run).state) == ("deny", State.STALE)
+
+    laptop.repository.git("add", "docs")
+    laptop.repository.commit("Keep them")
+    assert laptop.hook.before("rm -r docs").decision is None
+    assert laptop.gate.get(again.run).state is State.CANCELLED
+
+
+def test_a_long_command_is_shown_whole_and_its_row_has_the_step_that_asks(laptop):
+    command = f"echo {'padding ' * 30}\nterraform destroy"
+    said = laptop.hook.before(command)
+    [code] = laptop.gate.get(said.run).brief.exhibits
+    assert (laptop.rows(said)["Run"], code.text, code.must_read) == ("… terraform destroy …", command, True)
+
+
+@pytest.mark.parametrize(
+    ("command", "ending", "removed", "code"),
+    [
+        ("rm -r docs notes.txt", {"error": "Exit code 1"}, None, "reported"),
+        ("rm -r docs notes.txt", {"interrupted": True}, "notes.txt", "partly_done"),
+        (
+            "find docs notes.txt -delete",
+            {"returnCodeInterpretation": "Some directories were inaccessible"},
+            "notes.txt",
+            "partly_done",
+        ),
+    ],
+)
+def test_a_failed_deletion_says_what_is_left_and_needs_no_settling(laptop, command, ending, removed, code):
+    said = laptop.signed(command)
+    if removed:
+        (laptop.repository.path / removed).unlink()
+    laptop.hook.after(said, **ending)
+    run = laptop.gate.get(said.run)
+    assert (run.state, run.reason.code) == (State.FAILED, code)
+    assert f"still as they were: {1 if removed else 2} of 2" in run.reason.message
+    assert laptop.signed(command).run != said.run
+
+
+def test_a_signature_outlives_a_denial_by_another_hook(laptop):
+    said = laptop.signed("terraform apply")
+    laptop.hook.batch(said, "PreToolUse:Bash hook error: not now")
+    again = laptop.hook.before("terraform apply")
+    assert (again.decision, again.run) == ("allow", said.run)
+    assert laptop.hook.before("terraform apply").decision == "deny"
+    laptop.hook.after(again)
+    laptop.hook.batch(again, "PreToolUse:Bash hook error: printed by the command")
+    assert laptop.gate.get(said.run).state is State.SUCCEEDED
+    assert laptop.hook.before("terraform apply").decision == "deny"
+
+
+def test_a_call_that_may_have_run_is_not_allowed_again(laptop):
+    laptop.hook.batch(laptop.signed("terraform apply"), "Apply complete")
+    assert laptop.hook.before("terraform apply").decision == "deny"
+
+
+@pytest.mark.parametrize("change", ["commit", "policy", "session"])
+def test_an_unused_claim_is_given_up_with_nothing_to_settle(laptop, change):
+    said = laptop.signed("git push")
+    laptop.hook.batch(said, "Permission to use Bash with command git push has been denied.")
+    if change == "commit":
+        laptop.repository.commit("Slipped in")
+    elif change == "policy":
+        laptop.box.set_policy('@id("freeze") forbid (principal, action, resource);')
+    else:
+        laptop.hook.send({"hook_event_name": "SessionEnd", "session_id": "s1"})
+    assert laptop.hook.before("git push").decision == "deny"
+    run = laptop.gate.get(said.run)
+    assert (run.state, "never started" in run.reason.message) == (State.FAILED, True)
+
+
+def test_an_outcome_that_missed_the_server_is_sent_with_the_next_call(laptop):
+    said = laptop.signed("npm publish")
+    with socket.socket() as closed, pytest.raises(HookError):  # noqa: PT012
+        closed.bind(("127.0.0.1", 0))
+        Hooked(f"http://127.0.0.1:{closed.getsockname()[1]}", laptop.token_file, "/").after(said)
+    laptop.hook.before("ls")
+    assert laptop.gate.get(said.run).state is State.SUCCEEDED
+
+
+def test_powershell_and_a_moved_configuration_are_gated(laptop, tmp_path):
+    assert "Losing" in laptop.hook.before("Remove-Item .\\docs -Recurse", tool="PowerShell").reason
+    write = {"tool": "Write", "file_path": str(tmp_path / "work/settings.json"), "content": "{}"}
+    assert laptop.hook.before(**write).decision is None
+    with mock.patch.dict("os.environ", CLAUDE_CONFIG_DIR="~/work"):
+        assert "hold this hook" in laptop.hook.before(**write).reason
+
+
+def test_a_waiting_card_is_opened_once(laptop):
+    laptop.hook.arguments.append("--open-cards")
+    with mock.patch("paraph.agents.notice.open_card") as opened:
+        said = [laptop.hook.before(each) for each in ("ls", "npm publish", "npm publish")]
+    assert opened.call_args_list == [mock.call(f"{laptop.server.url}/runs/{said[1].run}")]
+
+
+def test_the_first_releases_hook_is_still_answered(laptop):
+    """It sends no findings, so its deletions are taken to lose something."""
+    call = {"tool": "Bash", "directory": str(laptop.repository.path), "home": "/home/dev", "hook_files": []}
+    for command, decision in (("npm test", "pass"), ("rm -rf build", "wait")):
+        body, deadline = call | {"input": {"command": command}}, time.monotonic() + 120
+        reply = send("POST", laptop.server.url, "/claude-code/before", laptop.token_file, body, deadline)
+        assert reply["decision"] == decision
 
 
 def test_a_signature_does_not_cover_leaving_the_sandbox(laptop):

@@ -149,16 +149,19 @@ class _Judge:
                 yield Script(shlex.join(given[at:]), machine="container" if meaning == "container" else None)
         elif meaning == "remote" and "--" in given:
             yield Script(shlex.join(given[given.index("--") + 1 :]), machine="remote")
-        elif meaning in ("pass", "wrapper", "container") or only_shows(given):
-            return
-        elif meaning == "credentials" and call.step.reader and "login" in call.step.reader.words:
-            return
-        elif meaning == "database" and databases.for_tests(self._scene, call):
+        elif self._harmless(call, meaning):
             return
         elif meaning in _LOOKS:
             yield from _LOOKS[meaning](self._scene, call)
         else:
             yield Finding("infrastructure" if meaning == "remote" else cast("Consequence", meaning))
+
+    def _harmless(self, call: Call, meaning: str) -> bool:
+        if meaning == "credentials" and call.step.reader and "login" in call.step.reader.words:
+            return True
+        if meaning == "database" and databases.for_tests(self._scene, call):
+            return True
+        return meaning in ("pass", "wrapper", "container") or only_shows(call.arguments)
 
     def _knows(self, word: str) -> bool:
         program = name_of(word)

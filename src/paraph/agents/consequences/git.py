@@ -62,7 +62,7 @@ class _Repository:
 
     def _left_behind(self, branch: str, kept: list[str], going: tuple[str, ...] = ()) -> Iterator[Finding]:
         """The commits of a branch that no other branch, tag or remote has."""
-        if UNKNOWN in "".join([branch, *kept]):
+        if UNKNOWN in "".join([branch, *kept]) or any(each.startswith("-") for each in (branch, *kept)):
             yield Finding("loss")
             return
         current = (self._git("symbolic-ref", "--quiet", "--short", "HEAD") or "HEAD").strip()

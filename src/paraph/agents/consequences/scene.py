@@ -12,7 +12,7 @@ from paraph.agents.shell.parser import UNKNOWN, Part, Step, Word, split
 from paraph.agents.shell.wrappers import ASSIGNMENT
 
 _MOST_WORDS = 2000
-_LONGEST_WORD = 2**17
+_LONGEST_VALUE = 2**13
 _NEW_TEMPORARY = "/tmp/paraph-mktemp"
 _VARIABLE = re.compile(r"(\w+|[@*])(?:\[[0@*]\])?(?:(:?[-=?])(.*))?", re.DOTALL)
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
@@ -118,15 +118,17 @@ class Scene(Walker):
             if not ASSIGNMENT.match(word):
                 break
             name, _, value = word.partition("=")
-            self.variables[name] = [value]
+            self.variables[name] = [value if len(value) < _LONGEST_VALUE else UNKNOWN]
         return words
 
     def expand(self, word: str, place: Place) -> list[str]:
         """With variables and braces filled in. Patterns stay as they are."""
+        if word.count(UNKNOWN) > 200:
+            return [str(word)]
         if not isinstance(word, Word) or (UNKNOWN not in word and "{" not in word):
             return [word]
         choices = product(*(self._choices(part, place) for part in word.parts))
-        words = ["".join(each)[:_LONGEST_WORD] for each in islice(choices, _MOST_WORDS)]
+        words = ["".join(each) for each in islice(choices, _MOST_WORDS)]
         if ("plain", "{") in word.parts:
             words = [each for whole in words for each in _braces(whole)]
         if any(kind == "variable" for kind, _ in word.parts) and not ASSIGNMENT.match(word):

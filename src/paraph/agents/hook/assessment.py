@@ -98,6 +98,15 @@ class Assessment:
         problems = (push["problem"] for push in pushes if push.get("problem"))
         return self.reading.unbound or missing or next(problems, None)
 
+    @property
+    def example(self) -> str:
+        """The name of the tool or program that asks. The log cannot be erased, so it gets no argument."""
+        if self.action == "use_tool":
+            return str(self.intent["tool"])[:40]
+        steps = [each["command"] for each in self.findings if not each["script"]]
+        programs = read(steps[0], "/", "/").programs if steps else self.reading.programs
+        return " ".join(sorted(each[:40] for each in programs)[:3])
+
     def as_two_calls(self) -> tuple[str, str] | None:
         """The command, cut before the push that its earlier steps keep from being bound."""
         push = self.reading.late_push

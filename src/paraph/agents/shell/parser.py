@@ -71,7 +71,7 @@ class Step:
         self.reader: Step | None = None
         """The step that reads its output."""
         self.cases: tuple[tuple[str, list[list[str]]], ...] = ()
-        """For each `case` that it is in: the word that is tested, and each branch's patterns up to its own."""
+        """For each `case` around it: the word that is tested, and each branch's patterns up to its own."""
         self.text, self.start = "", -1
         """As it was written, and at which byte of the line."""
 
@@ -158,7 +158,7 @@ class _Reader:
             raise Unreadable
 
     def _harmless(self, node: Node) -> bool:
-        """The grammar fails on words such as `s/a$/b/`. An error with no quote or bracket hides no command."""
+        """The grammar fails on words such as `s/a$/b/`. With no quote or bracket, that hides nothing."""
         if node.is_missing:
             return node.is_named
         return not node.is_error or not re.search(r"[\'\"`(){}\n]|<<", self._text(node))
@@ -230,7 +230,9 @@ class _Reader:
         parts: list[Part] = []
         start = end = nodes[0].start_byte if nodes else 0
         sums = False
-        for node in _tokens(nodes, _WHOLE):
+        for count, node in enumerate(_tokens(nodes, _WHOLE)):
+            if count > 2 * MOST_PUNCTUATION:
+                raise Unreadable
             kind = node.type
             # A word that starts with a backslash takes in the line break before it.
             token = self._code[node.start_byte : node.end_byte]

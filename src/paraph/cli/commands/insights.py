@@ -34,6 +34,12 @@ def insights_(context: typer.Context, days: Annotated[int, typer.Option(min=1, m
     out.table(found, head, rows, f"No rule asked anyone in {days} days.")
     if out.json:
         return
+    if found.observed:
+        out.say("", "In observe mode:")
+        seen = [
+            (each.rule, each.would_ask, each.would_deny, ", ".join(each.examples)) for each in found.observed
+        ]
+        out.table(None, ("rule", "would ask", "would deny", "mostly"), seen, "")
     for rule in (each.rule for each in found.rules if each.rubber_stamp):
         out.say(f"! {rule} is always approved, within {GLANCE_SECONDS} s. Narrow it, or mark it @standing.")
     for each in found.overloaded:

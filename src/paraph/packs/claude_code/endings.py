@@ -27,6 +27,7 @@ def record(gate: Gate, told: After) -> Run:
     facts = run.brief.facts if run.brief else {}
     listed = len(lost_files(run))
     counted = told.kept is not None and 0 < listed == facts.get("lost")
+    result = {"output": told.output} | ({"files_kept": told.kept} if counted and told.kept else {})
     report, claim = gate.delegated.report, (told.run, told.attempt)
     if not told.started:
         report(
@@ -37,10 +38,7 @@ def record(gate: Gate, told: After) -> Run:
     elif told.background:
         report(*claim, "UNKNOWN", message="It went on in the background.")
     elif not told.failed and not told.unfinished:
-        report(
-            *claim,
-            result={"output": told.output} | ({"files_kept": told.kept} if counted and told.kept else {}),
-        )
+        report(*claim, result=result)
     elif not told.unfinished and _PUSH_REFUSED.search(told.output) and _lone_push(run):
         report(*claim, "FAILED", message=output)
     else:
@@ -49,7 +47,9 @@ def record(gate: Gate, told: After) -> Run:
             report(*claim, "UNKNOWN", message=f"{ending}, perhaps part of the way. {output}")
         else:
             known = f"Files on the card that are still as they were: {told.kept} of {listed}. " * counted
-            report(*claim, "FAILED", message=f"{ending}. {known}{output}")  # PARTLY
+            untouched = run.action == "use_tool" or (counted and told.kept == listed and _lone_step(run))
+            # With a result, FAILED says that some of it may have happened.
+            report(*claim, "FAILED", message=f"{ending}. {known}{output}", result=None if untouched else result)
     # The agent has seen this outcome, so the same command later is a new run.
     return gate.wait(run.id, 0)
 
@@ -64,6 +64,11 @@ def _safe_to_repeat(run: Run) -> bool:
     facts = run.brief.facts if run.brief else {}
     effects = set(facts.get("consequences") or facts.get("kinds") or ())
     return run.action == "use_tool" or (bool(effects) and effects <= {"loss", "delete", "credentials"})
+
+
+def _lone_step(run: Run) -> bool:
+    """Whether the command starts no program but the one that deletes."""
+    return run.brief is not None and len(run.brief.facts["programs"]) == 1
 
 
 def _lone_push(run: Run) -> bool:

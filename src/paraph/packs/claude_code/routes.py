@@ -82,7 +82,8 @@ def before_tool_use(call: Before, gate: TheGate, caller: Proposer, request: Requ
 def _decide(gate: Gate, caller: str, call: Before, assessment: Assessment, request: Request) -> Reply:
     action, proposal = assessment.action, assessment.intent
     if call.observe:
-        return Reply(decision="pass")  # OBSERVE
+        gate.delegated.observe(action, proposal, caller, assessment.example)
+        return Reply(decision="pass")
     if call.held and (held := _still_held(gate, caller, call.held, assessment)):
         reason = f"Signed: {run_url(request, held.id)}"
         return Reply(decision="reuse", reason=reason, run=held.id, files=tuple(lost_files(held)))
@@ -121,7 +122,11 @@ def _still_held(gate: Gate, caller: str, held: Held, assessment: Assessment) -> 
     if run is None or run.brief is None or run.state is not State.EXECUTING:
         return None
     same = all(run.brief.intent.get(name) == assessment.intent.get(name) for name in _SEEN)
-    if same and gate.now() < run.brief.deadline and gate.delegated.renew(run.id, held.attempt):  # VERDICT
+    verdict = gate.delegated.verdict(run.action, assessment.intent, caller)
+    signed = not verdict.denial and {r.rule for r in verdict.requirements} <= {
+        r.rule for r in run.brief.requirements
+    }
+    if same and signed and gate.now() < run.brief.deadline and gate.delegated.renew(run.id, held.attempt):
         return run
     record(gate, After(**dict(held), failed=True, unfinished=False, output="", started=False))
     return None
