@@ -5,6 +5,9 @@ import os
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+CLAUDE = Path(__file__).parents[3] / ".tools/claude-code/claude"
 
 
 class _Model(BaseHTTPRequestHandler):
@@ -67,7 +70,7 @@ def converse(script, project, environment, *options):
         }
         try:
             done = subprocess.run(
-                ["claude", "-p", "Go", "--max-turns", "30", *options],
+                [CLAUDE, "-p", "Go", "--max-turns", "30", *options],
                 cwd=project,
                 env=environment | quiet,
                 stdin=subprocess.DEVNULL,

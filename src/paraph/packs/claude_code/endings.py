@@ -49,7 +49,9 @@ def record(gate: Gate, told: After) -> Run:
             known = f"Files on the card that are still as they were: {told.kept} of {listed}. " * counted
             untouched = run.action == "use_tool" or (counted and told.kept == listed and _lone_step(run))
             # With a result, FAILED says that some of it may have happened.
-            report(*claim, "FAILED", message=f"{ending}. {known}{output}", result=None if untouched else result)
+            report(
+                *claim, "FAILED", message=f"{ending}. {known}{output}", result=None if untouched else result
+            )
     # The agent has seen this outcome, so the same command later is a new run.
     return gate.wait(run.id, 0)
 
