@@ -370,7 +370,7 @@ def test_a_request_for_changes_reaches_the_agent_before_it_asks_again(laptop):
     said = laptop.hook.before("rm -r docs")
     laptop.gate.decide(said.run, "dev", "request_changes", comment="Keep the images")
     assert "Keep the images" in laptop.hook.before("rm -r docs").reason
-    assert laptop.hook.before("rm -r docs").run != said.run
+    assert laptop.hook.before("rm docs/plan.md").run != said.run
 
 
 def test_policy_alone_says_what_is_gated(laptop):
