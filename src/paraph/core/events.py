@@ -17,7 +17,6 @@ REVOKED = "standing.revoked"
 RECEIVED = "run.received"
 """Comes before `run.proposed` where facts are gathered in the background. Its brief has no facts."""
 OBSERVED = "policy.observed"
-RECEIVED = "proposal.received"
 
 
 class RunEvent(BaseModel):
