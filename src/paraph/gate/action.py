@@ -95,6 +95,8 @@ class Action(Generic[IntentT]):
     """Only reads, after an unknown outcome: returns the result, or None if unsure, or raises `Failed`."""
     acts_within: timedelta | None = None
     """How long after its claim an attempt can act. Until then `Failed` from `reconcile` settles nothing."""
+    identity: Callable[[dict[str, Any]], Any] | None = None
+    """The part of an intent's JSON that makes two calls the same, where the rest is what the caller saw."""
     hold: Callable[[IntentT, Any, Context], Any] | None = None
     """Reserves something, in the transaction that stores the run."""
     release: Callable[[str, Connection], Any] | None = None

@@ -59,7 +59,8 @@ class Parsed:
     def fingerprint(self, requester: str) -> str:
         """The digest of the canonical list of proposer, requester, action and intent."""
         head = canonical([self.sent.proposer, requester, self.action.name])
-        return sha256(b"%b,%b]" % (head[:-1], self.encoded))
+        intent = canonical(self.action.identity(self.intent)) if self.action.identity else self.encoded
+        return sha256(b"%b,%b]" % (head[:-1], intent))
 
 
 def within_limits(limits: Limits, proposal: Proposal, action: Action[Any]) -> dict[str, Any]:

@@ -253,6 +253,23 @@ def test_a_card_lists_what_would_be_lost_and_goes_stale_when_there_is_more(lapto
     assert laptop.gate.get(again.run).state is State.CANCELLED
 
 
+def test_an_unsigned_card_is_replaced_when_more_would_be_lost(laptop):
+    old = laptop.hook.before("rm -r docs")
+    (laptop.repository.path / "docs/more.md").write_text("Written since.")
+    new = laptop.gate.get(laptop.hook.before("rm -r docs").run)
+    assert (laptop.gate.get(old.run).state, new.supersedes, new.brief.facts["lost"]) == (
+        State.CANCELLED,
+        old.run,
+        2,
+    )
+
+
+def test_an_unknown_outcome_blocks_the_call_though_the_files_have_changed(laptop):
+    laptop.hook.after(laptop.signed("rm notes.txt; terraform apply"), error="Exit code 1")
+    (laptop.repository.path / "notes.txt").unlink()
+    assert "outcome is unknown" in laptop.hook.before("rm notes.txt; terraform apply").reason
+
+
 def test_a_long_command_is_shown_whole_and_its_row_has_the_step_that_asks(laptop):
     command = f"echo {'padding ' * 30}\nterraform destroy"
     said = laptop.hook.before(command)

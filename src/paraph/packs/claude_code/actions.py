@@ -32,6 +32,12 @@ def bound(assessment: Assessment) -> dict[str, Any]:
     }
 
 
+def _identity(intent: dict[str, Any]) -> dict[str, Any]:
+    """A call that has run changes what the hook sees, and its repeat must still be known as one."""
+    pushes = [[push["urls"], push["refs"], push["problem"]] for push in intent.get("pushes", ())]
+    return intent | {"findings": None, "pushes": pushes}
+
+
 def actions(gate: Gate) -> list[Action[Any]]:
     workspace, programs = str(gate.workspace), added_programs(gate)
 
@@ -64,7 +70,7 @@ def actions(gate: Gate) -> list[Action[Any]]:
             attachments=[Attachment("Input", card.tool_input(intent))],
         )
 
-    common: dict[str, Any] = {"kind": "delegated", "acts_within": _ACTS_WITHIN}
+    common: dict[str, Any] = {"kind": "delegated", "acts_within": _ACTS_WITHIN, "identity": _identity}
     return [
         Action(
             "run_command",

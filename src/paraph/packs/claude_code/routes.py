@@ -101,8 +101,12 @@ def _decide(gate: Gate, caller: str, call: Before, assessment: Assessment, reque
     else:
         replaced = _withdrawn(gate, previous, assessment) if previous and moved else None
         run = gate.propose(action, proposal, proposer=caller, supersedes=replaced)
-        while run.state is State.FAILED:  # The agent has seen that failure, and is trying again.
+        # The agent has seen that failure, so this is another try. Its key keeps it from collecting the first.
+        over, tried = {State.FAILED}, set()
+        while run.state in over and run.id not in tried:
+            tried.add(run.id)
             run = gate.propose(action, proposal, proposer=caller, key=f"after-{run.id}")
+            over |= {State.STALE, State.EXPIRED, State.CANCELLED}
     return _reply(gate, run, run_url(request, run.id), assessment)
 
 
@@ -138,8 +142,10 @@ def _withdrawn(gate: Gate, previous: Run, assessment: Assessment) -> str | None:
     if previous.state is State.READY and shown not in (None, bound(assessment)):
         with suppress(Conflict):
             gate.delegated.claim(previous.id, previous.proposer, observed=bound(assessment))
-        previous = gate.get(previous.id)
-    return previous.id if previous.state in WAITING or previous.state.finished else None
+    elif previous.state in WAITING:
+        with suppress(Conflict):
+            gate.cancel(previous.id, previous.proposer)
+    return previous.id if gate.get(previous.id).state.finished else None
 
 
 def _reply(gate: Gate, run: Run, link: str, assessment: Assessment) -> Reply:
