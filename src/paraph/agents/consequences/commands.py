@@ -9,6 +9,7 @@ from typing import Any, cast
 from paraph.agents.consequences import databases, files, interpreters, requests, scripts
 from paraph.agents.consequences.findings import Consequence, Finding, Found, Script
 from paraph.agents.consequences.git import git
+from paraph.agents.consequences.losses import finding
 from paraph.agents.consequences.programs import Programs, Table, has, listed, only_shows, operands
 from paraph.agents.consequences.scene import Scene
 from paraph.agents.consequences.tree import Tree
@@ -49,12 +50,16 @@ def judge_command(
 
 
 def judge_tool(tool: str, input: dict[str, Any], directory: str, home: str, tree: Tree) -> list[Finding]:
-    """Editing the project's files is the agent's job, so only credentials and the machine's files count."""
+    """Editing the project's files is the agent's job. Replacing an ignored one, such as .env, is not."""
     scene, (_, paths) = Scene(tree, directory, home), tool_paths(tool, input, directory, home)
     if tool == "Glob":
         return []
     look = files.revealed if tool in READERS else files.changed
-    return list(look(scene, sorted(paths)))[:1]
+    found = list(look(scene, sorted(paths)))[:1]
+    if tool == "Write":
+        lost = (loss for each in scene.losses.of_paths(paths, only_files=True) for loss in each.lost)
+        found += finding(each for each in lost if each.reason == "ignored")
+    return found
 
 
 class _Judge:

@@ -62,7 +62,7 @@ when { context.facts.consequences.contains("remote_write") };
 @because_tr("Git’in geri getiremeyeceği bir şeyi silmek için geçiş anahtarınız gerekir")
 @because_zh("捨棄 git 無法還原的內容需要您的通行金鑰")
 @approvers("requester") @assurance("device") @expires("1h")
-forbid (principal, action == Action::"run_command", resource)
+forbid (principal, action in [Action::"run_command", Action::"use_tool"], resource)
 when { context.facts.consequences.contains("loss") };
 
 @id("claude-code-credentials")
