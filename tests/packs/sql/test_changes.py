@@ -171,6 +171,7 @@ def test_refused_scripts_change_nothing(desk, store):
         "DELETE FROM orders;\n\nDELET FROM orders": r"syntax error.*line 3",
         "DELETE FROM orders;\nDELETE FROM nowhere": r"nowhere.*line 2",
         "UPDATE orders SET note = 'open": "unterminated|unrecognized token",
+        "DELETE FROM orders WHERE id = $1": "bind",
         "UPDATE orders SET total = -1": "(?i)check constraint",
     }
     for sql, cause in refused.items():
@@ -236,6 +237,13 @@ def test_drop_is_described_and_counted_again_before_it_runs(desk, store):
     assert desk.sign(run).state is State.STALE
     assert desk.commit(desk.propose("DROP TABLE orders")).result["deleted"] == 31
     assert len(store.dump()) == 1
+
+
+def test_drop_does_not_hide_the_rest_of_its_script(desk):
+    unknown = "Runs SQL on customers whose effect is not known"
+    assert row(desk.propose("DROP TABLE IF EXISTS absent; DELETE FROM customers"), "what") == unknown
+    assert row(desk.propose("DROP TABLE orders; DELETE FROM customers"), "impact") == unknown
+    assert desk.propose("CREATE INDEX totals ON orders (total)").brief.facts["tables"] == ["orders"]
 
 
 def test_dropped_column_shows_the_values_lost(desk):

@@ -158,6 +158,7 @@ def test_truncate_and_drop_list_all_that_goes_with_them(desk, store):
         "DROP SCHEMA old CASCADE; TRUNCATE events_1": [
             "Deletes 5 rows in events_1",
             "Drops the table old.notes with 1 row",
+            "Drops old",
         ],
     }
     with closing(store.connect()) as reader:

@@ -26,17 +26,22 @@ def facts(database: Database, seen: Rehearsal, reason: str, sql: str | None, und
     phrases = [*map(_lost, losses), *(phrase for each in changes for phrase in _did(each))]
     if effect.schema_change:
         phrases.insert(0, _("Changes the schema"))
-    what, *others = phrases or [
-        _("Changes no rows") if rehearsed else _("Runs SQL whose effect is not known")
-    ]
-    tables = seen.script.tables | {each.table.name for each in changes} | {each.name for each in losses}
+    if not rehearsed and not seen.script.only_drops:
+        # Dropping something small must not draw the eye from a DELETE that nobody measured.
+        phrases.insert(int(any(each.rows for each in losses)), _unknown(sorted(seen.script.tables)))
+    what, *others = phrases or [_("Changes no rows")]
+    tables = (
+        seen.script.tables
+        | {each.table.name for each in changes}
+        | {each.name for each in losses if each.kind != "other"}
+    )
     return Facts(
         what=_("Undo: %(what)s", what=what) if undone else what,
         target=Row(text=f"{database.name} · {database.settings.engine}", label=_("Database")),
         artifact=Row(text=undone, label=_("Undoes")) if undone else None,
         why=Row.claimed(reason),
         tests=_rehearsal(database, seen),
-        impact=_impact(seen, others),
+        impact=_impact(seen, others) if phrases else None,
         rollback=_way_back(database, seen),
         exhibits=[
             *([Exhibit.code("SQL", sql, "sql")] if sql else []),
@@ -119,6 +124,12 @@ def _lost(loss: Loss) -> str:
                 rows=rows,
             )
     return _("Drops %(name)s", name=name)
+
+
+def _unknown(tables: Sequence[str]) -> str:
+    if tables:
+        return _("Runs SQL on %(tables)s whose effect is not known", tables=_few(tables))
+    return _("Runs SQL whose effect is not known")
 
 
 def _rehearsal(database: Database, seen: Rehearsal) -> Row:

@@ -128,5 +128,7 @@ class Script:
     tables: set[str] = field(default_factory=set)
     """The tables that it names as targets."""
     schema_change: bool = False
+    only_drops: bool = True
+    """Every statement is one that the catalogue describes."""
     unrehearsed: str | None = None
     """Why it must not be run before it is signed."""

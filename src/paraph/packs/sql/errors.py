@@ -20,6 +20,7 @@ def too_slow(seconds: float, setting: str) -> Invalid:
 
 
 def sql_error(cause: str) -> Invalid:
+    cause = cause.rstrip(".")
     return Invalid("sql_error", f"The database refused the SQL: {cause}.", "Correct it and propose again.")
 
 

@@ -131,13 +131,11 @@ def size(db: Connection, of: Relation, column: str = "") -> tuple[int | None, bo
 def losses(db: Connection, statements: list[Statement], lock: bool) -> list[Loss]:
     """With `lock`, no row can be added between the count and the DROP."""
     gone: dict[tuple[int, int], bool] = {}
-    unknown = []
+    named = []
     for statement in statements:
         for name, query, *values in _targets(statement):
-            found = db.all(query, *values)
-            gone |= dict.fromkeys(found, statement.kind == "TruncateStmt")
-            if not found:
-                unknown.append(Loss("other", name))
+            gone |= dict.fromkeys(db.all(query, *values), statement.kind == "TruncateStmt")
+            named.append(name)
     lost = []
     for (oid, number), emptied in gone.items():
         has_rows, is_view, parent, column = db.all(_LOST, number, oid)[0]
@@ -154,7 +152,8 @@ def losses(db: Connection, statements: list[Statement], lock: bool) -> list[Loss
         lost.append(
             Loss("column" if column else "rows" if emptied else "table", name, rows, estimated, column or "")
         )
-    return lost + unknown
+    listed = {(loss.column or loss.name).rpartition(".")[2] for loss in lost}
+    return lost + [Loss("other", name) for name in named if name.rpartition(".")[2] not in listed]
 
 
 def _targets(statement: Statement) -> Iterator[tuple[Any, ...]]:
@@ -178,4 +177,9 @@ def _targets(statement: Statement) -> Iterator[tuple[Any, ...]]:
             start, value = _ONE_OF.format("pg_type", "regtype"), quoted(*parts)
         else:
             start, value = _ONE_EXTENSION, parts[0] if node.remove_type == nodes.OBJECT_EXTENSION else ""
-        yield ".".join(parts), _DROPPED.format(start), value, node.behavior == nodes.DROP_CASCADE
+        yield (
+            ".".join(filter(None, parts)) or "…",
+            _DROPPED.format(start),
+            value,
+            node.behavior == nodes.DROP_CASCADE,
+        )

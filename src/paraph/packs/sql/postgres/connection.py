@@ -133,7 +133,9 @@ class Connection:
             )
         # The error's DETAIL is left out: it quotes rows, masked columns included.
         cause = error.diag.message_primary or str(error).partition("\n")[0]
-        if isinstance(error, psycopg.OperationalError) and (error.sqlstate or "08")[:2] in ("08", "53", "57"):
+        # After anything but an ERROR, the connection is gone. Class 53 is a lack of resources.
+        gone = error.diag.severity_nonlocalized != "ERROR"
+        if gone or str(error.sqlstate).startswith("53"):
             return Unavailable(
                 "database_unavailable", f"{name} did not answer: {cause}.", "Check it with `paraph doctor`."
             )

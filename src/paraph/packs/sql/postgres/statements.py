@@ -85,6 +85,13 @@ class Statement:
             return bool(self.node.HasField("returning_clause"))
         return self.kind == "SelectStmt" and "IntoClause" not in self.kinds
 
+    @property
+    def only_drops(self) -> bool:
+        columns = self.dropped_columns
+        return self.kind in ("DropStmt", "TruncateStmt") or 0 < len(columns) == len(
+            self.find("AlterTableCmd")
+        )
+
     def find(self, *kinds: str) -> list[Any]:
         return [part for part in self.parts if kind(part) in kinds]
 

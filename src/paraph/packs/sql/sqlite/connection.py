@@ -13,7 +13,8 @@ from paraph.packs.sql.session import Database, Purpose
 from paraph.packs.sql.sqlite.statements import quoted
 
 _OLDEST = (3, 37)
-_WRITES = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
+_WRITES = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE, sqlite3.SQLITE_CREATE_TABLE)
+_ADDS_TO_A_TABLE = (sqlite3.SQLITE_CREATE_INDEX, sqlite3.SQLITE_CREATE_TRIGGER)
 _READING_PRAGMAS = {
     "table_info", "table_xinfo", "table_list", "index_list", "index_info", "index_xinfo", "foreign_key_list",
     "foreign_key_check", "data_version",
@@ -109,8 +110,9 @@ class Connection:
         """The tables that a statement can write to, its own target first. It is compiled and not run."""
         written = []
 
-        def note(action: int, table: str | None, *_: str | None) -> int:
-            if action in _WRITES and table and not table.startswith("sqlite_"):
+        def note(action: int, first: str | None, second: str | None, *_: str | None) -> int:
+            table = first if action in _WRITES else second if action in _ADDS_TO_A_TABLE else None
+            if table and not table.startswith("sqlite_"):
                 written.append(table)
             return sqlite3.SQLITE_OK
 

@@ -90,6 +90,7 @@ class SqliteSession:
                 # After a schema change, a statement may name what does not exist yet.
                 if not script.schema_change:
                     raise
+            script.only_drops &= bool(dropped)
             script.schema_change |= statement.changes_schema
             script.unrehearsed = script.unrehearsed or unsafe
         return script
