@@ -1,7 +1,8 @@
 """What rehearsing a large SQL change costs, against the bare statement rolled back.
 
 Each engine has a table of 120,000 orders with six columns, a primary key and one more index. A statement
-deletes or updates 100,000 or 10,000 of them. `bare` connects, runs it in a transaction and rolls back.
+deletes or updates 100,000 or 10,000 of them. `bare` connects, runs it in a transaction and rolls back,
+with SQLite's default page cache, where a rehearsal has 32 MB.
 `rehearsal` is all that draws the card, with the default settings: connections, the catalogue, the statement,
 finding and digesting the changed keys, the table's size and the samples. At 10,000 rows it also
 tries the undo, so `no_undo` repeats that size with undo_rows = 0. All are medians of one interleaved run,

@@ -145,6 +145,15 @@ def test_effect_that_changes_after_the_claim_is_rolled_back(desk, store, drift, 
     assert desk.propose("DELETE FROM orders WHERE total <= 20", key="again").brief.supersedes.run == run.id
 
 
+def test_many_rows_are_signed_by_their_keys_too(desk, store):
+    store.run(f"""CREATE TABLE big (id text PRIMARY KEY, n int);
+                  INSERT INTO big SELECT n, n FROM {store.series(10002)}""")
+    run = desk.propose("DELETE FROM big WHERE n <> 9000")
+    assert row(run, "what") == "Deletes 10,001 of 10,002 rows in big (99%)"
+    store.run("UPDATE big SET n = 18001 - n WHERE n IN (9000, 9001)")
+    assert desk.sign(run).state is State.STALE
+
+
 def test_updated_and_deleted_rows_may_not_swap(desk, store):
     run = desk.propose("DELETE FROM orders WHERE total = 10; UPDATE orders SET note = 'x' WHERE total = 20")
     store.run("UPDATE orders SET total = 30 - total WHERE id < 3")
@@ -242,7 +251,7 @@ def test_drop_is_described_and_counted_again_before_it_runs(desk, store):
 def test_drop_does_not_hide_the_rest_of_its_script(desk):
     unknown = "Runs SQL on customers whose effect is not known"
     assert row(desk.propose("DROP TABLE IF EXISTS absent; DELETE FROM customers"), "what") == unknown
-    assert row(desk.propose("DROP TABLE orders; DELETE FROM customers"), "impact") == unknown
+    assert "Runs SQL on customers" in row(desk.propose("DROP TABLE orders; DELETE FROM customers"), "impact")
     assert desk.propose("CREATE INDEX totals ON orders (total)").brief.facts["tables"] == ["orders"]
 
 

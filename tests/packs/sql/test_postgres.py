@@ -206,14 +206,3 @@ def test_few_rows_of_a_large_table_are_found_without_reading_it_all(desk, store,
     assert counts(run) == (1, 2, 2)
     assert places
     assert list(filter(None, places)) == []
-
-
-def test_many_rows_are_signed_by_their_keys_too(desk, store):
-    store.run(
-        """CREATE TABLE big (id text PRIMARY KEY, n int);
-        INSERT INTO big SELECT n, n FROM generate_series(1, 10002) n"""
-    )
-    run = desk.propose("DELETE FROM big WHERE n > 1")
-    assert row(run, "what") == "Deletes 10,001 of 10,002 rows in big (99%)"
-    store.run("UPDATE big SET n = 3 - n WHERE n < 3")
-    assert desk.sign(run).state is State.STALE

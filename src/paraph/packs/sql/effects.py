@@ -23,7 +23,7 @@ class Table:
     generated: tuple[int, ...]
 
     def key_of(self, row: Cells) -> Cells:
-        return tuple(row[position] for position in self.key)
+        return tuple(map(row.__getitem__, self.key))
 
     @property
     def writable(self) -> list[int]:

@@ -20,6 +20,7 @@ SCANNED_PAGES = 256
 """A smaller table is simply scanned. In a larger one, the likely places come first."""
 _COMPARED = 10_000
 """Above this many, versions that bear the transaction's id are not compared if their count is right."""
+_MOST_LOOKED_UP = 100_000
 _MOST_LISTED = 1_000_000
 _LATER_IDS = 1_000_000
 
@@ -102,7 +103,7 @@ class ChangedRows:
         pages, bounds = self._sides["after"].all(_PLACE, leaf, leaf)[0]
         within = f"t.tableoid = {leaf} AND {bounds or 'true'}" if table.partitioned else "true"
         search = partial(self._search, table, side, expected, within)
-        if pages > SCANNED_PAGES and expected <= min(_COMPARED, pages * 5):
+        if pages > SCANNED_PAGES and expected <= min(_MOST_LOOKED_UP, pages // 2):
             likely = self._likely_before(table) if side == "before" else self._likely_after(table, pages)
             with suppress(ParaphError):
                 positions = " UNION ALL ".join(f"({query})" for query in likely)
@@ -115,7 +116,9 @@ class ChangedRows:
         db, other = self._sides[side], self._sides["after" if side == "before" else "before"]
         with db.savepoint():
             if expected > _COMPARED:
-                found = self._summary(table, side, f"{within} AND {self._own[side]}", side == "before")
+                found = self._summary(
+                    table, side, f"{within} AND {place} AND {self._own[side]}", side == "before"
+                )
                 if found.rows == expected:
                     return found
             listed, candidates = db.all(
@@ -177,7 +180,7 @@ class ChangedRows:
             order = ", ".join(f"{column} DESC" for column in table.columns(key))
             likely.append(f"{select} ORDER BY {order} LIMIT {inserted}")
             found = self.find(table, "before")
-            if found and 0 < found.rows <= _COMPARED:
+            if found and 0 < found.rows <= _MOST_LOOKED_UP:
                 keys = list(self.read(table, "before", key))
                 likely.append(f"{select} WHERE {table.has_key_in(self._sides['after'], keys)}")
         return likely

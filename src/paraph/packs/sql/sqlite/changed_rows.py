@@ -12,6 +12,8 @@ from paraph.packs.sql.sqlite.statements import quoted
 
 _ROWID_NAMES = ("rowid", "_rowid_", "oid")
 _PROBES = 20
+_BATCH = 5000
+_LOWEST_ROWID = -(2**63)
 
 
 def temporary_name() -> str:
@@ -30,7 +32,10 @@ def row_now(db: Connection, ref: str, ids: Sequence[str], values: Sequence[str |
 
 
 class Watched:
-    """One table. Its log has a line for each row that was written, with the row as it first was."""
+    """One table. Its log has a line for each row that was written, with the row as it first was.
+
+    The line's flags `existed`, `deleted` and `present` are 1 or NULL.
+    """
 
     def __init__(self, db: Connection, table: Table, has_rowid: bool) -> None:
         self._db, self.table, self._log = db, table, temporary_name()
@@ -38,6 +43,8 @@ class Watched:
         keys = [columns[position] for position in table.key]
         free = [each for each in _ROWID_NAMES if each not in map(str.lower, table.columns)]
         self.ids = free[:1] if has_rowid else keys
+        key_index = "SELECT 1 FROM pragma_index_list(?, 'main') WHERE origin = 'pk'"
+        self._key_is_rowid = bool(keys) and not db.all(key_index, table.name)
         self._ids = ", ".join(f"id{index}" for index in range(len(self.ids)))
         self._values = ", ".join(f"c{position}" for position in range(len(columns)))
         self._same = " AND ".join(
@@ -51,7 +58,7 @@ class Watched:
         old, new = (", ".join(f"{row}.{each}" for each in self.ids) for row in ("old", "new"))
         earlier = ", ".join(f"old.{each}" for each in columns)
         # An upsert, since the OR REPLACE or OR FAIL of a script's statement would override an OR IGNORE here.
-        arrives = f"""INSERT INTO {self._log} ({self._ids}, existed, deleted, present) VALUES ({new}, 0, 0, 1)
+        arrives = f"""INSERT INTO {self._log} ({self._ids}, present) VALUES ({new}, 1)
                       ON CONFLICT DO UPDATE SET present = 1;"""
         moves = " OR ".join(f"new.{each} IS NOT old.{each} COLLATE BINARY" for each in self.ids)
 
@@ -60,12 +67,12 @@ class Watched:
 
         triggers = [
             ("INSERT", "", arrives),
-            ("DELETE", "", leaves("1, 0", "UPDATE SET deleted = 1, present = 0")),
-            ("UPDATE", "", leaves("0, 1", "NOTHING")),
+            ("DELETE", "", leaves("1, NULL", "UPDATE SET deleted = 1, present = NULL")),
+            ("UPDATE", "", leaves("NULL, 1", "NOTHING")),
             (
                 f"UPDATE OF {', '.join([*keys, *_ROWID_NAMES])}",
                 f"WHEN {moves}",
-                leaves("0, 0", "UPDATE SET present = 0") + arrives,
+                leaves("NULL, NULL", "UPDATE SET present = NULL") + arrives,
             ),
         ]
         self._triggers = [temporary_name() for _ in triggers]
@@ -77,22 +84,27 @@ class Watched:
             self._db.all(f"DROP TRIGGER IF EXISTS {name}")
 
     def summary(self) -> tuple[Counts, str]:
-        """The counts, and a digest of the earlier keys."""
+        """The counts, and a digest of the earlier keys that tells deleted rows from updated ones."""
         positions = self.table.key or range(len(self.table.columns))
         key = " || ',' || ".join(f"quote(c{position})" for position in positions)
-        before, after, deletions = self._db.all(
-            f"SELECT total(existed), total(present), total(deleted) FROM {self._log}"
-        )[0]
-        counts, digest, first = Counts.net(int(before), int(after), int(deletions)), sha256(), -(2**63)
-        if counts.updated and counts.deleted:
-            key += " || ',' || deleted"
-        batch = f"""SELECT max(line), CAST(group_concat(key, ';') AS BLOB) FROM (SELECT rowid line, {key} key
-                    FROM {self._log} WHERE rowid >= ? AND existed ORDER BY rowid LIMIT 20000)"""
-        for _ in range(0, counts.old, 20_000):
-            last, keys = self._db.all(batch, first)[0]
-            digest.update(keys)
-            first = last + 1
-        return counts, digest.hexdigest()
+        if self._key_is_rowid:
+            key = "id0"
+        totals, digest, first = [0, 0, 0], sha256(), _LOWEST_ROWID
+        while first is not None:
+            following = self._db.all(
+                f"SELECT rowid FROM {self._log} WHERE rowid >= ? AND existed LIMIT 1 OFFSET {_BATCH}", first
+            )
+            *sums, keys = self._db.all(
+                f"""SELECT count(existed), count(present), count(deleted),
+                           CAST(group_concat(iif(existed, {key}, NULL), iif(deleted, '-', '~')) AS BLOB)
+                    FROM {self._log} WHERE rowid BETWEEN ? AND ?""",
+                first,
+                following[0][0] - 1 if following else -_LOWEST_ROWID - 1,
+            )[0]
+            totals = [total + more for total, more in zip(totals, sums, strict=True)]
+            digest.update(b"%d %s;" % (sums[2], keys or b""))
+            first = following[0][0] if following else None
+        return Counts.net(*totals), digest.hexdigest()
 
     def read(self, side: Side) -> Iterator[Cells]:
         query = f"SELECT {self._values} FROM {self._log} WHERE existed"

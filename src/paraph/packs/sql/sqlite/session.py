@@ -16,7 +16,7 @@ from paraph.packs.sql.session import Database, Purpose, Write
 from paraph.packs.sql.sqlite import statements
 from paraph.packs.sql.sqlite.changed_rows import Watched, row_digest, row_now, temporary_name
 from paraph.packs.sql.sqlite.connection import Connection, to_cells
-from paraph.packs.sql.sqlite.statements import Statement, quoted
+from paraph.packs.sql.sqlite.statements import Statement, quoted, unquote
 
 _REPLACES = re.compile(r"\bREPLACE\b(?!\s*\()", re.IGNORECASE)
 _SCHEMA = "SELECT sql FROM sqlite_schema ORDER BY name"
@@ -140,41 +140,45 @@ class SqliteSession:
 
     def watch(self) -> None:
         self._violations = self._deferred_violations()
-        self._watch_all()
+        self._read_schema()
 
-    def _watch_all(self) -> None:
+    def _read_schema(self) -> None:
         # REPLACE fires delete triggers only if triggers may recurse, which would change what the user's do.
         self._has_triggers = bool(self._db.all("SELECT 1 FROM sqlite_schema WHERE type = 'trigger' LIMIT 1"))
         self._db.all(f"PRAGMA recursive_triggers = {not self._has_triggers}")
         self._virtual = self._db.tables("virtual")
         self._schema_replaces = any(_REPLACES.search(sql or "") for (sql,) in self._db.each(_SCHEMA))
-        self._watched = {name: self._watch(name, rowid) for name, rowid in self._db.tables().items()}
+        self._tables = self._db.tables()
 
     def run(self) -> None:
-        if not self._watched:
-            self.watch()
+        self.watch()
         self._db.restart_clock()
         for statement in self._statements:
+            sql, where = statement.text, self._where(statement)
             if statement.changes_schema:
                 self._stop_watching()
-                self._run(statement.text, self._where(statement))
-                continue
-            if not self._watched:
-                self._watch_all()
-            self._run_counting(statement.text, self._where(statement))
+                self._run(sql, where)
+                self._read_schema()
+            else:
+                self._run_counting(sql, self._watch_targets(sql, where), where)
         self._check_deferred()
 
     def _run(self, sql: str, where: str) -> None:
         for _ in self._db.each(sql, where=where):
             pass
 
-    def _run_counting(self, sql: str, where: str = "") -> None:
+    def _watch_targets(self, sql: str, where: str = "") -> list[str]:
         written = self._db.written_by(sql, where)
+        for name in (each for each in written if each in self._tables and each not in self._watched):
+            self._watched[name] = self._watch(name, self._tables[name])
         self._unmeasured |= {name for name in written if name in self._virtual}
         if self._has_triggers and (self._schema_replaces or _REPLACES.search(sql)):
             for name in (each for each in written if each in self._watched and each not in self._sizes):
                 counts, _ = self._watched[name].summary()
                 self._sizes[name] = self._size(name) + counts.deleted - counts.inserted
+        return written
+
+    def _run_counting(self, sql: str, written: list[str], where: str = "") -> None:
         self._run(sql, where)
         if written:
             self._direct[written[0]] += self._db.one("SELECT changes()")
@@ -201,7 +205,8 @@ class SqliteSession:
             raise errors.sql_error("FOREIGN KEY constraint failed")
 
     def _changes(self) -> Iterator[TableChange]:
-        for name, watched in self._watched.items():
+        for name in filter(self._watched.__contains__, self._tables):
+            watched = self._watched[name]
             counts, keys = watched.summary()
             if not counts.all:
                 continue
@@ -230,10 +235,7 @@ class SqliteSession:
         )
 
     def table(self, ref: str) -> Table:
-        found = [each.table for each in self._watched.values() if each.table.ref == ref]
-        if not found:
-            raise errors.table_gone(ref)
-        return found[0]
+        return self._db.table(unquote(ref.removeprefix("main.")))
 
     def rows_at(self, table: Table, keys: Sequence[Cells]) -> list[Cells]:
         staged = temporary_name()
@@ -263,9 +265,10 @@ class SqliteSession:
             "update": f"UPDATE {table.ref} AS t SET {settings} FROM {staged} v WHERE {_same_key(table)}",
             "delete": f"DELETE FROM {table.ref} WHERE ({key}) IN (SELECT {staged_key} FROM {staged})",
         }[how]
+        written = self._watch_targets(sql)
         self._db.all("SAVEPOINT paraph")
         try:
-            self._run_counting(sql)
+            self._run_counting(sql, written)
         except Invalid:
             self._db.all("ROLLBACK TO paraph")
             raise

@@ -37,16 +37,16 @@ class Statement:
     def altered(self) -> str:
         """The table of an ALTER TABLE."""
         name = self.tokens[4:5] if self.tokens[3:4] == ["."] else self.tokens[2:3]
-        return _unquote(name[0]) if name else ""
+        return unquote(name[0]) if name else ""
 
     @property
     def dropped(self) -> tuple[str, str, str] | None:
         """What it drops: the kind, the name and, for a column, the column's name."""
         words = [token.upper() for token in self.tokens]
         if self.verb == "DROP" and len(words) > 2:
-            return words[1], _unquote(self.tokens[-1]), ""
+            return words[1], unquote(self.tokens[-1]), ""
         if self.verb == "ALTER" and "DROP" in words[3:-1]:
-            return "COLUMN", self.altered, _unquote(self.tokens[-1])
+            return "COLUMN", self.altered, unquote(self.tokens[-1])
         return None
 
     def check_allowed(self) -> None:
@@ -62,7 +62,7 @@ def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _unquote(token: str) -> str:
+def unquote(token: str) -> str:
     mark = token[0]
     return token[1:-1].replace(mark * 2, mark) if mark in "\"'`[" else token
 
