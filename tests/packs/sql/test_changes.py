@@ -51,21 +51,18 @@ def test_error_quotes_no_row(desk):
     assert "example.com" not in str(refusal.value)
 
 
-@pytest.mark.parametrize(
-    ("sql", "expected"),
-    [
-        ("UPDATE orders SET total = 1 WHERE id < 3; UPDATE orders SET total = 2 WHERE id < 4", (0, 3, 0)),
-        ("INSERT INTO orders (id) VALUES (90); UPDATE orders SET total = 1 WHERE id = 90", (1, 0, 0)),
-        ("UPDATE orders SET total = 1 WHERE id = 1; DELETE FROM orders WHERE id = 1", (0, 0, 1)),
-        ("DELETE FROM orders WHERE id = 30; INSERT INTO orders (id, total) VALUES (30, 5)", (1, 0, 1)),
-        ("UPDATE customers SET id = 77 WHERE id = 1", (0, 4, 0)),
-        ("INSERT INTO orders (id) VALUES (1), (99) ON CONFLICT (id) DO UPDATE SET total = 0", (1, 1, 0)),
-        ("UPDATE orders SET note = 'a;b -- c' /* ; COMMIT; */ WHERE id = 1; -- it's; done", (0, 1, 0)),
-        ("UPDATE orders SET note = '100% :x ? $1 \\ 中文' WHERE id = 1 RETURNING *;;", (0, 1, 0)),
-    ],
-)
-def test_each_row_counts_once_and_comes_back(desk, sql, expected):
-    assert counts(desk.round_trip(sql)) == expected
+def test_each_row_counts_once_and_comes_back(desk):
+    expected = {
+        "UPDATE orders SET total = 1 WHERE id < 3; UPDATE orders SET total = 2 WHERE id < 4": (0, 3, 0),
+        "INSERT INTO orders (id) VALUES (90); UPDATE orders SET total = 1 WHERE id = 90": (1, 0, 0),
+        "UPDATE orders SET total = 1 WHERE id = 1; DELETE FROM orders WHERE id = 1": (0, 0, 1),
+        "DELETE FROM orders WHERE id = 30; INSERT INTO orders (id, total) VALUES (30, 5)": (1, 0, 1),
+        "UPDATE customers SET id = 77 WHERE id = 1": (0, 4, 0),
+        "INSERT INTO orders (id) VALUES (1), (99) ON CONFLICT (id) DO UPDATE SET total = 0": (1, 1, 0),
+        "UPDATE orders SET note = 'a;b -- c' /* ; COMMIT; */ WHERE id = 1; -- it's; done": (0, 1, 0),
+        "UPDATE orders SET note = '100% :x ? $1 \\ 中文' WHERE id = 1 RETURNING *;;": (0, 1, 0),
+    }
+    assert {sql: counts(desk.round_trip(sql)) for sql in expected} == expected
 
 
 def test_script_saved_on_windows_is_the_same_script(desk, store):

@@ -70,12 +70,12 @@ def lose_the_answer(monkeypatch, committed, meanwhile=lambda: None):
 
 
 @pytest.mark.parametrize("committed", [False, True])
-@pytest.mark.parametrize("sql", ["UPDATE orders SET total = 10 WHERE id < 30", "DROP TABLE orders"])
-def test_commit_that_got_no_answer_is_looked_up(desk, store, monkeypatch, sql, committed):
-    before = store.dump()
+def test_commit_that_got_no_answer_is_looked_up(desk, store, monkeypatch, committed):
     lose_the_answer(monkeypatch, committed)
-    run = desk.sign(desk.propose(sql))
-    assert (run.state, store.dump() != before) == (State.SUCCEEDED if committed else State.FAILED, committed)
+    for sql in ("UPDATE orders SET total = 10 WHERE id < 30", "DROP TABLE orders"):
+        before = store.dump()
+        assert desk.sign(desk.propose(sql)).state is (State.SUCCEEDED if committed else State.FAILED)
+        assert (store.dump() != before) == committed
 
 
 @pytest.mark.parametrize("engine", ["sqlite"])

@@ -59,6 +59,14 @@ def test_drop_shows_what_it_cascades_to(desk, store):
     assert store.count("orders") == 0
 
 
+def test_tables_that_only_a_foreign_key_or_a_second_trigger_reaches_are_watched(desk, store):
+    store.audit()
+    store.run("""CREATE TABLE gifts (id integer PRIMARY KEY, sent REFERENCES orders ON DELETE SET DEFAULT);
+                 INSERT INTO gifts VALUES (1, 10)""")
+    store.trigger("UPDATE", "gifts", "INSERT INTO audit (what) VALUES ('gift')")
+    assert counts(desk.propose("DELETE FROM customers WHERE id = 1")) == (1, 1, 4)
+
+
 def test_virtual_table_is_neither_rehearsed_nor_undone(desk, store):
     store.run("CREATE VIRTUAL TABLE search USING fts5(body)")
     assert "search is a foreign or virtual table" in row(

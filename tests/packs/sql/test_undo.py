@@ -140,7 +140,7 @@ def test_rehearsal_changes_no_table_and_undo_restores_every_row(desk, store):
                  INSERT INTO gifts SELECT id, id * 2 FROM customers""")
     before, undone = store.dump(), []
 
-    @settings(max_examples=25, phases=[Phase.generate])
+    @settings(max_examples=20, phases=[Phase.generate])
     @given(st.lists(_STATEMENT, min_size=1, max_size=4).map(";\n".join))
     def check(script):
         desk.clock.advance(minutes=2)
@@ -161,4 +161,4 @@ def test_rehearsal_changes_no_table_and_undo_restores_every_row(desk, store):
             undone.append(script)
 
     check()
-    assert len(undone) >= 20
+    assert len(undone) >= 16

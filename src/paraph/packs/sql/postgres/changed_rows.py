@@ -66,7 +66,7 @@ class ChangedRows:
         # A subtransaction has a later id, and a row that others have locked has a multixact's.
         self._recent = {
             "before": f"""t.xmax <> '0' AND (age(t.xmax) BETWEEN -{_LATER_IDS} AND {since}
-                          OR mxid_age(t.xmax) BETWEEN -{_LATER_IDS} AND mxid_age('{first_multixact}'))""",
+                          OR mxid_age(t.xmax) BETWEEN 0 AND mxid_age('{first_multixact}'))""",
             "after": f"age(t.xmin) BETWEEN -{since + _LATER_IDS} AND 0",
         }
 
