@@ -3,8 +3,6 @@
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import Connection
-
 from paraph import Action, Context, Facts, Failed, Gate, Grant, Invalid, ParaphError, Risk, State
 from paraph.packs.sql import card, execution, journal, queries
 from paraph.packs.sql.contracts import Change, Measured, Query, Undo, naming
@@ -103,25 +101,26 @@ class Actions:
         if not run.brief.facts["undoable"]:
             raise NoWayBack(f"{run.id} cannot be undone. Its card said: {run.brief.rows['rollback'].text}.")
         database = self._database(run.brief.facts["database"])
-        work = self._work(intent, context.db)
+        work = self._work(intent)
         seen = rehearse(database, work, identity=(run.brief.precondition or {})["the database"])
         return card.facts(database, seen, intent.reason, None, run.id)
 
-    def _work(self, intent: Change | Undo, db: Connection) -> Work:
+    def _work(self, intent: Change | Undo) -> Work:
         if isinstance(intent, Change):
             return intent.sql
-        if (kept := journal.kept_rows(db, intent.run, self._gate.now())) is None:
+        with self._gate.transaction() as tx:
+            kept = journal.kept_rows(tx.db, intent.run, tx.now)
+        if kept is None:
             raise NoWayBack(f"The rows from before {intent.run} are no longer kept.")
         return kept
 
     def _observe(self, intent: Change | Undo, facts: Measured, context: Context) -> dict[str, str]:
-        work = self._work(intent, context.db)
+        work = self._work(intent)
         return rehearse(self._database(facts.database), work, for_card=False).precondition
 
     def _execute(self, grant: Grant[Change | Undo]) -> dict[str, Any]:
         try:
-            with self._gate.transaction() as tx:
-                database, work = self._database(grant.facts.database), self._work(grant.intent, tx.db)
+            database, work = self._database(grant.facts.database), self._work(grant.intent)
         except ParaphError as error:
             raise Failed(error.message) from None
         return execution.execute(self._gate, database, work, grant)

@@ -32,6 +32,10 @@ class Connection:
                 autocommit=True,
                 prepare_threshold=None,
                 connect_timeout=_CONNECT_SECONDS,
+                # The server's time limits cannot end a wait for a server that has vanished.
+                keepalives_idle=10,
+                keepalives_interval=5,
+                keepalives_count=3,
                 client_encoding="UTF8",
                 fallback_application_name="paraph",
             )

@@ -89,7 +89,8 @@ class Watched:
         key = " || ',' || ".join(f"quote(c{position})" for position in positions)
         if self._key_is_rowid:
             key = "id0"
-        totals, digest, first = [0, 0, 0], sha256(), _LOWEST_ROWID
+        totals, digest = [0, 0, 0], sha256()
+        first: int | None = _LOWEST_ROWID
         while first is not None:
             following = self._db.all(
                 f"SELECT rowid FROM {self._log} WHERE rowid >= ? AND existed LIMIT 1 OFFSET {_BATCH}", first
