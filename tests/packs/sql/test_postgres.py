@@ -7,6 +7,7 @@ import pytest
 from paraph import Invalid, State
 from paraph.packs.sql.postgres import changed_rows
 from tests.packs.sql.shop import counts, exhibit, quorum, row
+from tests.postgres import pgbouncer
 
 
 @pytest.fixture
@@ -206,3 +207,11 @@ def test_few_rows_of_a_large_table_are_found_without_reading_it_all(desk, store,
     assert counts(run) == (1, 2, 2)
     assert places
     assert list(filter(None, places)) == []
+
+
+@pytest.mark.needs("pgbouncer")
+def test_pooled_connection_s_earlier_counts_are_left_out(desk, store, postgres, monkeypatch):
+    with pgbouncer(postgres, store.location) as url:
+        monkeypatch.setenv("TEST_SHOP", url)
+        assert counts(desk.round_trip("DELETE FROM customers WHERE id = 1")) == (0, 0, 4)
+        assert desk.commit(desk.propose("DO $$ BEGIN DELETE FROM orders; END $$")).result["deleted"] == 30
