@@ -175,7 +175,7 @@ def _admit(change: Change, request: Propose, verdict: Verdict) -> Record:
     run = store(change, replace(draft, brief=brief), verdict, state, parent, keyed=keyed)
     if not verdict.denial:
         if previous and not previous.edit:
-            change.save(replace(previous, revisable_until=None))
+            change.save(previous.changed(revisable_until=None))
         for step in request.steps:
             store(change, step, step.verdict, State.NEW, run.id, keyed=True)
     return run

@@ -1,7 +1,7 @@
 """The one way to an effect. Everything that allowed the run is checked again, as it is today."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -187,8 +187,7 @@ class _Tampered(RunEvent):
 def _start(change: Change, case: Case) -> Record:
     run, brief, snapshot = case.run, case.run.card, case.snapshot
     assert snapshot.policy
-    run = replace(
-        run,
+    run = run.changed(
         attempt=change.token("attempt"),
         claimed_at=change.now,
         due=change.now + case.request.lease,

@@ -1,6 +1,5 @@
 """People's decisions: the statement that they sign, the checks on it, and where each one takes the run."""
 
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 from paraph import signing
@@ -89,7 +88,7 @@ def submit(change: Change, run: Record, request: requests.Submit) -> Record:
     digest = change.keep(Blob(run.id, "statement", data))
     decision = Decision(digest=digest, statement=statement, signature=request.signature)
     change.effects.append(KeepDecision(len(run.decisions) + run.lost_decisions, decision, request.attention))
-    run = _accept(change, replace(run, decisions=(*run.decisions, decision)), person)
+    run = _accept(change, run.changed(decisions=(*run.decisions, decision)), person)
     if choice == "reject":
         repeats.end_twins(change, run, person.id)
     return run
@@ -177,7 +176,7 @@ def _accept(change: Change, run: Record, person: Principal) -> Record:
         reason = Reason(code=code, message=why)
         outcome = Outcome(reason=reason, attachments=run.outcome.attachments if run.outcome else ())
     elif choice == "countersign":
-        to, run = run.state, replace(run, review_open=bool(tally.unmet(run.requirements, "review")))
+        to, run = run.state, run.changed(review_open=bool(tally.unmet(run.requirements, "review")))
     else:
         to = State.AWAIT_APPROVAL if tally.unmet(run.requirements, "approve") else State.READY
     signers = tally.roles(run.requirements) if to is State.READY else None

@@ -1,6 +1,5 @@
 """A new run's record, its brief's bytes and its first event."""
 
-from dataclasses import replace
 from typing import Any
 
 from paraph.core.change import Blob, Change
@@ -80,4 +79,4 @@ def store(
     if denial and denial.code != "unmeetable_rule":
         refused = {"attempted": "proposal", "action": run.action, "code": denial.code, "rules": denial.rules}
         change.log(Refusal, "security.denied", run.proposer, run.id, **refused)
-    return change.save(replace(run, due=due(run, state)))
+    return change.save(run.changed(due=due(run, state)))

@@ -1,7 +1,5 @@
 """Moving a plan from step to step. Each move commits with the end of the step before."""
 
-from dataclasses import replace
-
 from paraph.core import requests
 from paraph.core.change import Change, Then
 from paraph.core.record import Record
@@ -35,7 +33,7 @@ def _give_turn(change: Change, plan: Record, place: int) -> Record:
     change.effects.append(Then(requests.TakeTurn(steps[place].run)))
     # No process attends to the plan itself, so it has no lease.
     progress = f"Step {place + 1} of {len(steps)}"
-    return change.save(replace(plan, due=None, updated_at=change.now, progress=progress))
+    return change.save(plan.changed(due=None, updated_at=change.now, progress=progress))
 
 
 def take_turn(change: Change, step: Record, _: requests.TakeTurn) -> Record:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal, Self
 
 from paraph.core.roster import Roster
 from paraph.core.tally import Tally
@@ -90,6 +90,12 @@ class Record:
     @property
     def partly_decided(self) -> bool:
         return bool(self.decisions) and (self.state in ASKING or self.review_open)
+
+    def changed(self, **fields: Any) -> Self:
+        """As `dataclasses.replace`, which takes ten times as long for so many fields."""
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self), **fields)
+        return copy
 
     def overdue(self, now: datetime) -> bool:
         return self.due is not None and self.due <= now

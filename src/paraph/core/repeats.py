@@ -118,7 +118,7 @@ def uncollected(run: Record) -> bool:
 
 
 def collect(change: Change, run: Record, _: object = None) -> Record:
-    return change.save(replace(run, collected_at=change.now)) if uncollected(run) else run
+    return change.save(run.changed(collected_at=change.now)) if uncollected(run) else run
 
 
 def withdraw(change: Change, run: Record, request: requests.Withdraw) -> Record:

@@ -1,6 +1,5 @@
 """Changing a run's state, together with all that must commit with the change."""
 
-from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -52,7 +51,7 @@ def move(
         _after_finishing(change, run, to)
     kind, name = event or (Moved, f"run.{to.lower()}")
     change.log(kind, name, actor, run.id, state=to, **fields)
-    return change.save(replace(run, **new))
+    return change.save(run.changed(**new))
 
 
 def _after_finishing(change: Change, run: Record, to: State) -> None:
@@ -88,7 +87,7 @@ def expire(change: Change, run: Record, _request: object = None) -> Record:
     if not run.overdue(change.now):
         return run
     if run.gathering:
-        return change.save(replace(run, due=None))
+        return change.save(run.changed(due=None))
     if run.state is State.EXECUTING:
         why = _("The process that claimed it stopped reporting, so it may or may not have acted.")
         return end(change, run, State.UNKNOWN, None, "lease_lapsed", why)
@@ -100,7 +99,7 @@ def start_gathering(change: Change, run: Record, request: requests.Gather) -> Re
         return run
     if change.now > run.proposed_at + _GATHERED_WITHIN:
         return end(change, run, State.CANCELLED, None, "expired", "Its facts were not gathered within a day.")
-    return change.save(replace(run, due=change.now + request.lease))
+    return change.save(run.changed(due=change.now + request.lease))
 
 
 def stop(change: Change, run: Record, request: requests.End) -> Record:
@@ -130,7 +129,7 @@ def note(change: Change, run: Record, request: requests.Note) -> Record:
     if run.state is not request.state:
         return run
     if request.lease:
-        run = change.save(replace(run, due=change.now + request.lease))
+        run = change.save(run.changed(due=change.now + request.lease))
     if request.progress not in (None, run.progress):
-        run = change.save(replace(run, progress=request.progress, updated_at=change.now))
+        run = change.save(run.changed(progress=request.progress, updated_at=change.now))
     return run

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections import Counter
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -13,14 +14,19 @@ from pydantic_core import to_json, to_jsonable_python
 from paraph.domain.errors import Invalid
 
 MAX_INTEGER = 2**53 - 1
-_ENCODER = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":"))
+_ENCODER = json.JSONEncoder(
+    ensure_ascii=False, allow_nan=False, check_circular=False, sort_keys=True, separators=(",", ":")
+)
+# A float or a long integer, inside an array or an object. A string may look like one too.
+_UNUSUAL_NUMBER = re.compile(rb"[:\[,]-?[0-9](?:[0-9]{15}|[0-9]*[.e][0-9e+-]+[,\]}])")
 
 
 def canonical(value: Any) -> bytes:
     # For nearly every value the standard library gives the same bytes, several times sooner.
-    with suppress(UnicodeEncodeError):
-        if _ordinary(value):
-            return _ENCODER.encode(value).encode()
+    with suppress(ValueError, TypeError):
+        data = _ENCODER.encode(value).encode()
+        if (data.isascii() and not _UNUSUAL_NUMBER.search(b"[%b]" % data)) or _ordinary(value):
+            return data
     return rfc8785.dumps(value)
 
 

@@ -51,7 +51,7 @@ def apply(gate: BaseGate, tx: Transaction, run: Record, change: Change) -> Recor
         tx.log(event.type, event.actor, run=event.run, **event.data())
     for each in change.runs.values():
         if each.hold == "release" and holds.release(gate, tx, each):
-            each = replace(each, hold=None)
+            each = each.changed(hold=None)
         if each.id in before:
             runs.update(tx, each, before[each.id])
         else:

@@ -4,7 +4,6 @@ The run says that this is owed, so a process that lacks the action leaves it to 
 """
 
 from collections.abc import Collection
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -48,7 +47,7 @@ def _release_alone(gate: BaseGate, run: Record) -> None:
     with gate.database.write(locks) as tx:
         run = runs.load(tx, run.id)
         if run.hold == "release" and release(gate, tx, run):
-            runs.update(tx, replace(run, hold=None), run)
+            runs.update(tx, run.changed(hold=None), run)
 
 
 def tool_locks(action: Action[Any], run: Record) -> Collection[str] | None:

@@ -71,11 +71,10 @@ def for_draft(tx: Transaction, known: Snapshot, draft: requests.Draft) -> Snapsh
         alike.append(runs.query(tx, runs.REJECTED_OF_ACTION, since=since, **call))
     like = {"requester": brief.requester, "fingerprint": draft.fingerprint, "target": brief.target}
     revised = runs.query(tx, runs.REVISABLE, now=tx.now, **call, **like)
-    target, ask_budgets = (
-        targets.ask_for(tx, brief.target),
-        standing.ask_for(tx, standing.FOR_CALL, tx.now, **call),
-    )
-    budgets, restored = ask_budgets(), texts.values(tx).get("restored")
+    target = targets.ask_for(tx, brief.target)
+    possible = known.policy and known.policy.allows_standing
+    budgets = standing.ask_for(tx, standing.FOR_CALL, tx.now, **call)() if possible else ()
+    restored = texts.values(tx).get("restored")
     in_rejected_plan = (
         budgets
         and tx.query(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial
 
 from paraph.core import admission, repeats, requests, verdicts
@@ -19,10 +19,9 @@ from paraph.gate.base import BaseGate, crash_point
 from paraph.gate.builtin import BuiltIn
 from paraph.gate.drafting import People
 from paraph.gate.proposal import Parsed, Proposal, action_of, parse
-from paraph.store import log, people, runs, texts
+from paraph.store import limits, people, runs, texts
 from paraph.store.transaction import Locks, Transaction
 
-_MINUTE = timedelta(minutes=1)
 # A larger proposal's brief is drawn before any lock is taken.
 _SLOW_TO_DRAW = 8192
 
@@ -45,15 +44,9 @@ def propose(gate: BaseGate, proposal: Proposal, *, executes: bool = False) -> tu
     return run, claimed
 
 
-def check_rate(gate: BaseGate, tx: Transaction, proposer: str, more: int = 1) -> None:
-    limit = gate.settings.limits.proposals_per_minute
-    admission.check_rate(proposer, _last_minute(gate, tx, proposer)() + more, limit)
-
-
-def _last_minute(gate: BaseGate, tx: Transaction, proposer: str) -> Callable[[], int]:
-    now = gate.database.clock()
-    rows = tx.query(log.PROPOSALS_BETWEEN, actor=proposer, since=now - _MINUTE, until=now + _MINUTE)
-    return lambda: max((row.recent for row in rows()), default=0)
+def check_rate(gate: BaseGate, tx: Transaction, proposer: str) -> None:
+    usage = limits.ask_for(tx, proposer, gate.database.clock())()
+    admission.check_rate(proposer, usage.last_minute + 1, gate.settings.limits.proposals_per_minute)
 
 
 def _parse(gate: BaseGate, proposal: Proposal) -> Parsed:
@@ -95,6 +88,7 @@ class _Seen:
     people: People
     snapshot: Snapshot
     retry_of: Record | None
+    any_overdue: bool
 
 
 def _look(gate: BaseGate, tx: Transaction, parsed: Parsed) -> _Seen:
@@ -103,8 +97,8 @@ def _look(gate: BaseGate, tx: Transaction, parsed: Parsed) -> _Seen:
     if not sent.proposer.isprintable():
         people.roster(tx).active(sent.proposer)
     texts.ask_for_values(tx)
-    same_key, last_minute = _same_key(tx, sent), _last_minute(gate, tx, sent.proposer)
-    waiting = tx.query(runs.OPEN, proposer=sent.proposer, now=now)
+    same_key, ask_usage = _same_key(tx, sent), limits.ask_for(tx, sent.proposer, now)
+    usage = ask_usage()
     people.roster(tx).active(sent.proposer)
     if (
         (earlier := same_key())
@@ -113,7 +107,7 @@ def _look(gate: BaseGate, tx: Transaction, parsed: Parsed) -> _Seen:
     ):
         parsed = replace(parse(gate, sent, earlier.proposed_at), run=parsed.run)
     snapshot = load.snapshot(
-        gate, tx, load.examples(tx, name, parsed.intent), same_key=earlier, waiting=waiting()[0].open
+        gate, tx, load.examples(tx, name, parsed.intent), same_key=earlier, waiting=usage.open
     )
     who = verdicts.parties(snapshot, name, parsed.intent, sent.proposer, sent.requester, tx.now)
     fingerprint = parsed.fingerprint(who[1].id)
@@ -127,8 +121,10 @@ def _look(gate: BaseGate, tx: Transaction, parsed: Parsed) -> _Seen:
     if not retry_of:
         admission.check_not_paused(snapshot.roster, sent.proposer)
         count = 1 + len(parsed.intent["steps"]) if name == PLAN else 1
-        admission.check_rate(sent.proposer, last_minute() + count, gate.settings.limits.proposals_per_minute)
-    return _Seen(parsed, who, snapshot, retry_of)
+        admission.check_rate(
+            sent.proposer, usage.last_minute + count, gate.settings.limits.proposals_per_minute
+        )
+    return _Seen(parsed, who, snapshot, retry_of, usage.overdue)
 
 
 def _gather_outside(gate: BaseGate, parsed: Parsed) -> dict[str, Draft]:
@@ -157,10 +153,10 @@ def _store(
     gate: BaseGate, parsed: Parsed, early: dict[str, Draft], executes: bool, tx: Transaction
 ) -> tuple[Record, bool]:
     sent = parsed.sent
-    overdue = tx.query(runs.OVERDUE, now=gate.database.clock())
     seen = _look(gate, tx, parsed)
     policy = gate.catalog.in_force(tx)
-    if ours := [row.id for row in overdue() if tx.alone or row.proposer == sent.proposer]:
+    overdue = tx.query(runs.OVERDUE, now=tx.now)() if seen.any_overdue else ()
+    if ours := [row.id for row in overdue if tx.alone or row.proposer == sent.proposer]:
         for id in ours:
             carry_out(gate, tx, requests.Expire(id))
         seen = _look(gate, tx, parsed)
@@ -171,7 +167,7 @@ def _store(
     snapshot = replace(seen.snapshot, policy=policy)
     if sent.supersedes:
         previous = carry_out(gate, tx, _make_way(parsed, sent.supersedes, seen.people[1].id))
-        waiting = tx.query(runs.OPEN, proposer=sent.proposer, now=tx.now)()[0].open
+        waiting = limits.ask_for(tx, sent.proposer, tx.now)().open
         snapshot = replace(
             snapshot, runs={**snapshot.runs, previous.id: runs.load(tx, previous.id)}, waiting=waiting
         )

@@ -124,6 +124,7 @@ class Policy:
         self.rules, faults = read_rules(files)
         if faults := faults + self._type_faults():
             raise invalid_policy(faults)
+        self.allows_standing = any("standing" in rule.marks for rule in self.rules)
         self._sets: dict[tuple[str, bool], tuple[_RuleSet, _RuleSet]] = {}
 
     def _type_faults(self) -> list[Fault]:

@@ -8,7 +8,6 @@ import logging
 import math
 import secrets
 import sqlite3
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
@@ -16,18 +15,18 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, QueuePool, create_engine
+from sqlalchemy import NullPool, create_engine
 from sqlalchemy.exc import DBAPIError, IntegrityError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from paraph.domain.errors import Invalid, ParaphError, Unavailable
 from paraph.domain.run import Event
+from paraph.store.pool import WAIT_SECONDS, Pool
 from paraph.store.queues import Queues
 from paraph.store.transaction import Locks, Transaction
 
 Clock = Callable[[], datetime]
 Listener = Callable[[list[Event]], None]
-WAIT_SECONDS = 30
 _HEALTH_SECONDS = 4
 MOVED = "this workspace has moved to PostgreSQL"
 
@@ -57,21 +56,16 @@ class Database:
         self.queues = Queues()
         self.stall_seconds = math.inf
         """How long a write may be silent before another process ends it."""
-        # Threads queue here, which is fairer and quicker than SQLite's sleep and retry.
-        self._turn = threading.Lock()
-        self._writer: Connection | None = None
         self._uri = path.absolute().as_uri() if path else f"file:/{secrets.token_hex()}?vfs=memdb"
         self._open()
 
     def _open(self) -> None:
         self.engine = create_engine(
-            "sqlite://",
-            creator=lambda: self._connect(),
-            poolclass=QueuePool,
-            pool_size=8,
-            max_overflow=-1,
-            hide_parameters=True,
+            "sqlite://", creator=lambda: self._connect(), poolclass=NullPool, hide_parameters=True
         )
+        # Writes have a connection of their own, so slow readers cannot hold up a lease or an outcome.
+        # Threads queue for it, which is fairer and quicker than SQLite's sleep and retry.
+        self._writers, self._readers = Pool(self.engine, 1), Pool(self.engine, 8, bounded=False)
 
     def _connect(self, wait_seconds: float = WAIT_SECONDS) -> sqlite3.Connection:
         connection = sqlite3.connect(
@@ -114,30 +108,22 @@ class Database:
 
     @contextmanager
     def _reading(self, *, quick: bool, spare: bool) -> Iterator[Transaction]:
-        with self.engine.connect() as db:
-            _begin(db, "BEGIN")
+        with self._readers.take() as db:
+            driver: Any = db.connection.driver_connection
+            if not quick:
+                driver.execute("BEGIN")
             yield Transaction(db, self.clock())
+            db.rollback()
+            driver.rollback()
 
     @contextmanager
     def _writing(self, locks: Locks | None) -> Iterator[Transaction]:
-        """Writes have a connection of their own, so slow readers cannot hold up a lease or an outcome."""
-        if not self._turn.acquire(timeout=WAIT_SECONDS):
-            raise self.unavailable(f"another write in this process held it for {WAIT_SECONDS} seconds")
-        try:
-            db = self._writer = self._writer or self.engine.connect()
-            tx = None
-            try:
-                _begin(db, "BEGIN IMMEDIATE")
-                yield (tx := Transaction(db, self.clock()))
-                db.commit()
-            except BaseException:
-                # The pool undoes the transaction, and discards the connection if it cannot.
-                self._writer = None
-                if not (tx and tx.abandoned):
-                    db.close()
-                raise
-        finally:
-            self._turn.release()
+        with self._writers.take() as db:
+            db.begin()
+            driver: Any = db.connection.driver_connection
+            driver.execute("BEGIN IMMEDIATE")
+            yield Transaction(db, self.clock())
+            db.commit()
 
     @contextmanager
     def translated(self) -> Iterator[None]:
@@ -158,7 +144,9 @@ class Database:
         except UnicodeEncodeError:
             raise Invalid("unstorable_value", "A value is not valid UTF-8 text.", "Type it again.") from None
         except PoolTimeout as error:
-            raise self.unavailable(f"every connection was in use for {WAIT_SECONDS} seconds") from error
+            raise self.unavailable(
+                f"this process has had its connections in use for {WAIT_SECONDS} seconds"
+            ) from error
 
     def _error(self, error: DBAPIError) -> ParaphError:
         return self.unavailable(str(error.orig))
@@ -176,19 +164,8 @@ class Database:
             probe.execute("BEGIN IMMEDIATE")
 
     def close(self) -> None:
-        if self._turn.acquire(blocking=False):
-            writer, self._writer = self._writer, None
-            self._turn.release()
-            if writer:
-                writer.close()
-        self.engine.dispose()
-
-
-def _begin(db: Connection, statement: str) -> None:
-    """Straight to the driver: through SQLAlchemy it would cost more than the statement does."""
-    db.begin()
-    driver: Any = db.connection.driver_connection
-    driver.execute(statement)
+        self._writers.close()
+        self._readers.close()
 
 
 def _harmless(call: Callable[..., None], *arguments: object) -> None:

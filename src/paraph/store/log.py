@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from sqlalchemy import Connection, bindparam, func, select, text
+from sqlalchemy import Connection, bindparam, select
 
 from paraph.domain.canonical import sha256
 from paraph.domain.run import Event
@@ -13,18 +13,6 @@ from paraph.store.tables import blobs, events
 _BLOB = Prepared(
     select(blobs.c.salt, blobs.c.data).where(
         blobs.c.run == bindparam("run"), blobs.c.digest == bindparam("digest")
-    )
-)
-# Bounded on both sides, so that a clock which is put back does not count an hour's proposals as one minute's.
-# A background run is first received and later proposed, so those are counted apart.
-PROPOSALS_BETWEEN = Prepared(
-    select(func.count().label("recent"))
-    .group_by(text("type = 'run.received'"))
-    .where(
-        events.c.actor == bindparam("actor"),
-        text("type IN ('run.proposed', 'proposal.refused', 'run.received')"),
-        events.c.at > bindparam("since"),
-        events.c.at <= bindparam("until"),
     )
 )
 

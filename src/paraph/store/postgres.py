@@ -7,11 +7,12 @@ from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from sqlalchemy import Connection, Engine, create_engine
+from sqlalchemy import Connection, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from paraph.domain.errors import Invalid, ParaphError, Unavailable
-from paraph.store.database import WAIT_SECONDS, Clock, Database
+from paraph.store.database import Clock, Database
+from paraph.store.pool import WAIT_SECONDS, Pool
 from paraph.store.postgres_listen import Listeners, is_pooled
 from paraph.store.postgres_transaction import AUTHORITY, PostgresTransaction, Queued, begin_write
 from paraph.store.transaction import Locks, Transaction
@@ -43,22 +44,17 @@ class PostgresDatabase(Database):
         self.listeners = self._remote = Listeners(self.connect, self.tell)
 
     def _open(self) -> None:
-        # Apart, so that slow readers cannot hold up a lease or an outcome, nor an action's code either.
-        self.engine, self._writers = self._engine(self._connections), self._engine(self._connections)
-        self._spares = self._engine(1, overflow=-1)
-
-    def _engine(self, size: int, overflow: int = 0) -> Engine:
-        return create_engine(
+        self.engine = create_engine(
             "postgresql+psycopg://",
             creator=self.connect,
             isolation_level="AUTOCOMMIT",
             use_native_hstore=False,
-            pool_size=size,
-            max_overflow=overflow,
-            pool_timeout=WAIT_SECONDS,
-            pool_use_lifo=True,
+            poolclass=NullPool,
             hide_parameters=True,
         )
+        # Apart, so that slow readers cannot hold up a lease or an outcome, nor an action's code either.
+        self._readers, self._writers = (Pool(self.engine, self._connections) for _ in range(2))
+        self._spares = Pool(self.engine, 1, bounded=False)
 
     def connect(self) -> psycopg.Connection[Any]:
         connection = psycopg.connect(**self.parameters, autocommit=True, prepare_threshold=None)
@@ -68,7 +64,7 @@ class PostgresDatabase(Database):
 
     @contextmanager
     def _reading(self, *, quick: bool, spare: bool) -> Iterator[Transaction]:
-        with (self._spares if spare else self.engine).connect() as db:
+        with (self._spares if spare else self._readers).take() as db:
             tx = PostgresTransaction(db, self.clock, [] if quick else [Queued(_READ)])
             yield tx
             # It wrote nothing, and a rollback would make psycopg forget its prepared statements.
@@ -83,7 +79,7 @@ class PostgresDatabase(Database):
                 raise self.unavailable("another process has held a lock for too long")
             db.exec_driver_sql(_EVICT, (self.stall_seconds,))
 
-        with self._writers.connect() as db:
+        with self._writers.take() as db:
             opening = begin_write(locks, self.stall_seconds / 4)
             tx = PostgresTransaction(db, self.clock, opening, locks, when_blocked)
             if locks is None:
@@ -118,5 +114,5 @@ class PostgresDatabase(Database):
 
     def close(self) -> None:
         self._remote.close()
-        for engine in (self.engine, self._writers, self._spares):
-            engine.dispose()
+        self._spares.close()
+        super().close()

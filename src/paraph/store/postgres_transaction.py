@@ -5,6 +5,7 @@ import socket
 import time
 import zlib
 from collections.abc import Callable, Collection, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -14,7 +15,8 @@ from psycopg.pq import TransactionStatus
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
-from paraph.store.database import WAIT_SECONDS, Clock
+from paraph.store.database import Clock
+from paraph.store.pool import WAIT_SECONDS
 from paraph.store.prepared import Prepared, Values, as_sqlalchemy_error
 from paraph.store.transaction import Locks, Rows, Transaction
 
@@ -172,10 +174,15 @@ def _pipeline(db: Connection, batch: list[Queued]) -> None:
     if not batch:
         return
     driver: Any = db.connection.driver_connection
+    # A cursor keeps the converters that it has looked up, so each statement has its own.
+    idle = db.info.setdefault("cursors", {})
+    cursors = [idle.pop(each.sql, None) or driver.cursor(binary=True) for each in batch]
     try:
-        with driver.pipeline():
-            cursors = [driver.execute(each.sql, each.values) for each in batch]
+        with driver.pipeline() if batch[1:] else nullcontext():
+            for each, cursor in zip(batch, cursors, strict=True):
+                cursor.execute(each.sql, each.values)
         for each, cursor in zip(batch, cursors, strict=True):
-            each.rows = cursor.fetchall() if cursor.description else []
+            each.rows = cursor.fetchall() if cursor.pgresult.ntuples else []
+            idle[each.sql] = cursor
     except psycopg.Error as error:
         raise as_sqlalchemy_error(db, error) from error

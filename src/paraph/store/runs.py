@@ -1,7 +1,6 @@
 """Reading and writing runs, their idempotency keys and their decisions."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from datetime import datetime
 from itertools import groupby
 from typing import Any
@@ -104,8 +103,6 @@ REVISABLE = Prepared(
         )
     )
 )
-_OWN = runs.c.proposer == bindparam("proposer")
-OPEN = Prepared(select(func.count().label("open")).where(_OWN, runs.c.due > bindparam("now")))
 OVERDUE = Prepared(select(runs.c.id, runs.c.proposer).where(runs.c.due <= bindparam("now")))
 TO_RELEASE = Prepared(select(runs.c.id, runs.c.action).where(text("hold = 'release'")))
 _CHILDREN = Prepared(
@@ -160,7 +157,7 @@ def load_parent(tx: Transaction, id: str) -> Record:
     """A running plan's brief is read once, or each step would cost as much as the plan is long."""
     for run in query(tx, _WITHOUT_BRIEF, id=id)():
         if run.state is State.EXECUTING and (brief := _running_plans.get(run.brief_digest)):
-            return replace(run, brief=brief)
+            return run.changed(brief=brief)
     run = load(tx, id)
     if run.state is State.EXECUTING and run.brief:
         if len(_running_plans) >= _RUNNING_PLANS:

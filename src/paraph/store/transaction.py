@@ -46,7 +46,6 @@ class Transaction:
         self.events: list[Event] = []
         """Their ids are 0: the database gives those."""
         self.after_commit: list[Callable[[], object]] = []
-        self.abandoned = False
         self._written = 0
         self._recalled: dict[tuple[str, str], Any] = {}
 
@@ -69,15 +68,16 @@ class Transaction:
         return True
 
     def abandon(self) -> None:
-        """Undo it while another thread may still be using its connection, and shut that thread out."""
-        self.abandoned = True
+        """Undo it while another thread may still be using its connection, and shut that thread out.
+
+        Closing the connection under that thread could crash the process, so it is only let go of.
+        """
+        self._db.info["abandoned"] = True
         driver: Any = self._db.connection.driver_connection
         driver.set_authorizer(
             lambda _, what, *__: sqlite3.SQLITE_OK if what == "ROLLBACK" else sqlite3.SQLITE_DENY
         )
         driver.rollback()
-        # Closing it under that thread could crash the process. It closes when that thread lets go of it.
-        self._db.detach()
 
     def query(self, statement: Prepared, **values: Any) -> Rows:
         """Call what it returns for the rows. Queries that are made before any is called travel together."""
