@@ -45,5 +45,5 @@ class Desk:
         number = next(self._numbers)
         return self.gate.propose("note", {"number": number}, proposer=proposer, key=str(number))
 
-    def round_trip(self):
-        assert self.gate.approve(self.ask().id, "signer", self._signer).state is State.SUCCEEDED
+    def round_trip(self, proposer="asker"):
+        assert self.gate.approve(self.ask(proposer).id, "signer", self._signer).state is State.SUCCEEDED

@@ -1,8 +1,8 @@
 """One request, pause, approval and effect on PostgreSQL, against DBOS. Both use one server, with fsync on.
 
-Paraph: propose (contract, Cedar, brief), word, sign and verify one Ed25519 statement, enqueue the job, claim,
-run an external tool in the approver's process, and record the outcome. Its sealing, which workers do every
-two seconds, is timed apart as though it followed every round trip.
+Paraph: propose (contract, Cedar, brief), word, sign and verify one Ed25519 statement, claim,
+run an external tool in the approver's process, and record the outcome. Its sealing, which workers do twice
+a second, is timed apart as though it followed every round trip.
 DBOS: start a workflow, let it pause in `recv`, `send`, one step, and the result. It is also timed with the
 `send` made at once, so that the workflow may find it there and never pause.
 """

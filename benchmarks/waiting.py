@@ -1,7 +1,7 @@
-"""A gate with 100,000 waiting runs against an empty one, on SQLite and on PostgreSQL.
+"""A gate with 1,000,000 waiting runs against an empty one, on SQLite and on PostgreSQL.
 
 One proposer makes 200 runs that wait for a signature. Their rows (run, brief, event, key, inbox entry) are
-then copied under new ids for 499 more proposers, and sealed, which is much quicker than proposing each.
+then copied under new ids for 4,999 more proposers, and sealed, which is much quicker than proposing each.
 Start-up and memory are those of a new process that runs `paraph worker --once`: its time, and its peak
 resident set. The round trip is one proposal, one signature and one external tool.
 """
@@ -84,7 +84,7 @@ def compare(desks, arguments):
 
 def main():
     parser = options(__doc__)
-    parser.add_argument("--runs", type=int, default=100_000)
+    parser.add_argument("--runs", type=int, default=1_000_000)
     parser.add_argument("--rounds", type=int, default=200)
     parser.add_argument("--starts", type=int, default=9)
     arguments = parser.parse_args()

@@ -106,7 +106,7 @@ def listed(gate: BaseGate, principal: str | None = None) -> list[Token]:
 
 def get(gate: BaseGate, id: str) -> Token:
     """A token, named by its id or by its secret."""
-    with gate.database.read() as tx:
+    with gate.database.read(quick=True) as tx:
         token = tokens.by_digest(tx, secret_digest(id)) or next(iter(tokens.find(tx, id=visible(id))), None)
     if token is None:
         raise NotFound("unknown_token", "There is no such token.", "See `paraph tokens list`.")
@@ -151,7 +151,7 @@ def authenticate(gate: BaseGate, secret: str | None, scope: Scope | None) -> tup
 
 def holder_of(gate: BaseGate, tx: Transaction, token: Token) -> Principal | None:
     """Whom a token stands for. It raises if the token has ended, or its holder is refused too often."""
-    if (holder := people.principal(tx, token.principal)) is None:
+    if (holder := people.roster(tx).people.get(token.principal)) is None:
         return None
     if (status := token.status(tx.now) if holder.active else "revoked") != "active":
         raise Unauthenticated(f"token_{status}", f"The token {token.id} is {status}.", _ASK)

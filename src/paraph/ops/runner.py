@@ -5,22 +5,23 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import select, text
 
+from paraph.core.record import Record
 from paraph.domain.errors import Unavailable
 from paraph.domain.run import Event
 from paraph.domain.states import State
 from paraph.facade import Gate
 from paraph.gate import editing, expiry
-from paraph.gate.action import Action
 from paraph.gate.advance import advance_one
 from paraph.gate.base import logger
 from paraph.ops.retention import Retention
 from paraph.store import tables
 from paraph.store.prepared import Prepared
 
+T = TypeVar("T")
 _ROUND_SECONDS = 0.5
 _LONGEST_PAUSE = {State.NEW: 8, State.READY: 8, State.UNKNOWN: 300}
 _runs = tables.runs.c
@@ -34,7 +35,7 @@ _DUE = Prepared(
 
 
 class _Try(NamedTuple):
-    done: Future[None]
+    done: Future[Record | None]
     number: int
     again_at: float
 
@@ -53,6 +54,7 @@ class Runner:
         self._pools: dict[tuple[str, State], ThreadPoolExecutor] = {}
         self._tried: dict[tuple[State, str], _Try] = {}
         self._edits: dict[str, threading.Thread] = {}
+        self._starting = threading.Lock()
         self._wake = threading.Event()
         self._stopping = False
 
@@ -70,16 +72,20 @@ class Runner:
             if pack.upkeep:
                 logging_errors(pack.upkeep, self._gate)
 
+    def attempt_on(self, run: str) -> Future[Record | None] | None:
+        """This process's try at executing a READY run, if any. It gives the run as it left it."""
+        found = self._tried.get((State.READY, run))
+        return found.done if found else None
+
     def _start_what_is_due(self) -> None:
         with self._gate.database.read(quick=True) as tx:
-            due = [(State(row.state), row.id, self._gate.actions.get(row.action)) for row in tx.query(_DUE)()]
-        self._tried = {
-            (state, run): self._try(state, run, action)
-            for state, run, action in due
-            if action
-            and {State.NEW: action.gather, State.READY: action.tool, State.UNKNOWN: action.reconcile}[state]
-            and self._gate.database.queues.serves(action.name)
-        }
+            due = {(State(row.state), row.id): row.action for row in tx.query(_DUE)()}
+        for (state, run), action in due.items():
+            self._start(state, run, action)
+        with self._starting:
+            self._tried = {
+                item: each for item, each in self._tried.items() if item in due or not each.done.done()
+            }
 
     def _finish_edits(self) -> None:
         with self._gate.database.read(quick=True) as tx:
@@ -94,25 +100,31 @@ class Runner:
             )
             self._edits[id].start()
 
-    def _try(self, state: State, run: str, action: Action[Any]) -> _Try:
-        last = self._tried.get((state, run))
-        if last and (not last.done.done() or time.monotonic() < last.again_at):
-            return last
-        number = last.number + 1 if last else 0
-        # An action that hangs fills only its own pool, and reconciling does not fill the one for its tool.
-        if (action.name, state) not in self._pools:
-            # Transactional runs that declare no locks take turns anyway, and would each hold a connection.
-            alone = action.kind == "transactional" and action.locks is None
-            self._pools[action.name, state] = ThreadPoolExecutor(1 if alone else self._threads, "paraph-run")
-        started = self._pools[action.name, state].submit(logging_errors, self._advance, run, state)
-        return _Try(started, number, time.monotonic() + pause(state, number))
+    def _start(self, state: State, run: str, name: str) -> None:
+        action = self._gate.actions.get(name) if self._gate.database.queues.serves(name) else None
+        if not action or not {State.NEW: action.gather, State.READY: action.tool}.get(
+            state, action.reconcile
+        ):
+            return
+        with self._starting:
+            last = self._tried.get((state, run))
+            if self._stopping or (last and (not last.done.done() or time.monotonic() < last.again_at)):
+                return
+            # An action that hangs fills only its own pool, and has another one for reconciling.
+            if (name, state) not in self._pools:
+                # Transactional runs that declare no locks take turns anyway, each holding a connection.
+                alone = action.kind == "transactional" and action.locks is None
+                self._pools[name, state] = ThreadPoolExecutor(1 if alone else self._threads, "paraph-run")
+            number = last.number + 1 if last else 0
+            started = self._pools[name, state].submit(logging_errors, self._advance, run, state)
+            self._tried[state, run] = _Try(started, number, time.monotonic() + pause(state, number))
 
-    def _advance(self, id: str, state: State) -> None:
+    def _advance(self, id: str, state: State) -> Record:
         with ExitStack() as context:
             for observer in self._gate.database.observers:
                 context.enter_context(observer.working_on(id))
-            if (run := expiry.current(self._gate, id)).state is state:
-                advance_one(self._gate, run)
+            run = expiry.current(self._gate, id)
+            return advance_one(self._gate, run) if run.state is state else run
 
     def run(self) -> None:
         """Work until `stop`, then let the tools that have started finish."""
@@ -129,7 +141,9 @@ class Runner:
             if not self._stopping:
                 self._wake.wait(next_round - time.monotonic())
         self._gate.database.listeners.remove(self._heard)
-        for pool in self._pools.values():
+        with self._starting:
+            pools = list(self._pools.values())
+        for pool in pools:
             pool.shutdown(wait=False, cancel_futures=True)
         self._finish()
         logging_errors(self.upkeep)
@@ -157,7 +171,14 @@ class Runner:
         self._wake.set()
 
     def _heard(self, events: list[Event]) -> None:
-        if not events or any(event.data.get("state") in (State.NEW, State.READY) for event in events):
+        for event in events:
+            if event.run and (state := event.data.get("state")) in (State.NEW, State.READY):
+                # A proposal names its action, which saves looking.
+                if event.type == "run.proposed" and state == State.READY:
+                    self._start(State.READY, event.run, event.data["action"])
+                else:
+                    self._wake.set()
+        if not events:
             self._wake.set()
 
 
@@ -166,11 +187,12 @@ def pause(state: State, tries: int) -> float:
     return float(min(2 ** min(tries, 16) / 2, _LONGEST_PAUSE[state]))
 
 
-def logging_errors(work: Callable[..., object], *arguments: Any) -> None:
+def logging_errors(work: Callable[..., T], *arguments: Any) -> T | None:
     try:
-        work(*arguments)
+        return work(*arguments)
     except Exception as error:
         expected = isinstance(error, Unavailable)
         logger.error(
             "Background work failed and will be tried again: %s", error, exc_info=None if expected else error
         )
+        return None

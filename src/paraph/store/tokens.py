@@ -3,10 +3,11 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Column, ForeignKey, Row, Table, Text, bindparam, func, select
+from sqlalchemy import Column, ForeignKey, Row, Table, Text, bindparam, func, select, text
 
 from paraph.domain.token import Token
 from paraph.store.instant import Instant
+from paraph.store.prepared import Prepared
 from paraph.store.tables import events, metadata, required
 from paraph.store.transaction import Transaction
 
@@ -25,13 +26,15 @@ tokens = Table(
 )
 
 _ALL = select(*(column for column in tokens.c if column.name != "digest")).order_by(tokens.c.created_at)
-_BY_DIGEST = _ALL.where(tokens.c.digest == bindparam("digest"))
+_BY_DIGEST = Prepared(_ALL.where(tokens.c.digest == bindparam("digest")))
 # Named one by one, so that the index on actor, type and time serves the count.
 _REFUSED = [f"{each}.refused" for each in ("proposal", "decision", "cancellation", "claim", "report")]
-_REFUSALS = select(func.count()).where(
-    events.c.actor == bindparam("actor"),
-    events.c.type.in_(["security.denied", *_REFUSED]),
-    events.c.at > bindparam("since"),
+_REFUSALS = Prepared(
+    select(func.count().label("refusals")).where(
+        events.c.actor == bindparam("actor"),
+        text(f"type IN {('security.denied', *_REFUSED)}"),
+        events.c.at.between(bindparam("since"), bindparam("until")),
+    )
 )
 
 
@@ -40,7 +43,7 @@ def _token(row: Row[Any]) -> Token:
 
 
 def by_digest(tx: Transaction, digest: str) -> Token | None:
-    row = tx.db.execute(_BY_DIGEST, {"digest": digest}).first()
+    row = _BY_DIGEST.first(tx.db, digest=digest)
     return _token(row) if row else None
 
 
@@ -64,4 +67,4 @@ def revoke(tx: Transaction, id: str, at: datetime) -> bool:
 
 
 def recent_refusals(tx: Transaction, actor: str, since: datetime) -> int:
-    return tx.db.execute(_REFUSALS, {"actor": actor, "since": since}).scalar_one()
+    return int(_REFUSALS.first(tx.db, actor=actor, since=since, until=tx.now + (tx.now - since)).refusals)

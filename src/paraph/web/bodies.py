@@ -17,7 +17,18 @@ SCHEMAS: dict[str, Any] = {}
 
 async def read(request: Request, model: type[ModelT], *, exact: bool = True) -> ModelT:
     """With `exact`, it refuses what canonical JSON cannot hold: NaN, huge numbers and broken text."""
-    return await run_in_threadpool(_parse, await request.body(), model, exact)
+    data = await request.body()
+    return (
+        _parse(data, model, exact)
+        if is_small(request)
+        else await run_in_threadpool(_parse, data, model, exact)
+    )
+
+
+def is_small(request: Request) -> bool:
+    """Whether its body takes less time to parse than to hand to a thread."""
+    length = request.headers.get("content-length", "")
+    return length.isdecimal() and len(length) <= 3 and "transfer-encoding" not in request.headers
 
 
 def _parse(data: bytes, model: type[ModelT], exact: bool) -> ModelT:

@@ -1,5 +1,6 @@
 """Holding a request until a run gets somewhere."""
 
+import asyncio
 import time
 from collections.abc import Callable
 
@@ -7,6 +8,7 @@ from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 
 from paraph.core.record import Record
+from paraph.core.repeats import uncollected
 from paraph.domain.people import Principal
 from paraph.domain.run import Run
 from paraph.domain.states import State
@@ -31,7 +33,7 @@ async def until(request: Request, id: str, enough: Callable[[Record], bool], sec
 
 async def handed_over(request: Request, run: Record, caller: Principal) -> Run:
     """An outcome counts as collected only if its proposer is still there to hear it."""
-    if run.state.finished and caller.id == run.proposer and not await request.is_disconnected():
+    if uncollected(run) and caller.id == run.proposer and not await request.is_disconnected():
         run = await run_in_threadpool(decisions.collected, request.app.state.gate, run)
     return (
         await run_in_threadpool(expiry.view, request.app.state.gate, run)
@@ -44,4 +46,12 @@ async def with_quick_outcome(request: Request, run: Run, caller: Principal) -> R
     """Most tools are quick, so the answer that starts one waits a moment and saves a second request."""
     if run.state is not State.READY:
         return run
-    return await handed_over(request, await until(request, run.id, lambda _: False, _QUICK_SECONDS), caller)
+    end, runner = time.monotonic() + _QUICK_SECONDS, getattr(request.app.state, "runner", None)
+    # If this process has taken it up, its own thread can say how it went.
+    if runner and (attempt := runner.attempt_on(run.id)):
+        await asyncio.wait([asyncio.wrap_future(attempt)], timeout=_QUICK_SECONDS)
+        if attempt.done() and not attempt.cancelled() and (left := attempt.result()) and left.at_rest:
+            return await handed_over(request, left, caller)
+    return await handed_over(
+        request, await until(request, run.id, lambda _: False, end - time.monotonic()), caller
+    )

@@ -50,7 +50,7 @@ async def propose(
     gate: TheGate, caller: Proposer, request: Request, response: Response, key: Key = None
 ) -> Run:
     """Send a proposal through contract and policy. A denial is a run too, in the state DENIED."""
-    key = await run_in_threadpool(_admitted, gate, caller, key)
+    key = await _admitted(gate, request, caller, key)
     limit_body(request, gate.settings.limits.proposal_bytes, "proposal_bytes")
     sent = await bodies.read(request, BareProposal)
     whole = Proposal(action=sent.action, proposal=sent.model_extra or {})
@@ -62,21 +62,27 @@ async def propose_with_context(
     gate: TheGate, caller: Proposer, request: Request, response: Response, key: Key = None
 ) -> Run:
     """As `POST /runs`, with the action's fields kept apart from what is said about them."""
-    key = await run_in_threadpool(_admitted, gate, caller, key)
+    key = await _admitted(gate, request, caller, key)
     return await _propose(request, response, caller, await bodies.read(request, Proposal), key)
 
 
-def _admitted(gate: Gate, caller: Principal, header: str | None) -> str | None:
+async def _admitted(gate: Gate, request: Request, caller: Principal, header: str | None) -> str | None:
     """The idempotency key, if the caller is within the rate limit. Asking again for an answer always is."""
     try:
         # Starlette reads headers as Latin-1, and the same key must name the same run on every way in.
         key = header and header.encode("latin-1").decode()
     except UnicodeError:
         raise Invalid("invalid_key", "The idempotency key is not UTF-8.", "Use a UUID.") from None
+    # The gate checks the rate in any case. Doing so first spares reading a large body.
+    if not bodies.is_small(request):
+        await run_in_threadpool(_check_rate, gate, caller, key)
+    return key
+
+
+def _check_rate(gate: Gate, caller: Principal, key: str | None) -> None:
     with gate.database.read() as tx:
         if not (key and key.isprintable() and tx.query(runs.BY_KEY, proposer=caller.id, key=key)()):
             check_rate(gate, tx, caller.id)
-    return key
 
 
 async def _propose(

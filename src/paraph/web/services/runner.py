@@ -12,7 +12,7 @@ from paraph.ops.runner import Runner
 
 @asynccontextmanager
 async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-    runner = Runner(app.state.gate, app.state.chores)
+    runner = app.state.runner = Runner(app.state.gate, app.state.chores)
     thread = threading.Thread(target=runner.run, name="paraph-runner", daemon=True)
     thread.start()
     try:
