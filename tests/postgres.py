@@ -44,6 +44,8 @@ class Postgres:
             "listen_addresses": "",
             "unix_socket_directories": self.folder,
             "max_connections": 200,
+            "wal_retrieve_retry_interval": "200ms",
+            "wal_keep_size": "256MB",
         }
         if not durable:
             self._settings |= {"fsync": "off", "full_page_writes": "off"}

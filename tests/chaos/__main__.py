@@ -17,7 +17,14 @@ from tests.chaos.tally import FAULTS
 from tests.postgres import Postgres, binaries
 
 _STAGES = ("fleet", "crash-points", "full-disk")
-_SIZES = {"runs": (2200, 60), "kills": (100, 5), "pauses": (12, 1), "restarts": (6, 1)}
+_SIZES = {
+    "runs": (10_000, 60),
+    "kills": (200, 5),
+    "cuts": (260, 5),
+    "pauses": (24, 1),
+    "restarts": (12, 1),
+    "failovers": (4, 1),
+}
 
 
 def _options():

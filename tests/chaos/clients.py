@@ -12,6 +12,8 @@ from paraph.identity import tokens
 from paraph.signing.signers import ssh_signer
 
 _PEOPLE = ("alice", "carol", "dave")
+# Writes for different proposers run in parallel.
+_AGENTS = [f"agent{number}" for number in range(4)]
 _PATIENCE_SECONDS = 300
 MIX = {
     "unattended": 4,
@@ -30,7 +32,11 @@ class Clients:
     def __init__(self, gate, ports, bank, seed, days):
         """Bookings compete for one room on `days` days."""
         self._bank, self._seed, self._days = bank, seed, days
-        secrets = {who: tokens.create(gate, who)[0] for who in (*_PEOPLE, "assistant")}
+        for agent in _AGENTS:
+            gate.people.add_agent(
+                agent, acts_for=["alice"], roles=gate.people.get("assistant").roles, synthetic=True
+            )
+        secrets = {who: tokens.create(gate, who)[0] for who in (*_PEOPLE, *_AGENTS)}
         self._clients = {
             who: [Client(f"http://127.0.0.1:{port}", secret, timeout=10) for port in ports]
             for who, secret in secrets.items()
@@ -54,7 +60,7 @@ class Clients:
             references = [f"{reference}a", f"{reference}b"]
             steps = [{"action": action, "input": fields | {"reference": each}} for each in references]
             action, fields = "plan", {"steps": steps}
-        run = self._propose(luck, "assistant", action, fields, reference)
+        run = self._propose(luck, agent := luck.choice(_AGENTS), action, fields, reference)
         if story == "rejected":
             self._decide(run, "carol", "reject")
         for who in {"quorum": _PEOPLE[1:], "unattended": (), "denied": (), "rejected": ()}.get(
@@ -66,7 +72,7 @@ class Clients:
         if story == "short_of_quorum":
             time.sleep(0.5)
             with suppress(Conflict, NotFound):
-                self._call("assistant", lambda client: client.cancel(run.id, "assistant"))
+                self._call(agent, lambda client: client.cancel(run.id, agent))
         return None
 
     def _book(self, luck, reference, long):
@@ -74,9 +80,11 @@ class Clients:
         fields = {"resource": "jade", "resource_type": "room", "capacity": 2, "title": reference}
         fields |= {"start": start.isoformat(), "duration_minutes": 180 if long else 60}
         with suppress(Conflict):
-            run = self._propose(luck, "alice", "create_booking", fields, reference)
+            run = self._propose(
+                luck, booker := luck.choice(["alice", "dave"]), "create_booking", fields, reference
+            )
             if long:
-                self._decide(run, "alice", "confirm")
+                self._decide(run, booker, "confirm")
                 self._bank.signers[reference].add("carol")
                 self._decide(run, "carol", "approve")
 

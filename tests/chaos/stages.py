@@ -14,13 +14,16 @@ from typing import get_args
 
 from paraph import Gate
 from paraph.cli.example import make_example
+from paraph.gate import location
 from paraph.gate.base import CrashPoint
 from paraph.ops import move_to_postgres
 from tests.chaos import tally
 from tests.chaos.bank import POLICY, Bank
 from tests.chaos.clients import Clients
 from tests.chaos.fleet import Member, free_port, until
+from tests.relay import Relay
 
+FLEET_FAULTS = ("kills", "cuts", "pauses", "restarts", "failovers")
 _CLIENTS = 12
 _LEASE_SECONDS = 2
 _SETTINGS = """
@@ -113,7 +116,11 @@ def _workspace(folder, postgres, queues):
 def fleet(options, postgres):
     """Two servers and three workers on PostgreSQL, with the faults spread evenly over the runs."""
     with Trial(options, postgres, servers=2, workers=3, days=min(300, 1 + options.runs // 40)) as trial:
-        faults = ["kills"] * options.kills + ["pauses"] * options.pauses + ["restarts"] * options.restarts
+        faults = [fault for fault in FLEET_FAULTS for _ in range(getattr(options, fault))]
+        relay = trial.enter_context(Relay(location.stored_url(trial.gate.workspace)))
+        location.store_url(trial.gate.workspace, relay.url)
+        if options.failovers:
+            postgres.add_replica()
         trial.luck.shuffle(faults)
         for member in trial.members:
             member.start()
@@ -126,18 +133,24 @@ def fleet(options, postgres):
                 trial.play()
                 played += 1
             time.sleep(trial.luck.uniform(0, 0.2))
-            _strike(fault, victim, postgres)
+            _strike(fault, victim, postgres, relay, trial.luck)
             trial.counts[fault] += 1
         for _ in range(played, options.runs):
             trial.play()
         return trial.result()
 
 
-def _strike(fault, victim, postgres):
+def _strike(fault, victim, postgres, relay, luck):
     if fault == "kills":
         victim.start()
     elif fault == "pauses":
         victim.pause(2.5 * _LEASE_SECONDS)
+    elif fault == "cuts":
+        half = random.Random(luck.random())
+        relay.cut(lambda lines: half.sample(lines, len(lines) // 2))
+    elif fault == "failovers":
+        postgres.fail_over()
+        postgres.add_replica()
     else:
         postgres.crash()
         postgres.start()

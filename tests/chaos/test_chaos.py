@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.chaos.stages import FLEET_FAULTS
+
 pytestmark = [pytest.mark.usefixtures("postgres"), pytest.mark.timeout(900)]
-_NO_FAULT = ("--stage", "fleet", "--kills", "0", "--pauses", "0", "--restarts", "0", "--runs", "20")
+_NO_FAULT = ("--stage", "fleet", "--runs=20", *(f"--{fault}=0" for fault in FLEET_FAULTS))
 
 
 def chaos(*arguments):
@@ -19,7 +21,7 @@ def chaos(*arguments):
 def test_every_promise_holds_through_every_kind_of_fault():
     status, counts = chaos()
     assert (status, counts["duplicates"], counts["unauthorized"], counts["lost"]) == (0, 0, 0, 0), counts
-    for happened in ("kills", "pauses", "restarts", "crash_points", "full_disks", "downstream_timeouts"):
+    for happened in (*FLEET_FAULTS, "crash_points", "full_disks", "downstream_timeouts"):
         assert counts[happened] > 0
     assert counts["effects"] > counts["runs"] / 2
 
