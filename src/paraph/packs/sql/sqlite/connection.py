@@ -63,6 +63,7 @@ class Connection:
             self.raw.execute("PRAGMA foreign_keys = ON")
             # A change that fits in these 32 MB is never written to the file, which would keep readers out.
             self.raw.execute("PRAGMA cache_size = -32000")
+            self.raw.execute("PRAGMA temp.cache_size = -32000")
             self.raw.execute(f"PRAGMA query_only = {self._purpose == 'query'}")
             self.raw.execute("BEGIN" if self._purpose == "query" else "BEGIN IMMEDIATE")
 
