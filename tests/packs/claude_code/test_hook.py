@@ -390,6 +390,13 @@ def test_a_request_for_changes_reaches_the_agent_before_it_asks_again(laptop):
     assert laptop.hook.before("rm docs/plan.md").run != said.run
 
 
+def test_an_edited_command_is_told_to_the_model_and_the_old_one_does_not_run(laptop):
+    run = laptop.gate.get(laptop.hook.before("rm -r docs").run)
+    laptop.gate.edit(run.id, "dev", run.brief.intent | {"command": "rm docs/plan.md"})
+    said = laptop.hook.before("rm -r docs")
+    assert (said.decision, "rm docs/plan.md" in said.reason) == ("deny", True)
+
+
 def test_policy_alone_says_what_is_gated(laptop):
     laptop.box.set_policy("""
         @id("curl") @approvers("requester") forbid (principal, action == Action::"run_command", resource)

@@ -126,6 +126,7 @@ class _Judge:
         meaning = self._programs.added_meaning(program, given)
         handler = _HANDLERS.get(program)
         if call.place.machine == "here" and not meaning:
+            yield from files.output(scene, call)
             yield from files.HANDLERS[program](scene, call) if program in files.HANDLERS else ()
         known = meaning or handler or program in self._programs or program in files.HANDLERS
         if not known and "/" in call.words[0] and not call.wraps and call.place.machine == "here":
@@ -136,9 +137,9 @@ class _Judge:
         if meaning := meaning or self._programs.meaning(program, given):
             yield from self._meant(call, meaning)
         elif not known and not call.wraps and program not in listed("words.reads") and not only_shows(given):
-            yield from scripts.by_name(
-                *(each for each in operands(given)[:2] if each in listed("words.verbs"))
-            )
+            verbs = [each for each in operands(given)[:2] if each in listed("words.verbs")]
+            if verbs and not scene.tree.existing(call.path(verbs[0])):
+                yield Finding("publish" if verbs[0] in ("publish", "push", "upload") else "infrastructure")
         if (
             call.place.machine == "remote"
             and not (known or call.wraps)

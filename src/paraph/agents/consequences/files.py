@@ -123,6 +123,15 @@ def redirected(scene: Scene, call: Call) -> Iterator[Finding]:
             scene.written |= dict.fromkeys(paths, scene.printed(call))
 
 
+def output(scene: Scene, call: Call) -> Iterator[Finding]:
+    """The file that an option tells a program to write."""
+    options = [
+        each.partition(":")[2] for each in listed("words.outputs") if each.startswith(f"{call.program}:")
+    ]
+    if words := [each for each in values(call.arguments, *options) if each not in ("-", "/dev/null")]:
+        yield from _written(scene, scene.paths(call._replace(outer=None), words), replaced=True)
+
+
 def _written(scene: Scene, paths: list[str], *, replaced: bool) -> Iterator[Finding]:
     yield from changed(scene, paths)
     if replaced:
@@ -162,7 +171,8 @@ def copy(scene: Scene, call: Call) -> Iterator[Found]:
             os.path.normpath(f"{target}/{os.path.basename(source)}") if into else target,
         )
         for pattern in sources
-        for source in scene.tree.existing(pattern.removesuffix("/."))
+        # An earlier step may make a source that is not there yet.
+        for source in scene.tree.existing(pattern.removesuffix("/.")) or [pattern]
     ]
     yield from changed(scene, [each for _, each in pairs])
     keeps = has(call.arguments, "-n", "--no-clobber", "-b", "--backup", "-i")

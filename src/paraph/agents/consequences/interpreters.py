@@ -13,14 +13,17 @@ from paraph.agents.consequences.scene import Scene
 from paraph.agents.consequences.scripts import by_name
 from paraph.agents.shell.calls import Call
 
-_TEXT = r"""\s*(?:os\.path\.expanduser\(|Path\()?(?P<quote>['"`])(?P<text>[^\n]{1,500}?)(?P=quote)"""
+_TEXT = (
+    r"""\s*(?:os\.path\.expanduser\(|Path\()?(?P<quote>['"`])(?P<text>(?:(?!(?P=quote)).){1,500})(?P=quote)"""
+)
 _DELETES = r"\b(?:rmtree|os\.remove|unlink|unlinkSync|rmSync|rmdirSync|fs\.rm|rm_rf?|File\.delete)[( ]"
 _RUNS = r"\b(?:system|execSync|subprocess\.\w+)\("
 _RUNS_WORDS = r"\bsubprocess\.\w+\(\s*\[([^\]]{1,500})\]"
 _WRITES = r"\b(?:requests|httpx|axios|session|client)\.(?:post|put|patch|delete)\("
 _FETCH_WRITES = r"(?i)method['\"]?\s*[:=]\s*['\"](post|put|patch|delete)"
 _OPENS = r"\b(?:open|readFileSync|File\.read)\("
-_FRAMEWORKS = ("manage.py", "artisan", "console", "rails", "rake")
+_CHORES = re.compile(r"^/tmp/[^/]*$|/(scripts?|tools|bin|tasks)/[^/]*$")
+_FRAMEWORKS = ("manage.py", "setup.py", "artisan", "console", "rails", "rake")
 
 
 def interpreter(scene: Scene, call: Call) -> Iterator[Found]:
@@ -36,18 +39,22 @@ def interpreter(scene: Scene, call: Call) -> Iterator[Found]:
         yield Script(shlex.join([os.path.basename(file), *given[given.index(file) + 1 :]]))
     elif not only_shows(given):
         yield from by_name(os.path.basename(file), *operands(given[given.index(file) + 1 :])[:1])
+        # An application's source is full of calls that starting it does not make.
+        if _CHORES.search(path := call.path(file)) or path in scene.written:
+            yield from _code(scene, call, scene.text(path) or "")
 
 
 def _code(scene: Scene, call: Call, code: str) -> Iterator[Found]:
-    def literals(before: str) -> list[str]:
-        return [found["text"] for found in re.finditer(before + _TEXT, code)]
+    def literals(before: str, after: str = "") -> list[str]:
+        return [found["text"] for found in re.finditer(before + _TEXT + after, code)]
 
-    def paths(before: str) -> list[str]:
-        return [call.path(re.sub(r"^~", lambda _: scene.home, each)) for each in literals(before)]
+    def paths(before: str, method: str) -> list[str]:
+        texts = [*literals(before), *literals(r"\bPath\(", rf"\)(?:\.expanduser\(\))?\.{method}")]
+        return [call.path(re.sub(r"^~", lambda _: scene.home, each)) for each in texts]
 
     if call.place.machine == "here":
-        yield from scene.losses.of_paths(paths(_DELETES))
-        yield from revealed(scene, paths(_OPENS))
+        yield from scene.losses.of_paths(paths(_DELETES, "unlink"))
+        yield from revealed(scene, paths(_OPENS, "read_"))
     yield from (Script(each) for each in literals(_RUNS))
     for words in re.findall(_RUNS_WORDS, code):
         yield Script(shlex.join(re.findall(r"""['"]([^'"]*)['"]""", words)))

@@ -111,7 +111,7 @@ def values(arguments: Sequence[str], *options: str) -> list[str]:
 
 def operands(arguments: Sequence[str], valued: str = "") -> list[str]:
     """The arguments that are neither options nor the values of the options in `valued`."""
-    found, words, options = [], iter(arguments), valued.split()
+    found, words, options = list[str](), iter(arguments), valued.split()
     for word in words:
         if word == "--":
             found += words

@@ -65,6 +65,12 @@ def httpie(scene: Scene, call: Call) -> Iterator[Found]:
         yield from sent_to(words[:1], " ".join(words[1:]))
 
 
+def grpc(scene: Scene, call: Call) -> Iterator[Found]:
+    *_, address, method = ["", "", *operands(call.arguments, "-d -H -proto -import-path")]
+    if "/" in method and not re.search(r"/(Get|List|Search|Describe|Check|Watch|Query|Find|Read)", method):
+        yield from sent_to([address])
+
+
 def forge_api(scene: Scene, call: Call) -> Iterator[Found]:
     """`gh api` and `glab api`, which post as soon as they are given a field."""
     fields = values(call.arguments, "-f", "-F", "--field", "--raw-field", "--input")
@@ -73,4 +79,9 @@ def forge_api(scene: Scene, call: Call) -> Iterator[Found]:
         yield Finding("remote_write")
 
 
-HANDLERS = {"curl": curl, "wget": wget, **dict.fromkeys(("http", "https", "xh", "xhs", "curlie"), httpie)}
+HANDLERS = {
+    "curl": curl,
+    "wget": wget,
+    "grpcurl": grpc,
+    **dict.fromkeys(("http", "https", "xh", "xhs", "curlie"), httpie),
+}

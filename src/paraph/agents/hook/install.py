@@ -95,7 +95,7 @@ class ClaudeFiles:
         """Returns the backups. A second call starts from what `undo` would leave."""
         originals = {file: self._original(file) for file in (self.settings, self.state)}
         settings, state = (_parsed(file, data) for file, data in originals.items())
-        record = about | {"files": {}, "servers": [], "hooks": _replace_hooks(settings, hooks["hooks"])}
+        record: Json = about | {"files": {}, "servers": [], "hooks": _replace_hooks(settings, hooks["hooks"])}
         for server, entry in wrapped:
             _servers_of(state, server.project)[server.name] = entry
             before = None if server.shared else server.entry

@@ -59,7 +59,7 @@ def as_bash(line: str) -> str:
 
 
 def _block(tokens: Iterator[re.Match[str]], depth: int) -> str:
-    done, words, files, piped, redirect = [], [], "", False, ""
+    done, words, files, piped, redirect = [], list[tuple[str, str]](), "", False, ""
     for token in tokens:
         kind, text = token.lastgroup, token[0]
         if kind == "close" and depth:

@@ -79,6 +79,7 @@ def actions(gate: Gate) -> list[Action[Any]]:
             gather=command_facts,
             facts=CommandFacts,
             decisive="forced_branch",
+            editable=("command",),
             **common,
         ),
         Action(
@@ -87,6 +88,7 @@ def actions(gate: Gate) -> list[Action[Any]]:
             description="A call that Claude Code is about to make to another of its tools.",
             gather=tool_facts,
             facts=ToolFacts,
+            editable=("input",),
             **common,
         ),
     ]
