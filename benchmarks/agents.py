@@ -5,7 +5,8 @@ stdio. One side goes through `paraph mcp`, with the tool accepted, the starting 
 database; the other through a proxy on the same library that only forwards. The direct call is for scale.
 
 Hook: `paraph-hook` from start to exit, against `python -c pass`. `hook_start` is `--help`; `hook_call` is a
-whole call that needs nobody, answered by a running server.
+whole call that needs nobody, answered by a running server. `hook_look` is one for which the hook must also
+parse the command and ask git, and `hook_offline` is one with the server down.
 
 Sides take turns, and each figure is a median in milliseconds. Run `bash .ci/tools/mcp.sh` first.
 """
@@ -13,6 +14,7 @@ Sides take turns, and each figure is a median in milliseconds. Run `bash .ci/too
 import json
 import shlex
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -58,7 +60,10 @@ def mcp(folder: Path, rounds: int) -> dict[str, float]:
 
 def hook(folder: Path, rounds: int) -> dict[str, float]:
     workspace = folder / "laptop"
-    made = Command(workspace)("setup", workspace, "--json").json
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        nowhere = f"http://localhost:{free.getsockname()[1]}"
+    made = Command(workspace)("setup", workspace, "--origin", nowhere, "--json").json
+    (folder / "repository/node_modules").mkdir(parents=True)
     event = {"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": "ls"}}
     data = json.dumps(event | {"cwd": str(folder / "repository"), "tool_use_id": "t1"}).encode()
     with Gate.open(workspace, inline=False) as gate, Server(gate, port=0) as server:
@@ -69,9 +74,12 @@ def hook(folder: Path, rounds: int) -> dict[str, float]:
             "hook_call": command,
         }
         run = partial(subprocess.run, input=data, capture_output=True, check=True)
-        assert not (objection := run(command).stdout), objection
-        times = interleaved({name: partial(run, words) for name, words in sides.items()}, rounds)
-    return times | {f"{name}_ratio": times[name] / times["python"] for name in ("hook_start", "hook_call")}
+        calls = {name: partial(run, words) for name, words in sides.items()}
+        calls["hook_look"] = partial(run, command, input=data.replace(b'"ls"', b'"rm -rf node_modules"'))
+        calls["hook_offline"] = partial(run, shlex.split(made["hook_command"]))
+        assert not any(call().stdout for name, call in calls.items() if name != "hook_start")
+        times = interleaved(calls, rounds)
+    return times | {f"{name}_ratio": times[name] / times["python"] for name in times if name != "python"}
 
 
 if __name__ == "__main__":

@@ -50,7 +50,9 @@ def revealed(scene: Scene, paths: Iterable[str]) -> Iterator[Finding]:
     for written in paths:
         for path in sorted(resolved("/", written)):
             name = os.path.basename(path)
-            if is_named(name, "not_secret") or _among(path, scene.home, "beside_credentials"):
+            if is_named(name, "not_secret") or (
+                "*" not in path and _among(path, scene.home, "beside_credentials")
+            ):
                 continue
             known = _among(path, scene.home, "credentials")
             if known or (is_named(name, "may_hold_secrets") and _holds_secrets(scene, path)):
