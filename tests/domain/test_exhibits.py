@@ -35,6 +35,7 @@ def test_what_will_run_is_kept_whole_and_other_evidence_counts_what_it_leaves_ou
     long = "x\n" * (KEPT_LINES + 7)
     assert Exhibit.code("", long).text + "\n" == long
     assert Exhibit.code("", long, must_read=False).omitted == 7
+    assert Exhibit.code("", "x" * 10**6, must_read=False).text == "x" * 2000 + "…"
     with pytest.raises(ValueError, match="cannot leave anything out"):
         Exhibit.table("", ["a"], [[1]], total=2, must_read=True)
 

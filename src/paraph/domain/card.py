@@ -48,6 +48,11 @@ def lines(brief: Brief, language: str = "en") -> list[Line]:
     return [_line(brief, name, language) for name in ROWS if name in brief.rows]
 
 
+def particulars(brief: Brief, language: str = "en") -> list[Line]:
+    """Where and when, by which runs with the same title are told apart in a list."""
+    return [line for line in lines(brief, language) if line.name in ("target", "artifact") and line.text]
+
+
 def _line(brief: Brief, name: RowName, language: str) -> Line:
     row = brief.rows[name]
     given = NO_WAY_BACK if (name, row.text, row.provenance) == ("rollback", "none", "verified") else row.text

@@ -15,6 +15,7 @@ from paraph.domain.value import Value
 
 KEPT_LINES = 1000
 """Of an exhibit that need not be read whole, the brief keeps this many lines or rows and counts the rest."""
+_KEPT_CHARACTERS = 2000
 _COMPARED_LINES = 2000
 _CONTEXT = 3
 
@@ -85,7 +86,9 @@ class Exhibit(Value):
             provenance="claimed" if claimed else "verified",
             must_read=must_read,
             columns=tuple(columns),
-            rows=tuple(tuple(map(_cell, row)) for row in kept),
+            rows=tuple(
+                tuple(each if must_read else _shortened(each) for each in map(_cell, row)) for row in kept
+            ),
             dangerous=min(len(marked), len(kept)),
             omitted=max(total, len(given)) - len(kept),
         )
@@ -101,7 +104,7 @@ class Exhibit(Value):
         syntax: str = "",
     ) -> Self:
         lines = text.removesuffix("\n").split("\n")
-        kept = lines if whole else lines[:KEPT_LINES]
+        kept = lines if whole else [_shortened(line) for line in lines[:KEPT_LINES]]
         return cls(
             kind=kind,
             title=title,
@@ -111,6 +114,10 @@ class Exhibit(Value):
             syntax=syntax,
             omitted=len(lines) - len(kept),
         )
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _KEPT_CHARACTERS else text[:_KEPT_CHARACTERS] + "…"
 
 
 def _cell(value: Any) -> str:

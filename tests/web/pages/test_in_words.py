@@ -93,3 +93,17 @@ def test_the_terminal_names_what_was_denied_and_speaks_the_language_asked_for(pa
     assert ('"capacity": 7' in listed, "None" in listed) == (True, False)
     assert "Interdit" in paraph("show", denied["id"], "--language", "FR-ca").out
     assert "Choose one of en" in paraph("show", denied["id"], "--language", "klingon").err
+
+
+def test_an_inbox_says_where_and_when(server, client, paraph):
+    run = server.gate.propose("create_booking", ROOM, proposer="assistant")
+    when = run.brief.rows["artifact"].text[:22]
+    assert when in words(client(server, "alice").get("/inbox"))
+    assert when in paraph("inbox", "--as", "alice").out
+
+
+def test_a_cut_value_opens_in_its_own_direction(desk, client):
+    server = desk()
+    run = server.gate.propose("refund", {"amount": 200, "note": "سلام " * 40}, proposer="bot")
+    page = client(server, "carol").get(f"/runs/{run.id}/details/why").text.partition("<main")[2]
+    assert ('dir="auto">سلام' in page, 'dir="ltr"' in page) == (True, False)

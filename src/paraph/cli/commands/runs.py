@@ -86,7 +86,7 @@ def inbox(
     context: typer.Context, actor: Who = None, limit: Annotated[int, typer.Option(min=1)] = 1000
 ) -> None:
     """List the runs that wait for a person, by risk and then deadline."""
-    from paraph.domain.card import excerpt
+    from paraph.domain.card import excerpt, particulars
 
     out = terminal(context)
     person = out.acting(actor)
@@ -97,10 +97,11 @@ def inbox(
             run.state,
             run.expires_at and span(run.expires_at - now),
             excerpt((run.brief and run.brief.rows["what"].text) or run.action, 60),
+            " · ".join(excerpt(line.text or "", 50) for line in particulars(run.brief)) if run.brief else "",
         )
         for run in runs
     ]
-    out.table(runs, ("run", "state", "expires", "what"), rows, f"Nothing waits for {person}.")
+    out.table(runs, ("run", "state", "expires", "what", "details"), rows, f"Nothing waits for {person}.")
 
 
 @app.command()

@@ -122,6 +122,7 @@ def _templates(folders: tuple[Path, ...], tag: str) -> jinja2.Environment:
     }
     environment.globals |= {
         "lines": partial(card.lines, language=tag),
+        "where_and_when": partial(card.particulars, language=tag),
         "previews": partial(exhibit_view.previews, language=tag),
         "on_paper": partial(exhibit_view.on_paper, language=tag),
         "direction": _direction,
