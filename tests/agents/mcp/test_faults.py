@@ -116,7 +116,7 @@ def test_unasked_call_that_cannot_start_does_not_run_later(pin, session, unruly,
     call.tools()
 
     def go_down(events):
-        if any(b'"state":"READY"' in each["body"] for each in events):
+        if any(each.data.get("state") == "READY" for each in events):
             (unruly.folder / "down").touch()
 
     call.gate.database.listeners.append(go_down)

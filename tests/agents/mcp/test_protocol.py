@@ -101,7 +101,8 @@ def test_everything_is_carried(front, endpoint, mode, modern):
 
         steps.clear()
         waiting = call.portal.start_task_soon(lambda: call.client.call_tool("wait", progress_callback=step))
-        eventually(lambda: steps)
+        eventually(lambda: steps or waiting.done(), 20)
+        assert not waiting.done(), waiting.result()
         waiting.cancel()
         eventually(lambda: ("stopped waiting", None) in upstream.seen, 20)
         [run] = eventually(lambda: call.gate.events(type="run.failed")[1:])

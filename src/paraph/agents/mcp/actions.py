@@ -178,6 +178,7 @@ class UpstreamTool:
 
     def _gather(self, intent: Arguments, context: Context) -> Facts:
         self._gateway.own_runs.append(context.run)
+        self._gateway.relays.proposed(context.run)
         precondition, checked, previewed = (
             self._observe(intent, context, FRESH_SECONDS) if self._watched else (None, None, None)
         )

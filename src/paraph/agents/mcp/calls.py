@@ -41,11 +41,12 @@ class Calls:
         with gateway.relays.proposing(relay):
             run = self.gate.propose(action, arguments, proposer=caller.agent, requester=caller.requester)
             gateway.own_runs.append(run.id)
+            relay.runs.add(run.id)
             run = self._gathered(run)
             relay.signed = run.state in ASKING or bool(run.decisions)
             if run.state is State.READY and not run.decisions:
                 # Executing here saves an unasked call a round of waiting. `follow` meets any error again.
-                with suppress(ParaphError), gateway.relays.waiting(run.id, relay):
+                with suppress(ParaphError):
                     return self._execute(run)
         return run
 
@@ -82,10 +83,10 @@ class Calls:
             if run.edit:
                 run, note = await self.on_thread(lambda: edits.follow(self.gate, self.gate.get(first)))
                 gateway.own_runs.append(run.id)
+                relay.runs.add(run.id)
                 relay.signed = True
             if not run.edit:
-                with gateway.relays.waiting(run.id, relay):
-                    run = await self._follow(run, wait, relay)
+                run = await self._follow(run, wait, relay)
                 if run.edit:
                     continue
             if run.id != first and run.state.finished:

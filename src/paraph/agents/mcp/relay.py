@@ -42,6 +42,8 @@ class Relay:
         self.caller = caller
         self.log_level = log_level
         self.inbox: asyncio.Queue[Any] = asyncio.Queue()
+        self.runs: set[str] = set()
+        """The runs that its client waits for."""
         self.questions: list[Question] = []
         self.signed = False
         """The call is a person's to decide, so its client cannot take it back."""
@@ -85,25 +87,30 @@ class Relays:
     """Finds the client that waits for a run, on whichever thread that run is executed."""
 
     def __init__(self) -> None:
-        self._waiting: list[tuple[str, Relay]] = []
+        self._open: list[Relay] = []
         self._proposing: ContextVar[Relay | None] = ContextVar("relay", default=None)
 
     def find(self, run: str) -> Relay | None:
-        return dict(list(self._waiting)).get(run) or self._proposing.get()
+        waiting = (each for each in self._open[::-1] if run in each.runs)
+        return next(waiting, None) or self._proposing.get()
+
+    @contextmanager
+    def serving(self, relay: Relay) -> Iterator[None]:
+        self._open.append(relay)
+        try:
+            yield
+        finally:
+            self._open.remove(relay)
 
     @contextmanager
     def proposing(self, relay: Relay) -> Iterator[None]:
-        """For a run that is executed by the thread that proposes it."""
         token = self._proposing.set(relay)
         try:
             yield
         finally:
             self._proposing.reset(token)
 
-    @contextmanager
-    def waiting(self, run: str, relay: Relay) -> Iterator[None]:
-        self._waiting.append((run, relay))
-        try:
-            yield
-        finally:
-            self._waiting.remove((run, relay))
+    def proposed(self, run: str) -> None:
+        """Call it before the run is stored, since a runner may take it at once."""
+        if relay := self._proposing.get():
+            relay.runs.add(run)

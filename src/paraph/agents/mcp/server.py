@@ -178,6 +178,10 @@ class _Handlers:
         calls, opens_links = self.calls, can_ask(request, "url")
 
         async def work(relay: Relay) -> types.Result:
+            with calls.toolbox.gateway.relays.serving(relay):
+                return await see_through(relay)
+
+        async def see_through(relay: Relay) -> types.Result:
             run = await calls.on_thread(calls.begin, relay, find)
             if run.state in ASKING:
                 link = await asyncio.to_thread(self._announced_link, run)
