@@ -27,10 +27,10 @@ def started(workspace, serve):
     return start
 
 
-def post(server, token, **headers):
+def post(server, token, message=LIST, **headers):
     headers |= {"Accept": "application/json, text/event-stream"}
     headers |= {"Authorization": f"Bearer {token}"} if token else {}
-    return httpx.post(f"{server.url}/mcp", json=LIST, headers=headers, trust_env=False, timeout=90)
+    return httpx.post(f"{server.url}/mcp", json=message, headers=headers, trust_env=False, timeout=90)
 
 
 def test_only_an_agents_live_token_is_served(started):
@@ -42,6 +42,23 @@ def test_only_an_agents_live_token_is_served(started):
     assert post(server, server.token("assistant", "read")).status_code == 403
     tokens.revoke(server.gate, token.id)
     assert [post(server, each).status_code for each in (secret, None)] == [401, 401]
+
+
+def test_session_is_its_callers_alone_and_one_that_is_not_known_is_answered_anyway(started):
+    server = started()
+    server.gate.people.add_agent("other", acts_for=["bob"])
+    ours, theirs = server.token("assistant"), server.token("other")
+    hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}}
+    opened = post(server, ours, LIST | {"method": "initialize", "params": hello})
+    session = {"Mcp-Session-Id": opened.headers["mcp-session-id"]}
+    assert post(server, ours, **session).headers["mcp-session-id"] == session["Mcp-Session-Id"]
+    for answer in (post(server, theirs, **session), post(server, ours, **{"Mcp-Session-Id": "forgotten"})):
+        assert ("mcp-session-id" in answer.headers, bool(answer.json()["result"]["tools"])) == (False, True)
+
+    headers = session | {"Accept": "text/event-stream", "Authorization": f"Bearer {ours}"}
+    with httpx.stream("GET", f"{server.url}/mcp", headers=headers, trust_env=False, timeout=90) as news:
+        server.server.stop()
+        assert (news.status_code, b"data:" in news.read()) == (200, False)
 
 
 def test_own_action_is_a_tool_and_no_tool_decides(started):

@@ -21,7 +21,9 @@ def wrapped(gate, tmp_path):
     return lambda entry: wrap(gate, "My Notes", entry, agent="assistant", paraph=paraph, folder=tmp_path)
 
 
-def test_wrapped_server_keeps_its_variables_and_they_stay_out_of_the_workspace(wrapped, unruly, workspace):
+def test_wrapped_server_keeps_its_variables_and_they_stay_out_of_the_workspace(
+    wrapped, unruly, workspace, paraph
+):
     with editing(workspace) as settings:
         settings["origin"] = "https://paraph.example.com"
     *start, folder = unruly.command
@@ -34,6 +36,7 @@ def test_wrapped_server_keeps_its_variables_and_they_stay_out_of_the_workspace(w
     )
     assert "hunter2" not in (workspace / "paraph.toml").read_text() + str(os.environ)
     assert wrapped(entry) == done
+    assert paraph("mcp-init", "--name", "my-notes").out.startswith(done.summary)
 
     arguments = [*done.entry["args"][:-1], folder]
     with connect(

@@ -69,8 +69,8 @@ def wrap(
     settings = on_disk(gate.workspace)
     upstream = _free_name(settings, name, new)
     recorded = settings.upstreams.get(upstream, new)
-    started = recorded.model_copy(update={"command": tuple(map(_expand, command)), "cwd": str(folder)})
-    with _environment({variable: _expand(value) for variable, value in env.items()}):
+    started = recorded.model_copy(update={"command": tuple(map(expand, command)), "cwd": str(folder)})
+    with _environment({variable: expand(value) for variable, value in env.items()}):
         report = onboard(gate, upstream, started, accept=not recorded.tools, recorded=recorded)
     words = [*paraph, "-w", str(gate.workspace), "mcp", "--as", agent, "--open-cards", "--upstream", upstream]
     kept = {key: value for key, value in entry.items() if key not in ("url", "headers", "oauth")}
@@ -108,7 +108,7 @@ def _variable(header: str) -> str:
     return re.sub(r"\W", "_", header.upper())
 
 
-def _expand(text: str) -> str:
+def expand(text: str) -> str:
     """As Claude Code fills in `${NAME}` and `${NAME:-default}`."""
 
     def value(found: re.Match[str]) -> str:

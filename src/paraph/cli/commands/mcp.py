@@ -98,11 +98,14 @@ def mcp_init(
     needs_extra()
     from paraph.agents.mcp.onboarding import onboard
     from paraph.agents.mcp.pinning import on_disk
+    from paraph.agents.mcp.wrapping import expand
 
     out = terminal(context)
     name, upstream = _chosen(on_disk(out.gate.workspace), name, command, url)
     upstream = _with(upstream, token_env=token_env, env=env, timeout=timeout)
-    report = onboard(out.gate, name, upstream, accept=accept, sign_in=sign_in)
+    # The command of a wrapped server is kept as its client has it, with its variables.
+    started = upstream if upstream.shared else _with(upstream, command=tuple(map(expand, upstream.command)))
+    report = onboard(out.gate, name, started, accept=accept, sign_in=sign_in, recorded=upstream)
     if every:
         rows = [(it.name, it.status, ", ".join(it.yes) or "none", it.summary) for it in report.tools]
         out.table(report, ("tool", "status", "yes to", "description"), rows, f"{name} has no tools.")
