@@ -21,6 +21,7 @@ from paraph.core.record import Record
 from paraph.core.requests import Submit
 from paraph.domain.authority import PLAN
 from paraph.domain.errors import Conflict, NotFound
+from paraph.domain.job import Job
 from paraph.domain.people import ADMIN, Signature
 from paraph.domain.run import Event, Run
 from paraph.domain.statement import Attention, Choice, Statement
@@ -34,7 +35,7 @@ from paraph.gate.packs import load_pack
 from paraph.gate.proposal import Proposal
 from paraph.gate.propose import propose
 from paraph.gate.quarantine import quarantine_if_backup
-from paraph.identity import brake, invitations, tokens  # noqa: F401
+from paraph.identity import brake, group_roles, invitations, tokens  # noqa: F401
 from paraph.identity.directory import Directory
 from paraph.identity.locking import Lock
 from paraph.signing.signers import Signer
@@ -154,10 +155,12 @@ class Gate(BaseGate):
         raw_request: str | None = None,
         reader: str | None = None,
         supersedes: str | None = None,
+        job: Job | None = None,
     ) -> Run:
         """Send a proposal through contract and policy. A denial is a run too, in the state DENIED.
 
-        `reader` names what turned `raw_request` into the proposal, for the card.
+        `reader` names what turned `raw_request` into the proposal, for the card. `job` is the CI job whose
+        token the caller has verified.
         """
         sent = Proposal(
             action=action,
@@ -167,6 +170,7 @@ class Gate(BaseGate):
             key=key,
             raw_request=raw_request,
             reader=reader,
+            job=job,
             supersedes=supersedes,
         )
         executes = self._inline and self.database.queues.serves(action)
@@ -237,7 +241,7 @@ class Gate(BaseGate):
         return expiry.view(self, advance(self, run) if self._inline and run.state is State.READY else run)
 
     def get(self, run: str) -> Run:
-        return expiry.view(self, expiry.current(self, run))
+        return brake.view(self, expiry.current(self, run))
 
     def wait(self, run: str, timeout: float) -> Run:
         """The run once it is finished, UNKNOWN, or READY for its caller to claim; or as it is at `timeout`.

@@ -4,11 +4,15 @@ import json
 import pytest
 from joserfc.jwk import OctKey
 
-from paraph import Invalid
+from paraph import Invalid, verify_receipt
 from paraph.agents import github_job
 from paraph.agents.client import Client
-from paraph.identity import offboarding
+from paraph.domain import wording
+from paraph.identity import ci_jobs, offboarding
+from paraph.terminal import Terminal, card
 from tests.web.issuer import new_key
+from tests.web.pages.browsing import client  # noqa: F401
+from tests.web.pages.desk import words
 from tests.web.team import refusal
 
 GITHUB = {
@@ -57,6 +61,25 @@ def test_a_job_is_its_agent_with_the_scopes_of_its_entry(team, issuer):
     assert refusal(team.ask(issuer.sign(GITLAB), "/actions")) == (403, "scope_needed")
     offboarding.disable(team.gate, "bot")
     assert refusal(team.ask(team.job())) == (401, "token_revoked")
+
+
+def test_the_card_shows_the_job_as_its_issuer_signed_it(team, client, issuer, capsys):  # noqa: F811
+    with Client(team.server.url, team.job()) as job:
+        run = job.propose("pay", {"amount": 500})
+    host = issuer.url.removeprefix("http://")
+    line = f"CI job, verified by {host}: acme/shop · refs/heads/main · .github/workflows/release.yml"
+    assert line in words(client(team.server, "mia").get(f"/runs/{run.id}"))
+    card.show(Terminal(), run)
+    assert line in " ".join(capsys.readouterr().out.split())
+    done = team.gate.wait(team.box.approve(run, "mia").id, timeout=60)
+    assert verify_receipt(team.gate.receipt(done.id), team.gate.audit.trust()).brief.job == run.brief.job
+    assert b'"job"' not in team.client("bot").propose("pay", {"amount": 501}).brief.to_bytes()
+
+
+def test_a_gitlab_job_is_named_in_the_same_words():
+    config = "gitlab.com/acme/tools//.gitlab-ci.yml@refs/tags/v2"
+    job = ci_jobs.job_of(GITLAB | {"iss": "https://gitlab.com", "ci_config_ref_uri": config})
+    assert wording.job(job) == "CI job, verified by gitlab.com: acme/tools · refs/tags/v2 · .gitlab-ci.yml"
 
 
 def test_another_repository_branch_or_audience_is_told_what_differs_and_not_what_would_match(team, issuer):

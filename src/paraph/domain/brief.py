@@ -12,6 +12,7 @@ from paraph.domain.authority import Steps
 from paraph.domain.definition import Risk, ToolKind
 from paraph.domain.exhibit import Exhibit
 from paraph.domain.formats import ascii_digits
+from paraph.domain.job import Job
 from paraph.domain.text import visible
 from paraph.domain.translated import Translated, Words
 from paraph.domain.value import Value
@@ -88,6 +89,8 @@ class Brief(Translated):
     requester: str
     typed: bool
     """A person sent these very fields: no agent proposed them and no raw request led to them."""
+    job: Job | None = Field(default=None, exclude_if=lambda found: found is None)
+    """The CI job whose token proposed it."""
     flagged: bool
     intent: dict[str, Any]
     facts: dict[str, Any]
@@ -109,7 +112,9 @@ class Brief(Translated):
         """The last step in making a brief, which also settles its format."""
         brief = super().translated(languages)
         return brief.model_copy(
-            update={"format": 2 if brief.edited_by or brief.exhibits or brief.translations else 1}
+            update={
+                "format": 2 if brief.job or brief.edited_by or brief.exhibits or brief.translations else 1
+            }
         )
 
     @cached_property

@@ -67,6 +67,8 @@ class Run(Value):
     decisions: tuple[Decision, ...]
     signatures: tuple[Count, ...] = ()
     """While it waits for people and somebody has decided: who counts for each requirement."""
+    cautions: tuple[str, ...] = Field(default=(), exclude_if=lambda found: not found)
+    """While it waits, when read by its id: `agent_paused`, and `token_revoked` if that may have proposed it."""
     authority: Authority | None
     parent: str | None
     supersedes: str | None

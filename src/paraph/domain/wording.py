@@ -7,9 +7,11 @@ from contextlib import suppress
 from datetime import datetime, tzinfo
 from functools import reduce
 from typing import Any
+from urllib.parse import urlsplit
 
 from paraph.domain.card import excerpt
 from paraph.domain.errors import PARTLY_DONE
+from paraph.domain.job import Job
 from paraph.domain.messages import Message, _
 from paraph.domain.statement import Choice
 from paraph.domain.states import State
@@ -50,6 +52,10 @@ _VOID: dict[Void, Message] = {
     "device_key_needed": _("it needs a passkey or hardware key"),
     "expired": _("the signature is too old"),
 }
+_CAUTIONS: dict[str, str] = {
+    "agent_paused": _("Its agent is paused. It will not start until the agent is resumed"),
+    "token_revoked": _("A token that may have proposed this was revoked"),
+}
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d(:[\d.]+)?(Z|[+-]\d\d:\d\d)")
 
 
@@ -75,6 +81,20 @@ def void_signatures(counts: Sequence[Count]) -> dict[tuple[str, Choice], Message
         for signer, why in each.void.items():
             found.setdefault((signer, choice), _("Does not count: %(why)s", why=_VOID[why]))
     return {key: why for key, why in found.items() if key not in counted}
+
+
+def cautions(codes: Iterable[str]) -> list[str]:
+    """A code from a newer server is shown as it is."""
+    return [_CAUTIONS.get(code, code) for code in codes]
+
+
+def job(found: Job) -> Message:
+    # Both providers repeat the repository and the ref in the workflow's name.
+    host = urlsplit(found.issuer).netloc
+    workflow = found.workflow.removesuffix(f"@{found.ref}").removeprefix(f"{host}/")
+    parts = found.repository, found.ref, workflow.removeprefix(f"{found.repository}/").lstrip("/")
+    named = " · ".join(excerpt(each, 120) for each in parts if each)
+    return _("CI job, verified by %(issuer)s: %(job)s", issuer=host, job=named)
 
 
 def either(names: Iterable[str]) -> str:

@@ -119,6 +119,7 @@ def draft(
         typed=proposer.is_person and parsed.sent.raw_request is None and editor in (None, proposer.id),
         # A plan's steps are confirmed and signed through the plan.
         edited_by=editor if action.name == parsed.sent.action else None,
+        job=parsed.sent.job,
         flagged=parsed.flagged,
         intent=parsed.intent,
         facts=values,

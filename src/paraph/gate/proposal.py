@@ -7,6 +7,7 @@ from typing import Any
 
 from paraph.domain.canonical import canonical, plain, sha256, too_large
 from paraph.domain.errors import Invalid
+from paraph.domain.job import Job
 from paraph.gate.action import Action
 from paraph.gate.base import BaseGate
 from paraph.gate.calls import guarded
@@ -39,6 +40,7 @@ class Proposal:
     requester: str | None = None
     key: str | None = None
     raw_request: str | None = None
+    job: Job | None = None
     reader: str | None = None
     supersedes: str | None = None
     editing: Editing | None = None

@@ -15,8 +15,10 @@ from paraph.domain.canonical import iso
 from paraph.domain.errors import Conflict
 from paraph.domain.messages import _
 from paraph.domain.people import OPERATOR
+from paraph.domain.run import Run
 from paraph.domain.states import WAITING, State
 from paraph.domain.token import Token
+from paraph.gate import expiry
 from paraph.gate.apply import carry_out
 from paraph.gate.base import BaseGate
 from paraph.identity import edits
@@ -107,6 +109,14 @@ def cancel_left_waiting(gate: BaseGate, token: Token, *, by: str | None = None) 
             ).id
             for each in left_waiting(tx, token)
         ]
+
+
+def view(gate: BaseGate, run: Record) -> Run:
+    """The run as someone who may sign it reads it."""
+    if run.state not in WAITING:
+        return expiry.view(gate, run)
+    with gate.database.read(quick=True) as tx:
+        return run.view(people.roster(tx), tx.now).model_copy(update={"cautions": cautions(tx, run)})
 
 
 def cautions(tx: Transaction, run: Record) -> tuple[str, ...]:

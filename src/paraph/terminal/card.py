@@ -45,6 +45,7 @@ def draw(
     signatures: bool = True,
     parent: str | None = None,
     counts: Sequence[Count] = (),
+    cautions: Sequence[str] = (),
 ) -> None:
     """Print a card. `status` stands in its top right corner."""
     console, language = _console(out), out.language
@@ -74,12 +75,13 @@ def draw(
         mark = "!" if line.warning else "*" if line.changed else ""
         rows.add_row(Text(_isolated(line.label), "bold"), Text(mark, ALARM), _value(line, language))
 
-    alerts = (
-        [words(_("! %(alerts)s", alerts=_.join(". ", found)), ALARM)] if (found := card.alerts(brief)) else []
-    )
+    found = [*wording.cautions(cautions), *card.alerts(brief)]
+    alerts = [words(_("! %(alerts)s", alerts=_.join(". ", found)), ALARM)] if found else []
     foot = [words(line) for line in _foot(brief, decisions, parent, counts)]
     foot += [_signature(each, language, wording.void_signatures(counts)) for each in decisions if signatures]
     above: list[RenderableType] = [rule, *alerts, head]
+    if brief.job:
+        above.append(words(wording.job(brief.job)))
     if rest:
         above += [rule, rows]
     below: list[RenderableType] = [*([rule, *foot] if foot else []), rule]
@@ -178,7 +180,14 @@ def show(out: Terminal, run: Run) -> None:
         if run.expires_at:
             status = _("expires in %(span)s", span=run.expires_at - datetime.now(UTC))
         draw(
-            out, run.brief, run.brief_digest, status, run.decisions, parent=run.parent, counts=run.signatures
+            out,
+            run.brief,
+            run.brief_digest,
+            status,
+            run.decisions,
+            parent=run.parent,
+            counts=run.signatures,
+            cautions=run.cautions,
         )
     elif run.denied_intent is not None:
         out.say(

@@ -97,6 +97,7 @@ async def _propose(
         key=key,
         raw_request=sent.raw_request,
         supersedes=sent.supersedes,
+        job=getattr(request.state, "job", None),
     )
     run = await to_thread.run_sync(send, limiter=_lane(request, sent.action))
     response.headers["Location"] = f"/api/v1/runs/{run.id}"

@@ -14,6 +14,7 @@ from paraph.domain.run import CARD_PENDING
 from paraph.domain.statement import MEANINGS
 from paraph.domain.states import OUTCOMES, WAITING, State
 from paraph.domain.verdict import REQUESTER, Requirement
+from paraph.identity import brake
 from paraph.identity.visibility import visible_run
 from paraph.store import people, tables
 from paraph.store.transaction import Transaction
@@ -78,7 +79,7 @@ def run_page(visit: Visit, id: str, decision: str = "") -> Response:
     person, zone = visit.person, ZoneInfo(visit.zone)
     with visit.gate.database.read() as tx:
         choices, asks = waiting.choices(record, people.tally(tx, record), person), _asks(tx, record, visit)
-        run = record.view(people.roster(tx), tx.now)
+        run, cautions = record.view(people.roster(tx), tx.now), brake.cautions(tx, record)
         replaced_by, ended = successor(tx, record), why_ended(tx, record)
     if person.id == run.proposer:  # They withdraw it instead.
         choices = [each for each in choices if each not in ("reject", "request_changes")]
@@ -89,6 +90,7 @@ def run_page(visit: Visit, id: str, decision: str = "") -> Response:
         "run.html",
         run=run,
         asks=asks,
+        cautions=cautions,
         choices=choices,
         agreeing=agreeing,
         shown=decision if decision in choices and decision != agreeing else "main",
