@@ -88,6 +88,7 @@ def test_revoking_a_token_lists_its_waiting_runs_and_offers_to_cancel_them(parap
     run = gate.propose("deploy", DEPLOY, proposer="assistant")
     said = paraph("tokens", "revoke", token).out
     assert f"{run.id}  deploy  for alice" in said
+    assert "! A token that may have proposed this was revoked" in paraph("show", run.id).out
     assert paraph(*said.partition("To cancel them: paraph")[2].split(), "--json").json["cancelled_runs"] == [
         run.id
     ]

@@ -1,10 +1,11 @@
 import pytest
 
 from tests.web.issuer import running_issuer
+from tests.web.pages.browsing import browse, chromium, client
 from tests.web.serving import serve, server
 from tests.web.team import served_team, team
 
-__all__ = ["serve", "served_team", "server", "team"]
+__all__ = ["browse", "chromium", "client", "serve", "served_team", "server", "team"]
 
 
 @pytest.fixture

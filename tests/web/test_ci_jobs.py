@@ -1,18 +1,19 @@
 import base64
 import json
+from contextlib import ExitStack
 
 import pytest
 from joserfc.jwk import OctKey
 
-from paraph import Invalid, verify_receipt
+from paraph import Gate, Invalid, verify_receipt
 from paraph.agents import github_job
 from paraph.agents.client import Client
 from paraph.domain import wording
 from paraph.identity import ci_jobs, offboarding
 from paraph.terminal import Terminal, card
 from tests.web.issuer import new_key
-from tests.web.pages.browsing import client  # noqa: F401
 from tests.web.pages.desk import words
+from tests.web.serving import Served
 from tests.web.team import refusal
 
 GITHUB = {
@@ -63,7 +64,7 @@ def test_a_job_is_its_agent_with_the_scopes_of_its_entry(team, issuer):
     assert refusal(team.ask(team.job())) == (401, "token_revoked")
 
 
-def test_the_card_shows_the_job_as_its_issuer_signed_it(team, client, issuer, capsys):  # noqa: F811
+def test_the_card_shows_the_job_as_its_issuer_signed_it(team, client, issuer, capsys):
     with Client(team.server.url, team.job()) as job:
         run = job.propose("pay", {"amount": 500})
     host = issuer.url.removeprefix("http://")
@@ -74,6 +75,19 @@ def test_the_card_shows_the_job_as_its_issuer_signed_it(team, client, issuer, ca
     done = team.gate.wait(team.box.approve(run, "mia").id, timeout=60)
     assert verify_receipt(team.gate.receipt(done.id), team.gate.audit.trust()).brief.job == run.brief.job
     assert b'"job"' not in team.client("bot").propose("pay", {"amount": 501}).brief.to_bytes()
+
+
+def test_a_job_posts_evidence(workspace, issuer):
+    with (workspace / "paraph.toml").open("a") as file:
+        file.write(SETTINGS.format(issuer.url).replace('"bot"', '"ci"'))
+    report = b'<testsuite><testcase name="one"/></testsuite>'
+    with Gate.open(workspace, inline=False) as gate, ExitStack() as stack:
+        bearer = {"Authorization": f"Bearer {issuer.sign(GITLAB)}"}
+        http = Served(gate, stack).http()
+        assert (
+            http.post(f"/evidence/sha256:{'a' * 64}", files={"report": report}, headers=bearer).status_code
+            == 201
+        )
 
 
 def test_a_gitlab_job_is_named_in_the_same_words():

@@ -68,7 +68,7 @@ class Run(Value):
     signatures: tuple[Count, ...] = ()
     """While it waits for people and somebody has decided: who counts for each requirement."""
     cautions: tuple[str, ...] = Field(default=(), exclude_if=lambda found: not found)
-    """While it waits, when read by its id: `agent_paused`, and `token_revoked` if that may have proposed it."""
+    """`agent_paused` or `token_revoked`, on a waiting run that is read by its id."""
     authority: Authority | None
     parent: str | None
     supersedes: str | None

@@ -12,7 +12,7 @@ from paraph.domain.value import Value
 from paraph.domain.verdict import REQUESTER, Requirement, of_kind
 from paraph.gate import signed_files
 from paraph.gate.base import BaseGate
-from paraph.identity import edits, roles
+from paraph.identity import edits, own_agents, roles
 from paraph.store import people, runs, tables, tokens
 from paraph.store.transaction import Transaction
 
@@ -105,7 +105,7 @@ def _stuck(run: Record, roster: Roster, tx: Transaction) -> bool:
 
 def _rules(tx: Transaction, roster: Roster, asked: Iterable[Requirement]) -> list[AffectedRule]:
     tally = before_signing(roster, "", tx.now)
-    return [
+    found = [
         AffectedRule(
             rule=each.rule,
             quorum=each.quorum,
@@ -113,6 +113,7 @@ def _rules(tx: Transaction, roster: Roster, asked: Iterable[Requirement]) -> lis
         )
         for each in of_kind(asked, "approve")
     ]
+    return sorted(found, key=lambda each: each.able >= each.quorum)
 
 
 def _admins(tx: Transaction, roster: Roster) -> str | None:
@@ -126,5 +127,8 @@ def _seen_tokens(tx: Transaction, makers: set[str]) -> dict[str, str]:
     return {
         each.id: each.principal
         for each in tokens.find(tx)
-        if each.created_by in makers and each.principal not in makers and each.status(tx.now) == "active"
+        if each.created_by in makers
+        and each.status(tx.now) == "active"
+        and each.principal not in makers
+        and not own_agents.is_named_for(each.principal, each.created_by)
     }

@@ -8,9 +8,10 @@ from paraph.domain.people import OPERATOR
 from paraph.domain.states import WAITING, State
 from paraph.gate.apply import carry_out
 from paraph.gate.base import BaseGate
-from paraph.identity import coverage, edits, invitations, roles, tokens
+from paraph.identity import coverage, edits, invitations, own_agents, roles, tokens
 from paraph.identity.directory import Directory
 from paraph.store import identity, people, tables
+from paraph.store.tokens import find as find_tokens
 
 
 class Disabled(coverage.Coverage):
@@ -50,7 +51,8 @@ def disable(gate: BaseGate, id: str, *, by: str | None = None) -> Disabled:
             id=id,
             logins=tx.db.execute(identity.logins.delete().where(identity.logins.c.person == id)).rowcount,
             keys=keys,
-            tokens=tokens.revoke_all(tx, by, id),
+            tokens=tokens.revoke_those(tx, by, find_tokens(tx, principal=id))
+            + own_agents.revoke_tokens_of(tx, by, id),
             links=[link.agent if leaver.is_person else link.person for link in links],
             invitations=[each.id for each in invitations.withdraw(tx, by, theirs)],
             **dict(lost),

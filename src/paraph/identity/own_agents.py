@@ -18,6 +18,7 @@ from paraph.gate.base import BaseGate, authenticated
 from paraph.identity import challenges, edits, tokens
 from paraph.identity.allowances import settings_in_force
 from paraph.store import people
+from paraph.store.tokens import find as find_tokens
 from paraph.store.transaction import Transaction
 
 SECTION = "agent_login"
@@ -55,6 +56,17 @@ class Machine(Value):
     def agent_of(self, person: Principal) -> str:
         # A name holds no @, so no two people can arrive at the same id.
         return f"{self.name}@{person.id}"
+
+
+def is_named_for(agent: str, person: str) -> bool:
+    return agent.partition("@")[2] == person
+
+
+def revoke_tokens_of(tx: Transaction, by: str | None, person: str) -> list[str]:
+    """End the tokens that a leaver's machines got by logging in, which could still read their old runs."""
+    return tokens.revoke_those(
+        tx, by, (each for each in find_tokens(tx, created_by=person) if is_named_for(each.principal, person))
+    )
 
 
 def allowance(gate: BaseGate, tx: Transaction, person: Principal | None = None) -> Allowance:
@@ -107,7 +119,7 @@ def _own_agent(tx: Transaction, person: Principal, id: str, allowed: Allowance) 
             message = f"{id} was disabled, unlinked or given more rights, so you cannot connect it yourself."
             raise Conflict("agent_changed", message, _ASK_ADMIN)
         return id
-    own = [each for each in people.everyone(tx) if each.active and each.id.partition("@")[2] == person.id]
+    own = [each for each in people.everyone(tx) if each.active and is_named_for(each.id, person.id)]
     if len(own) >= allowed.agents_per_person:
         message = f"You have reached the limit of {allowed.agents_per_person} agents."
         raise Conflict("too_many_agents", message, "Use one of their names, or ask an admin to disable one.")

@@ -121,9 +121,9 @@ def revoke(gate: BaseGate, id: str, *, by: str | None = None) -> Token:
         return tokens.find(tx, id=token.id)[0]
 
 
-def revoke_all(tx: Transaction, by: str | None, principal: str) -> list[str]:
-    """End every token of a person or an agent, and return the ids of those that still stood."""
-    live = [token for token in tokens.find(tx, principal=principal) if token.status(tx.now) == "active"]
+def revoke_those(tx: Transaction, by: str | None, some: Iterable[Token]) -> list[str]:
+    """End these tokens, and return the ids of those that still stood."""
+    live = [token for token in some if token.status(tx.now) == "active"]
     for token in live:
         _end(tx, by, token)
     return [token.id for token in live]

@@ -19,7 +19,6 @@ from paraph.store import subscriptions
 from paraph.web.notify import push
 from paraph.web.notify.settings import NotifySettings
 from tests.refusal import refused
-from tests.web.pages.browsing import browse, chromium  # noqa: F401
 from tests.web.serving import eventually
 
 
@@ -164,10 +163,7 @@ def test_only_the_browsers_own_push_services_are_allowed_by_default():
 
 @pytest.mark.needs("chromium")
 def test_a_browser_switches_it_on_and_its_worker_shows_what_the_server_sent(
-    served_team,
-    settings,
-    receiver,
-    browse,  # noqa: F811
+    served_team, settings, receiver, browse
 ):
     team, phone = served_team(settings), Browser(f"http://{receiver.address}/phone")
     page = browse(team.server, "mia", permissions=["notifications"])

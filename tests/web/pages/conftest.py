@@ -1,4 +1,3 @@
-from tests.web.pages.browsing import browse, chromium, client
 from tests.web.pages.desk import desk
 
-__all__ = ["browse", "chromium", "client", "desk"]
+__all__ = ["desk"]

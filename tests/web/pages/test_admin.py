@@ -167,10 +167,12 @@ def test_the_brake_has_buttons_for_an_admin_and_for_an_agents_own_person(desk, c
     assert alice.post("/agents/resume", data={"agent": "bot"}).status_code == 403
     assert "Resume" in words(erin.get("/admin/agents/bot"))
     erin.post("/agents/resume", data={"agent": "bot"})
-    assert ask(server.box, 200).state == "AWAIT_APPROVAL"
+    run = ask(server.box, 200)
+    assert "is paused" not in words(alice.get(f"/runs/{run.id}"))
     assert "All agents are paused" in words(
         erin.post("/agents/pause", data={"agent": "*"}, follow_redirects=True)
     )
+    assert "Its agent is paused" in words(alice.get(f"/runs/{run.id}"))
     assert (
         server.http("bot").post("/runs", json={"action": "refund", "amount": 1, "order": "o"}).status_code
         == 403
@@ -184,6 +186,10 @@ def test_revoking_a_token_leads_to_its_waiting_runs(desk, client):
     token = re.search(r"tok_\w+", alice.get("/me").text)[0]
     listing = alice.post("/me/tokens/revoke", data={"token": token}, follow_redirects=True)
     assert run.id in words(listing)
+    assert "A token that may have proposed this was revoked" in words(
+        client(server, "carol").get(f"/runs/{run.id}")
+    )
+    assert server.http("carol").get(f"/runs/{run.id}").json()["cautions"] == ["token_revoked"]
     assert f'href="{listing.url.path}"' in client(server, "erin").get("/admin/tokens").text
     assert client(server, "bob").get(listing.url).status_code == 403
     assert "None is left" in words(alice.post(f"{listing.url.path}/cancel", follow_redirects=True))

@@ -79,6 +79,14 @@ def test_logging_in_again_never_reaches_past_what_an_admin_did(served_team, clie
     assert approve(ben, start(team)) == "agent_changed"
 
 
+def test_a_leavers_machines_lose_their_tokens(served_team, client):
+    team = served_team(ALLOWED)
+    approve(client(team.server, "ben"), link := start(team))
+    assert offboarding.disable(team.gate, "ben").seen_tokens == {}
+    used = team.http().get("/me", headers={"Authorization": f"Bearer {link['secret']}"})
+    assert used.json()["code"] == "token_revoked"
+
+
 def test_a_locked_workspace_allows_only_what_was_signed(served_team, client):
     team = served_team(ALLOWED)
     team.box.person("second", "admin")

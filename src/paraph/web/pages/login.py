@@ -69,7 +69,10 @@ def login_page(visit: Anyone, next: str = "/") -> Response:
     next = next if invitations.is_local_path(next) else "/"
     if visit.viewer:
         return visit.redirect(next)
-    return _at_home(visit) or visit.render("login.html", next=next, company=provider(visit.gate))
+    company = None
+    with suppress(Invalid):  # Settings signed since the start may need a restart. Passkeys still work.
+        company = provider(visit.gate)
+    return _at_home(visit) or visit.render("login.html", next=next, company=company)
 
 
 @router.post("/login/challenge")
