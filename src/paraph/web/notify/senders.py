@@ -159,7 +159,8 @@ def _mailer(variable: str, address: str) -> Any:
         raise _misconfigured(f"{variable} does not hold a mailto:// or mailtos:// URL.")
     # Given in the URL, o'neil@example.org would be read as a name and the address neil@example.org.
     service.targets, service.cc, service.bcc = [(False, address)], set(), set()
-    service.notify_format = NotifyFormat.TEXT  # Apprise 1 would send HTML.
+    # Apprise 1 would send HTML. Apprise 2 takes one format or several here.
+    service.notify_format = NotifyFormat.TEXT  # type: ignore[assignment]
     return service
 
 
