@@ -77,7 +77,7 @@ class Brief(Translated):
     _shown = ("rows", "exhibits", "attachments", "decisive", "requirements", "supersedes")
 
     format: Literal[1, 2] = 1
-    """2 adds exhibits and translations. A brief with neither is written in format 1."""
+    """2 adds `job`, `edited_by`, exhibits and translations. A brief with none is written in format 1."""
     salt: str
     gate: str
     run: str
