@@ -74,7 +74,7 @@ def test_token_of_a_locked_workspace_works_once_a_second_admin_signs(team):
         tokens.create(team.gate, "bot", scopes=["read"], by="root")
     secret, run = raised.value.details["secret"], team.gate.get(raised.value.details["run"])
     assert secret not in run.model_dump_json()
-    assert refusal(answer(team, secret)) == (401, "invalid_token")
+    assert refusal(answer(team, secret)) == (401, "token_awaits_signature")
     assert team.gate.execute(team.box.approve(run, "fay").id).state == "SUCCEEDED"
     assert answer(team, secret).is_success
 
