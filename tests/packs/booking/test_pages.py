@@ -187,3 +187,11 @@ def test_manager_without_the_role_member_is_told_so_and_reaches_anothers_booking
 )
 def test_form_names_what_is_wrong(server, client, post, fields, cause):
     assert cause in post(client(server, "alice"), "/booking/form", **FORM | fields).json()["message"]
+
+
+def test_finished_booking_reads_in_the_owners_language_and_local_time(office, serve, client):
+    office.room()
+    office.box.person("zoe", "member", zone="Asia/Taipei", language="fr")
+    page = client(serve(office.gate), "zoe").get(f"/runs/{office.book('2030-01-08T10:00', by='zoe').id}").text
+    assert re.search(r"Début.*?10:00.*?Fin.*?11:00", page)
+    assert "aux heures d’ouverture" in page
