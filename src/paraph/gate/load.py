@@ -11,7 +11,7 @@ from paraph.core.record import Record
 from paraph.core.snapshot import Snapshot
 from paraph.domain.authority import PLAN, STANDING
 from paraph.gate.base import BaseGate
-from paraph.store import people, runs, standing, targets, texts
+from paraph.store import people, runs, searches, standing, targets, texts
 from paraph.store.transaction import Transaction
 
 
@@ -26,14 +26,14 @@ def load(gate: BaseGate, tx: Transaction, request: requests.Request) -> Snapshot
         return snapshot(gate, tx, [runs.load_parent(tx, request.run)])
     run = runs.load(tx, request.run)
     if isinstance(request, requests.EndPlan):
-        return snapshot(gate, tx, [run, *reversed(runs.query(tx, runs.STEPS, parent=run.id)())])
+        return snapshot(gate, tx, [run, *reversed(runs.search(tx, searches.STEPS, parent=run.id)())])
     if isinstance(request, requests.Revoke):
         return snapshot(gate, tx, [run], budgets=standing.ask_for(tx, standing.ONE, tx.now, id=run.id)())
     if isinstance(request, requests.Submit) and request.statement.decision == "reject":
         if run.action in (PLAN, STANDING):
-            twins = runs.query(tx, runs.OPEN_OF_ACTION, proposer=run.proposer, action=run.action)
+            twins = runs.search(tx, searches.OPEN_OF_ACTION, proposer=run.proposer, action=run.action)
         else:
-            twins = runs.query(tx, runs.TWINS, fingerprint=run.fingerprint)
+            twins = runs.search(tx, searches.TWINS, fingerprint=run.fingerprint)
         return snapshot(gate, tx, [run], alike=tuple(twins()))
     return snapshot(gate, tx, [run])
 
@@ -43,7 +43,7 @@ def for_claim(gate: BaseGate, tx: Transaction, seen: Record, *, policy: bool = T
     texts.ask_for_values(tx)
     current = runs.ask_for(tx, seen.id)
     since = seen.proposed_at - repeats.ANSWER_STANDS_FOR
-    alike = runs.query(tx, runs.ANSWERED, fingerprint=seen.fingerprint, since=since)
+    alike = runs.search(tx, searches.ANSWERED, fingerprint=seen.fingerprint, since=since)
     target = targets.ask_for(tx, seen.target)
     run = current()
     found, more = [run], dict[str, Any]()
@@ -54,7 +54,7 @@ def for_claim(gate: BaseGate, tx: Transaction, seen: Record, *, policy: bool = T
         if parent.action == STANDING:
             more["budgets"] = standing.ask_for(tx, standing.ONE, tx.now, id=parent.id)()
     if run.action == PLAN:
-        found += runs.query(tx, runs.STEPS, parent=run.id)()
+        found += runs.search(tx, searches.STEPS, parent=run.id)()
     if run.brief:
         found += examples(tx, run.action, run.brief.intent)
     if policy:
@@ -66,11 +66,11 @@ def for_draft(tx: Transaction, known: Snapshot, draft: requests.Draft) -> Snapsh
     """`known`, with what depends on a proposal's facts."""
     brief, since = draft.brief, tx.now - repeats.ANSWER_STANDS_FOR
     call = {"proposer": brief.proposer, "action": brief.action}
-    alike = [runs.query(tx, runs.ANSWERED, fingerprint=draft.fingerprint, since=since)]
+    alike = [runs.search(tx, searches.ANSWERED, fingerprint=draft.fingerprint, since=since)]
     if brief.action in (PLAN, STANDING):
-        alike.append(runs.query(tx, runs.REJECTED_OF_ACTION, since=since, **call))
+        alike.append(runs.search(tx, searches.REJECTED_OF_ACTION, since=since, **call))
     like = {"requester": brief.requester, "fingerprint": draft.fingerprint, "target": brief.target}
-    revised = runs.query(tx, runs.REVISABLE, now=tx.now, **call, **like)
+    revised = runs.search(tx, searches.REVISABLE, most=1, now=tx.now, **call, **like)
     target = targets.ask_for(tx, brief.target)
     possible = known.policy and known.policy.allows_standing
     budgets = standing.ask_for(tx, standing.FOR_CALL, tx.now, **call)() if possible else ()
@@ -78,7 +78,7 @@ def for_draft(tx: Transaction, known: Snapshot, draft: requests.Draft) -> Snapsh
     in_rejected_plan = (
         budgets
         and tx.query(
-            runs.IN_REJECTED_PLAN, proposer=brief.proposer, since=since, fingerprint=draft.fingerprint
+            searches.IN_REJECTED_PLAN, proposer=brief.proposer, since=since, fingerprint=draft.fingerprint
         )()
     )
     found = [*revised(), *(runs.load(tx, each.run) for each in budgets)]

@@ -19,7 +19,7 @@ from paraph.gate.base import BaseGate, crash_point
 from paraph.gate.builtin import BuiltIn
 from paraph.gate.drafting import People
 from paraph.gate.proposal import Parsed, Proposal, action_of, parse
-from paraph.store import limits, people, runs, texts
+from paraph.store import limits, people, runs, searches, texts
 from paraph.store.transaction import Locks, Transaction
 
 # A larger proposal's brief is drawn before any lock is taken.
@@ -64,7 +64,9 @@ def _parse(gate: BaseGate, proposal: Proposal) -> Parsed:
 
 def _same_key(tx: Transaction, proposal: Proposal) -> Callable[[], Record | None]:
     found = (
-        runs.query(tx, runs.BY_KEY, proposer=proposal.proposer, key=proposal.key) if proposal.key else list
+        runs.search(tx, searches.BY_KEY, proposer=proposal.proposer, key=proposal.key)
+        if proposal.key
+        else list
     )
     return lambda: next(iter(found()), None)
 
@@ -113,9 +115,9 @@ def _look(gate: BaseGate, tx: Transaction, parsed: Parsed) -> _Seen:
     fingerprint = parsed.fingerprint(who[1].id)
     if not (earlier or sent.key or sent.editing):
         since = tx.now - repeats.COLLECTABLE_FOR
-        joinable = runs.query(tx, runs.JOINABLE, fingerprint=fingerprint, since=since)
+        joinable = runs.search(tx, searches.JOINABLE, most=1, fingerprint=fingerprint, since=since)
         day = tx.now - repeats.ANSWER_STANDS_FOR
-        unknown_or_edited = runs.query(tx, runs.ANSWERED, fingerprint=fingerprint, since=day)
+        unknown_or_edited = runs.search(tx, searches.ANSWERED, fingerprint=fingerprint, since=day)
         snapshot = replace(snapshot, alike=(*unknown_or_edited(), *joinable()))
     retry_of = repeats.same_run(snapshot, fingerprint, tx.now)
     if not retry_of:

@@ -5,11 +5,10 @@ from datetime import datetime
 from itertools import groupby
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, and_, bindparam, case, func, or_, select, text
+from sqlalchemy import ColumnElement, Select, bindparam, case, func, select, text
 
 from paraph.core.change import Blob, KeepDecision
 from paraph.core.record import Record
-from paraph.domain.authority import PLAN
 from paraph.domain.brief import Brief
 from paraph.domain.errors import NotFound
 from paraph.domain.people import Signature
@@ -18,7 +17,7 @@ from paraph.domain.statement import Decision, Statement
 from paraph.domain.states import State
 from paraph.store.log import intact
 from paraph.store.prepared import Prepared
-from paraph.store.tables import REMEMBERED, blobs, decisions, run_keys, runs
+from paraph.store.tables import blobs, decisions, run_keys, runs
 from paraph.store.transaction import Transaction
 
 Records = Callable[[], list[Record]]
@@ -35,7 +34,13 @@ def _whole(*conditions: Any, brief: bool = True) -> Select[Any]:
     """Runs with their brief, outcome and statements, as one row for each decision."""
     cards, said, outcomes = (blobs.alias(name) for name in ("cards", "said", "outcomes"))
     return (
-        select(runs, decisions.c.statement, decisions.c.signature, said.c.data.label("said"))
+        select(
+            runs,
+            decisions.c.position,
+            decisions.c.statement,
+            decisions.c.signature,
+            said.c.data.label("said"),
+        )
         .add_columns(outcomes.c.salt, outcomes.c.data.label("outcome"))
         .add_columns((cards.c.data if brief else func.nullif(cards.c.salt, cards.c.salt)).label("brief"))
         .outerjoin(cards, (cards.c.run == runs.c.id) & (cards.c.digest == runs.c.brief_digest))
@@ -43,81 +48,16 @@ def _whole(*conditions: Any, brief: bool = True) -> Select[Any]:
         .outerjoin(decisions, decisions.c.run == runs.c.id)
         .outerjoin(said, (said.c.run == runs.c.id) & (said.c.digest == decisions.c.statement))
         .where(*conditions)
-        .order_by(runs.c.seq.desc(), decisions.c.position)
     )
 
 
-def _newest(*conditions: Any) -> ColumnElement[bool]:
-    return runs.c.seq == select(func.max(runs.c.seq)).where(*conditions).correlate(None).scalar_subquery()
-
-
-_SAME_CALL = (runs.c.fingerprint == bindparam("fingerprint"), REMEMBERED)
-_SAME_ACTION = (runs.c.proposer == bindparam("proposer"), runs.c.action == bindparam("action"))
-_SINCE = runs.c.updated_at > bindparam("since")
-_NOT_STARTED = text("state IN ('NEW', 'AWAIT_CONFIRMATION', 'AWAIT_APPROVAL', 'READY')")
 _ONE = Prepared(_whole(runs.c.id == bindparam("id")))
 _WITHOUT_BRIEF = Prepared(_whole(runs.c.id == bindparam("id"), brief=False))
-_KEY = select(run_keys.c.run).where(
-    run_keys.c.proposer == bindparam("proposer"), run_keys.c.key == bindparam("key")
-)
-BY_KEY = Prepared(_whole(runs.c.id == _KEY.scalar_subquery()))
-STEPS = Prepared(_whole(runs.c.parent == bindparam("parent")))
-# Runs of the same call whose outcome is unknown, or that were lately rejected or sent back.
-ANSWERED = Prepared(
-    _whole(
-        *_SAME_CALL,
-        text("state IN ('UNKNOWN', 'REJECTED', 'CANCELLED')"),
-        or_(
-            text("state = 'UNKNOWN'"),
-            and_(_SINCE, text("(state = 'REJECTED' OR revisable_until IS NOT NULL)")),
-        ),
-    )
-)
-# The newest run of the same call that a caller with no key may still be waiting for.
-JOINABLE = Prepared(
-    _whole(
-        _newest(
-            *_SAME_CALL,
-            or_(
-                text("(state = 'NEW' AND parent IS NULL)"),
-                text("(state IN ('AWAIT_CONFIRMATION', 'AWAIT_APPROVAL', 'READY', 'EXECUTING') AND asked)"),
-                and_(
-                    text("state IN ('SUCCEEDED', 'FAILED', 'ROLLED_BACK') AND asked AND NOT keyed"),
-                    runs.c.collected_at.is_(None) | (runs.c.collected_at > bindparam("since")),
-                ),
-            ),
-        )
-    )
-)
-TWINS = Prepared(_whole(*_SAME_CALL, _NOT_STARTED))
-# A built-in action's intent has parts that decide nothing, so its fingerprint does not find its like.
-REJECTED_OF_ACTION = Prepared(_whole(*_SAME_ACTION, text("state = 'REJECTED'"), _SINCE))
-OPEN_OF_ACTION = Prepared(_whole(*_SAME_ACTION, runs.c.due.is_not(None)))
-REVISABLE = Prepared(
-    _whole(
-        _newest(
-            *_SAME_ACTION,
-            runs.c.revisable_until > bindparam("now"),
-            runs.c.requester == bindparam("requester"),
-            (runs.c.fingerprint == bindparam("fingerprint")) | (runs.c.target == bindparam("target")),
-        )
-    )
-)
+_ANY = _whole().order_by(runs.c.seq.desc())
 OVERDUE = Prepared(select(runs.c.id, runs.c.proposer).where(runs.c.due <= bindparam("now")))
 TO_RELEASE = Prepared(select(runs.c.id, runs.c.action).where(text("hold = 'release'")))
 _CHILDREN = Prepared(
     select(runs.c.id, runs.c.state).where(runs.c.parent == bindparam("parent")).order_by(runs.c.seq)
-)
-_plans = runs.alias("plans")
-_REJECTED_PLANS = select(_plans.c.id).where(
-    text(f"plans.state = 'REJECTED' AND plans.action = '{PLAN}'"),
-    _plans.c.proposer == bindparam("proposer"),
-    _plans.c.updated_at > bindparam("since"),
-)
-IN_REJECTED_PLAN = Prepared(
-    select(runs.c.id).where(
-        runs.c.parent.in_(_REJECTED_PLANS), runs.c.fingerprint == bindparam("fingerprint")
-    )
 )
 _INSERT = Prepared(runs.insert().inline())
 _INSERT_KEY = Prepared(run_keys.insert())
@@ -133,17 +73,25 @@ _UPDATE, _REDRAW = Prepared(_IF_UNMOVED), Prepared(_IF_UNMOVED)
 _running_plans: dict[str, Brief] = {}
 
 
-def query(tx: Transaction, statement: Prepared, **values: Any) -> Records:
-    rows = tx.query(statement, **values)
-    return lambda: _records(rows())
+def search(tx: Transaction, which: Prepared, *, most: int | None = None, **values: Any) -> Records:
+    """Call what it returns for the runs that one of `searches` finds, newest first."""
+    rows, found = tx.query(which, **values), list[Record]()
+
+    def records() -> list[Record]:
+        if not found:
+            newest = sorted(rows(), key=lambda row: -row.seq)[:most]
+            found.extend(each() for each in [ask_for(tx, row.id) for row in newest])
+        return found
+
+    return records
 
 
 def ask_for(tx: Transaction, id: str) -> Callable[[], Record]:
-    found = query(tx, _ONE, id=id) if id.isprintable() else list
+    rows = tx.query(_ONE, id=id) if id.isprintable() else list
 
     def record() -> Record:
-        for each in found():
-            return each
+        if found := rows():
+            return _record(found)
         raise NotFound("unknown_run", f"There is no run {id[:80]!r}.", "Check the id, and the workspace.")
 
     return record
@@ -155,7 +103,8 @@ def load(tx: Transaction, id: str) -> Record:
 
 def load_parent(tx: Transaction, id: str) -> Record:
     """A running plan's brief is read once, or each step would cost as much as the plan is long."""
-    for run in query(tx, _WITHOUT_BRIEF, id=id)():
+    if rows := tx.query(_WITHOUT_BRIEF, id=id)():
+        run = _record(rows)
         if run.state is State.EXECUTING and (brief := _running_plans.get(run.brief_digest)):
             return run.changed(brief=brief)
     run = load(tx, id)
@@ -169,18 +118,13 @@ def load_parent(tx: Transaction, id: str) -> Record:
 def find(tx: Transaction, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Record]:
     """Runs that meet conditions on the `runs` table, newest first."""
     wanted = select(runs.c.seq).where(*conditions).order_by(runs.c.seq.desc()).limit(limit).correlate(None)
-    return _records(tx.db.execute(_ANY.where(runs.c.seq.in_(wanted))).all())
-
-
-_ANY = _whole()
-
-
-def _records(rows: Sequence[Any]) -> list[Record]:
+    rows = tx.db.execute(_ANY.where(runs.c.seq.in_(wanted))).all()
     return [_record(list(group)) for _, group in groupby(rows, lambda row: row.seq)]
 
 
 def _record(rows: Sequence[Any]) -> Record:
-    row, stored = rows[0], [each for each in rows if each.statement is not None]
+    row = rows[0]
+    stored = sorted((each for each in rows if each.statement is not None), key=lambda each: each.position)
     fields = dict(zip(_COLUMNS, row, strict=False))
     fields["state"] = State(row.state)
     brief = intact(row.brief_digest, b"", row.brief)

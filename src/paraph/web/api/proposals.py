@@ -14,7 +14,7 @@ from paraph.domain.run import Run
 from paraph.domain.value import Value
 from paraph.facade import Gate
 from paraph.gate.propose import check_rate
-from paraph.store import runs
+from paraph.store import searches
 from paraph.web import bodies
 from paraph.web.bearer import Proposer, TheGate
 from paraph.web.guard import limit_body
@@ -81,7 +81,7 @@ async def _admitted(gate: Gate, request: Request, caller: Principal, header: str
 
 def _check_rate(gate: Gate, caller: Principal, key: str | None) -> None:
     with gate.database.read() as tx:
-        if not (key and key.isprintable() and tx.query(runs.BY_KEY, proposer=caller.id, key=key)()):
+        if not (key and key.isprintable() and tx.query(searches.BY_KEY, proposer=caller.id, key=key)()):
             check_rate(gate, tx, caller.id)
 
 
