@@ -50,6 +50,13 @@ def test_joined_counts(words):
     assert (joined, say(joined, "fa")) == ("1 row · 2 rows", "۱ ردیف؛ ۲ ردیف")
 
 
+def test_french_has_a_singular_and_a_plural(words, tmp_path):
+    forms = 'msgstr[0] "%(num)s ligne"\nmsgstr[1] "%(num)s lignes"\n'
+    (tmp_path / "locale/fr.po").write_text(f'msgid "%(num)s row"\nmsgid_plural "%(num)s rows"\n{forms}')
+    said = [say(words.ngettext("%(num)s row", "%(num)s rows", n), "fr") for n in (0, 1, 2)]
+    assert said == ["0 ligne", "1 ligne", "2 lignes"]
+
+
 def test_translations_come_back_from_the_bytes_and_only_where_a_message_stood(words):
     rows = words.ngettext("%(num)s row", "%(num)s rows", 2)
     table = Exhibit.table(rows, ["a"], [["2 rows"]])

@@ -156,8 +156,10 @@ def read_catalogue(folders: Iterable[Path], language: str) -> GNUTranslations:
             with path.open("rb") as file:
                 for message in pofile.read_po(file, locale):
                     forms = message.string
-                    if isinstance(forms, tuple | list):  # One form may stand for all.
-                        message.string = forms[0] and tuple(form or forms[0] for form in forms)
+                    if isinstance(forms, tuple | list):
+                        # The last form given stands for the rest: Babel counts three in French.
+                        given = [form for form in forms if form]
+                        message.string = tuple(form or given[-1] for form in forms) if given else ""
                     if message.id and message.string and merged.get(message.id, message.context) is None:
                         merged[message.id] = message
     compiled = io.BytesIO()
