@@ -11,6 +11,7 @@ parse the command and ask git, and `hook_offline` is one with the server down.
 Sides take turns, and each figure is a median in milliseconds. Run `bash .ci/tools/mcp.sh` first.
 """
 
+import compileall
 import json
 import shlex
 import shutil
@@ -24,6 +25,7 @@ from pathlib import Path
 
 from mcp import StdioServerParameters
 
+import paraph
 from benchmarks.measure import interleaved, options, report
 from paraph import Gate
 from paraph.cli.example import make_example
@@ -60,6 +62,7 @@ def mcp(folder: Path, rounds: int) -> dict[str, float]:
 
 def hook(folder: Path, rounds: int) -> dict[str, float]:
     workspace = folder / "laptop"
+    compileall.compile_dir(Path(paraph.__file__).parent, quiet=1)  # As pip does when it installs.
     with socket.create_server(("127.0.0.1", 0)) as free:
         nowhere = f"http://localhost:{free.getsockname()[1]}"
     made = Command(workspace)("setup", workspace, "--origin", nowhere, "--json").json
