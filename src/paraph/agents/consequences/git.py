@@ -112,9 +112,19 @@ class _Repository:
     def stash(self, given: list[str]) -> Iterator[Finding]:
         verb, *which = operands(given, "-m --message") or ["push"]
         if verb in ("push", "save") and not has(given, "-p", "-k", "--keep-index", "--staged"):
-            self._keep(
-                which if verb == "push" else [], untracked=has(given, "-u", "-a", "--include-untracked")
-            )
+            before = set(self._losses.saved)
+            untracked = has(given, "-u", "-a", "--include-untracked")
+            self._keep(which if verb == "push" else [], untracked=untracked)
+            self._scene.stashed += filter(None, [self._losses.saved - before])
+        elif verb in ("apply", "pop", "drop", "clear") and self._scene.stashed and not which:
+            files = self._scene.stashed[-1] if verb == "apply" else self._scene.stashed.pop()
+            self._losses.saved -= files
+            if verb == "apply":
+                files.clear()
+            elif verb != "pop":
+                yield from finding(self._losses.modified(sorted(files)))
+            if verb == "clear":
+                yield from self.stash(given)
         elif verb in ("apply", "drop", "clear"):
             stashes = self._losses.stashes(self._directory)
             if verb != "clear" and UNKNOWN not in "".join(which):

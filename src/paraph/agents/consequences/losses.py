@@ -134,10 +134,10 @@ class Losses:
         if os.path.islink(path) or any(is_named(name, key) for name in names.split("/") for key in lists):
             return
         try:
-            if os.path.isfile(path):
+            if os.path.isfile(path) and os.path.getsize(path):
                 with open(path, "rb") as file:
                     start = file.read(4)
-                yield from [Loss(path, reason)] if start and start not in _PROGRAM else []
+                yield from [Loss(path, reason)] if start not in _PROGRAM else []
                 return
             inside = sorted(os.listdir(path)) if os.path.isdir(path) else []
         except OSError:

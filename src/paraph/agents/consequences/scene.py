@@ -93,6 +93,9 @@ class Scene(Walker):
         """The files that earlier steps write, where their text is known."""
         self.added_all = False
         """An earlier step has staged every change."""
+        self.stashed: list[set[str]] = []
+        """The files in each stash that an earlier step has made."""
+        self._steps: list[str] = []
         self._substitutions = 0
         self._inherited: dict[str, str] = {}
 
@@ -105,8 +108,18 @@ class Scene(Walker):
     def text(self, path: str) -> str | None:
         return self.written[path] if path in self.written else self.tree.text(path)
 
+    def stays(self, step: Step, directory: str) -> bool:
+        if step.before not in (";", "\n") or UNKNOWN in directory or directory.startswith(_NEW_TEMPORARY):
+            return False
+        # An earlier step that names the folder may make it, and `set -e` ends the script.
+        named = any(
+            os.path.basename(directory) in each or each.startswith("set -e") for each in self._steps[:-1]
+        )
+        return not named and not self.tree.is_folder(directory)
+
     def words(self, step: Step, place: Place) -> list[str]:
         words = list(islice((each for word in step.words for each in self.expand(word, place)), _MOST_WORDS))
+        self._steps = [*self._steps[-100:], " ".join(words)]
         if len(words) == _MOST_WORDS:
             words.append(UNKNOWN)
         if words[:1] == ["for"] and words[1:]:

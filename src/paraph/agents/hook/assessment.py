@@ -10,7 +10,7 @@ from typing import Any
 
 from paraph.agents.consequences.commands import judge_command, judge_tool
 from paraph.agents.consequences.findings import Finding
-from paraph.agents.consequences.tree import CannotSee, Tree
+from paraph.agents.consequences.tree import MOST_FILES, CannotSee, Tree
 from paraph.agents.shell.places import READERS, kinds_of_paths, resolved, tool_paths
 from paraph.agents.shell.reading import Reading, read
 
@@ -176,6 +176,7 @@ def _as_json(findings: list[Finding], directory: str, home: str) -> list[Json]:
                 "script": shown(each.script),
                 "lost": [[shown(name), reason] for name, reason in lost[:room]],
                 "count": len(lost),
+                "more": len(each.lost) >= MOST_FILES,
                 "digest": sha256(json.dumps(each).encode()).hexdigest()[:32],
             }
         )

@@ -67,6 +67,10 @@ class Walker:
         """A step's words. A subclass may fill in variables."""
         return step.words
 
+    def stays(self, step: Step, directory: str) -> bool:
+        """Whether this `cd` would fail, and the next step run all the same. A subclass may know."""
+        return False
+
     def line(self, line: str, place: Place, outer: Call | None = None) -> Iterator[Call]:
         steps, whole = split(line, self.home)
         places: dict[tuple[int, ...], Place] = {(): place}
@@ -94,6 +98,8 @@ class Walker:
         plain = not back and not target.startswith(("-", "+", "~")) and not PATTERN.search(target)
         always = step.after in (";", "\n", "&&", "(") and step.before in (";", "\n", "&&")
         directory = posixpath.normpath(posixpath.join(here.directory, here.previous if back else target))
+        if self.stays(step, directory):
+            return here._replace(sure=False)
         sure, chained = here.sure and plain and always, here.chained or step.after == "&&"
         return Place(directory[:4096], sure, chained, here.directory, here.machine)
 

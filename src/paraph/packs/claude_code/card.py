@@ -114,6 +114,7 @@ def _alarms(assessment: Assessment, findings: Sequence[Finding], pushes: Sequenc
         _.ngettext("%(num)s commit", "%(num)s commits", commits): commits,
     }
     if lost := [text for text, count in counts.items() if count]:
+        lost += [_("and more")] * any(each.more for each in findings)
         yield _("loses work that git cannot give back: %(things)s", things=_.join(", ", lost))
     for ref in (ref for push in pushes for ref in push.refs):
         if ref.commit is None:

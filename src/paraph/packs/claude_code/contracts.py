@@ -59,6 +59,8 @@ class Finding(Intent):
         tuple[str, Literal["modified", "untracked", "ignored", "outside_git", "stash", "commit"]], ...
     ]
     count: Count
+    more: bool
+    """The hook stopped counting."""
     digest: str
     """Of the whole finding, which the fields above may cut."""
 
