@@ -33,7 +33,7 @@ def is_named(name: str, key: str) -> bool:
 
 
 def finding(lost: Iterable[Loss]) -> Iterator[Finding]:
-    if some := tuple(islice(dict.fromkeys(islice(lost, MOST_FILES)), MOST_FILES)):
+    if some := tuple(dict.fromkeys(islice(lost, MOST_FILES))):
         yield Finding("loss", lost=some)
 
 
