@@ -1,4 +1,4 @@
-"""A gate in memory, with a fake clock and ready keys, for testing your own actions and policy."""
+"""A throw-away gate, with a fake clock and ready keys, for testing your own actions and policy."""
 
 import tempfile
 from collections.abc import Iterable, Sequence
@@ -62,7 +62,7 @@ class Sandbox:
             location.store_url(path, database)
             opened = location.open_database(path, load_settings(path), self.clock)
         else:
-            opened = Database(None, self.clock)
+            opened = Database(path / location.DATABASE, self.clock, durable=False)
         workspace.found(path, opened)
         self.gate = Gate(workspace.open_core(path, self.clock, opened), actions, inline=inline)
         self.set_policy(policy)

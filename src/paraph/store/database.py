@@ -6,7 +6,6 @@ holds, targets, budgets, rates) rests on that. SQLite has one writer at a time, 
 
 import logging
 import math
-import secrets
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
@@ -46,9 +45,9 @@ class Observer:
 
 
 class Database:
-    """A SQLite file, or a private database in memory where `path` is None."""
+    """A SQLite file. Unless it is `durable`, a commit does not wait for the disk."""
 
-    def __init__(self, path: Path | None, clock: Clock) -> None:
+    def __init__(self, path: Path, clock: Clock, *, durable: bool = True) -> None:
         self.clock = clock
         self.listeners: list[Listener] = []
         """Called with the events of each of this process's commits, and with none for another process's."""
@@ -56,7 +55,7 @@ class Database:
         self.queues = Queues()
         self.stall_seconds = math.inf
         """How long a write may be silent before another process ends it."""
-        self._uri = path.absolute().as_uri() if path else f"file:/{secrets.token_hex()}?vfs=memdb"
+        self._path, self._synchronous = path.absolute(), "FULL" if durable else "OFF"
         self._open()
 
     def _open(self) -> None:
@@ -69,10 +68,11 @@ class Database:
 
     def _connect(self, wait_seconds: float = WAIT_SECONDS) -> sqlite3.Connection:
         connection = sqlite3.connect(
-            self._uri, uri=True, timeout=wait_seconds, isolation_level=None, check_same_thread=False
+            self._path, timeout=wait_seconds, isolation_level=None, check_same_thread=False
         )
         connection.executescript(
-            "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL;PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON"
+            f"PRAGMA journal_mode=WAL; PRAGMA synchronous={self._synchronous};"
+            "PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON"
         )
         return connection
 

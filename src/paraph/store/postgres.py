@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import psycopg
@@ -39,7 +40,7 @@ class PostgresDatabase(Database):
                 "Write it as postgresql://USER@HOST:PORT/NAME, and percent-encode special characters.",
             ) from None
         self._connections = connections
-        super().__init__(None, clock)
+        super().__init__(Path(), clock)
         self.stall_seconds = stall_seconds
         self.listeners = self._remote = Listeners(self.connect, self.tell)
 
