@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -24,9 +25,9 @@ from paraph.domain.errors import Conflict, NotFound
 from paraph.domain.job import Job
 from paraph.domain.people import ADMIN, Signature
 from paraph.domain.run import Event, Run
-from paraph.domain.statement import Attention, Choice, Statement
+from paraph.domain.statement import Attention, Choice, Statement, too_late
 from paraph.domain.states import State
-from paraph.gate import decisions, editing, execute, expiry, holds, workspace
+from paraph.gate import decisions, editing, execute, expiry, holds, recheck, workspace
 from paraph.gate.action import Action
 from paraph.gate.advance import advance
 from paraph.gate.base import BaseGate, authenticated
@@ -57,6 +58,7 @@ class Gate(BaseGate):
         super().__init__(gate.id, gate.workspace, gate.settings, gate.database, gate.catalog)
         telemetry.start_tracing(self.database, self.settings)
         self._inline = inline
+        self.after_acting.append(partial(recheck.after, self))
         self.people = Directory(self)
         self.lock = Lock(self, self.people)
         self.packs = tuple(load_pack(name, gate.workspace) for name in gate.settings.packs)
@@ -206,9 +208,14 @@ class Gate(BaseGate):
         comment: str = "",
         typed: str | None = None,
     ) -> Run:
-        """Word a statement, have `signer` sign it, and submit it."""
-        statement = self.statement(run, person, decision, comment=comment)
-        return self.submit(statement, signer.sign(statement.to_bytes()) if signer else None, typed=typed)
+        """Word a statement, have `signer` sign it, and submit it. A STALE run is given back unsigned."""
+        try:
+            statement = self.statement(run, person, decision, comment=comment)
+            return self.submit(statement, signer.sign(statement.to_bytes()) if signer else None, typed=typed)
+        except Conflict as error:
+            if not too_late(decision, error):
+                raise
+        return self.get(run)
 
     def confirm(self, run: str, person: str, signer: Signer | None = None) -> Run:
         return self.decide(run, person, "confirm", signer)

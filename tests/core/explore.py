@@ -151,6 +151,8 @@ def _make(move, before, after, history):
         if event.type == "run.claimed" and run.action == REFUND.name:
             rules.check_start(before, run, history)
             history = replace(history, acted=history.acted | {run.id})
+        if event.type == "run.signed":
+            rules.check_signature(before, run)
         if event.type == "run.rejected" and run.action == REFUND.name:
             no = (run.fingerprint, run.card.precondition["version"], run.updated_at)
             history = replace(history, rejected=history.rejected | {no})

@@ -49,6 +49,19 @@ def check_start(before, run, history):
         assert all(before.runs[id].state is State.SUCCEEDED for id in earlier), "it is not its turn"
 
 
+def check_signature(before, run):
+    """A signature was just taken for `run`."""
+    outside = before.outside
+    assert outside.policy != "closed", "it is signed though policy denies it"
+    for part in (each for each in before.runs.values() if run.id in (each.id, each.parent)):
+        if part.action == REFUND.name:
+            unchanged = part.card.precondition == {"version": outside.version}
+            assert unchanged or before.holder, "it is signed though the world has changed"
+            assert part.card.definition == outside.definition, "it is signed for another action"
+            enough = outside.policy != "strict" or any(each.quorum == 2 for each in run.requirements)
+            assert enough, "it is signed though it asks too few"
+
+
 def check_move(before, after):
     """Each change of state is in the table and in the log."""
     states = {id: run.state for id, run in before.runs.items()}

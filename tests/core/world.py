@@ -185,7 +185,7 @@ class World:
             draft = self._refund(step, amount, order)
             draft = replace(draft, brief=draft.brief.model_copy(update={"target": None}))
             judged.append(admission.judge_step(self.snapshot(draft.fingerprint), draft, judged, now))
-        finished = admission.finish_steps(self.snapshot(), judged, now)
+        finished = admission.finish_steps(self.snapshot(), judged, now, edited=False)
         cited = [Step(run=each.brief.run, brief=sha256(encode(each))) for each in finished]
         facts = Facts(what="Plan", values=Steps(steps=cited, world=""))
         self._propose(self._draft(id, plan_action(GATE), {}, facts), finished)
@@ -208,13 +208,19 @@ class World:
     def decide(self, id, key, choice):
         run, person = self.runs[id], roster(self.outside).people[key[0]]
         said = decisions.word(GATE.id, run, person, choice, "why", "en", "0" * 32, self.outside.now)
-        self.carry_out(requests.Submit(id, said, _sign(key, said)))
+        for part in list(self.runs.values()) if choice == "approve" else ():
+            if id in (part.id, part.parent) and part.action == REFUND.name:
+                self.carry_out(requests.Recheck(part.id, **self._seen(part)))
+        if self.runs[id].state is run.state:
+            self.carry_out(requests.Submit(id, said, _sign(key, said)))
+
+    def _seen(self, run):
+        definition = self.outside.definition if run.action == REFUND.name else run.card.definition
+        return {"definitions": {definition}, "observed": {"version": self.outside.version}}
 
     def claim(self, id):
         """Its lease is over at once, so at any moment its process may report, or turn out to have died."""
-        run, seen = self.runs[id], {"version": self.outside.version}
-        definition = self.outside.definition if run.action == REFUND.name else run.card.definition
-        self.carry_out(requests.Claim(id, definitions={definition}, lease=timedelta(), observed=seen))
+        self.carry_out(requests.Claim(id, lease=timedelta(), **self._seen(self.runs[id])))
 
 
 @cache

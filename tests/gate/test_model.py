@@ -112,6 +112,8 @@ class GateAgainstModel(RuleBasedStateMachine):
         if person in self.asked(run) and (person, key) not in self.revoked:
             if run.review_open:
                 run.review_open = False
+            elif run.moved or self.needed(run.refunds) > max(run.needed, len(self.counted(run) | {person})):
+                run.state = "STALE"
             else:
                 run.signatures.add((person, key))
                 run.state = "READY" if len(self.counted(run)) >= run.needed else run.state

@@ -87,7 +87,7 @@ def test_runs_that_never_started_keep_the_signatures_that_they_had(box, shop):
     assert [(each.state, len(each.decisions), each.authority) for each in found] == [
         ("EXPIRED", 1, None),
         ("CANCELLED", 1, None),
-        ("STALE", 2, None),
+        ("STALE", 1, None),
         ("CANCELLED", 1, None),
     ]
 

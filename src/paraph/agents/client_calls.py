@@ -16,7 +16,7 @@ from paraph.domain.definition import Definition
 from paraph.domain.errors import Conflict, Invalid
 from paraph.domain.people import Signature
 from paraph.domain.run import Event, Run
-from paraph.domain.statement import Attention, Choice, Statement
+from paraph.domain.statement import Attention, Choice, Statement, too_late
 from paraph.domain.text import visible
 from paraph.domain.token import Caller
 
@@ -207,10 +207,15 @@ class Calls:
         comment: str = "",
         typed: str | None = None,
     ) -> Steps[Run]:
-        """Fetch a statement, have `signer` sign it, and submit it."""
-        statement = yield from Calls.statement(self, run, person, decision, comment=comment)
-        signature = (yield lambda: signer.sign(statement.to_bytes())) if signer else None
-        return (yield from Calls.submit(self, statement, signature, typed=typed))
+        """Fetch a statement, have `signer` sign it, and submit it. A STALE run is given back unsigned."""
+        try:
+            statement = yield from Calls.statement(self, run, person, decision, comment=comment)
+            signature = (yield lambda: signer.sign(statement.to_bytes())) if signer else None
+            return (yield from Calls.submit(self, statement, signature, typed=typed))
+        except Conflict as error:
+            if not too_late(decision, error):
+                raise
+        return (yield from Calls.get(self, run))
 
     def confirm(self, run: str, person: str | None, signer: "Signer | None" = None) -> Steps[Run]:
         return Calls.decide(self, run, person, "confirm", signer)

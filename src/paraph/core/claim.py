@@ -18,7 +18,7 @@ from paraph.domain.errors import Conflict, ParaphError, Refused
 from paraph.domain.messages import _
 from paraph.domain.run import Outcome
 from paraph.domain.statement import Decision
-from paraph.domain.states import State
+from paraph.domain.states import ASKING, State
 from paraph.domain.verdict import Requirement, Verdict, of_kind
 
 
@@ -30,8 +30,10 @@ class Stale(Exception):
 class Case:
     snapshot: Snapshot
     run: Record
-    request: requests.Claim
+    request: requests.Seen
     now: datetime
+    to_come: int = 0
+    """How many more signatures its card will take, if it still waits."""
 
     @property
     def signed(self) -> Record:
@@ -98,16 +100,19 @@ def still_allowed(case: Case) -> None:
 
 def enough_signatures(case: Case) -> None:
     """7. The signatures that count today meet today's requirements."""
-    unmet = case.signed.tally(case.snapshot.roster, case.now).unmet(case.required, "confirm", "approve")
+    tally = case.signed.tally(case.snapshot.roster, case.now)
+    unmet = [
+        each for each in tally.unmet(case.required, "confirm", "approve") if tally.needed(each) > case.to_come
+    ]
     # A review that the card did not announce would never be asked for.
     if not of_kind(case.run.requirements, "review"):
         unmet += of_kind(case.required, "review")
     if unmet:
         rules = ", ".join(sorted({each.rule for each in unmet}))
-        raise Stale(
-            "signatures_short",
-            _("The signatures that are still valid do not meet today's rule %(rules)s.", rules=rules),
-        )
+        why = _("The signatures that are still valid do not meet today's rule %(rules)s.", rules=rules)
+        if case.run.state in ASKING:
+            why = _("Today's rule %(rules)s needs signatures that this card does not ask for.", rules=rules)
+        raise Stale("signatures_short", why)
 
 
 def not_rejected(case: Case) -> None:
@@ -145,14 +150,17 @@ CHECKS: tuple[Callable[[Case], None], ...] = (
 )
 
 
+def target_busy(snapshot: Snapshot, claims_seen: int | None = None) -> bool:
+    """A run that came and went since the world was observed may have changed it, so that counts too."""
+    return bool(snapshot.target.holder) or claims_seen not in (None, snapshot.target.claims)
+
+
 def check_free(snapshot: Snapshot, run: Record, claims_seen: int | None = None) -> None:
     """The run waits while its agent is paused, the same call's outcome is unknown, or its target is taken."""
-    target = snapshot.target
     if snapshot.roster.is_paused(run.proposer):
         raise Conflict("agent_paused", f"{run.proposer} is paused.", "This run waits until it is resumed.")
     repeats.check_known(snapshot, run.fingerprint)
-    # A run that came and went since the world was observed may have changed it.
-    if target.holder or claims_seen not in (None, target.claims):
+    if target_busy(snapshot, claims_seen):
         raise Conflict("target_busy", f"Another run is acting on {run.target}.", "This one waits its turn.")
 
 
@@ -171,7 +179,7 @@ def claim(change: Change, run: Record, request: requests.Claim) -> Record:
         if code == "tampered":
             change.log(_Tampered, "security.tampered", request.actor, run.id, brief=run.brief_digest)
         return end(change, run, State.STALE, request.actor, code, why)
-    run = _start(change, case)
+    run = _start(change, case, request)
     if run.action == PLAN:
         return plans.begin(change, run)
     if run.action == STANDING:
@@ -184,13 +192,13 @@ class _Tampered(RunEvent):
     brief: str
 
 
-def _start(change: Change, case: Case) -> Record:
+def _start(change: Change, case: Case, request: requests.Claim) -> Record:
     run, brief, snapshot = case.run, case.run.card, case.snapshot
     assert snapshot.policy
     run = run.changed(
         attempt=change.token("attempt"),
         claimed_at=change.now,
-        due=change.now + case.request.lease,
+        due=change.now + request.lease,
         authority="parent" if run.parent else "statements" if run.decisions else "policy",
         progress=None,
     )
@@ -208,7 +216,7 @@ def _start(change: Change, case: Case) -> Record:
         fields["roles"] = roles
     if case.verdict.requirements != brief.requirements:
         fields["requirements"] = case.verdict.requirements
-    return move(change, run, State.EXECUTING, case.request.actor, None, (Claimed, "run.claimed"), **fields)
+    return move(change, run, State.EXECUTING, request.actor, None, (Claimed, "run.claimed"), **fields)
 
 
 def _check_stored(snapshot: Snapshot, run: Record) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from paraph.core import admission, claim, decisions, edits, plans, repeats, requests, transitions
+from paraph.core import admission, claim, decisions, edits, plans, recheck, repeats, requests, transitions
 from paraph.core.change import Change
 from paraph.core.record import Record
 from paraph.core.snapshot import Snapshot
@@ -15,6 +15,7 @@ _HANDLERS: dict[type[requests.Request], Callable[[Change, Record, Any], Record]]
     requests.Submit: decisions.submit,
     requests.Cancel: decisions.cancel,
     requests.Revoke: decisions.revoke,
+    requests.Recheck: recheck.recheck,
     requests.Claim: claim.claim,
     requests.Report: transitions.report,
     requests.Gather: transitions.start_gathering,

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from paraph import signing
-from paraph.core import repeats, requests, waiting
+from paraph.core import recheck, repeats, requests, waiting
 from paraph.core.change import Blob, Change, CloseBudget, EndSteps, KeepDecision
 from paraph.core.events import REVOKED, Decided, RunEvent
 from paraph.core.record import Record
@@ -15,7 +15,7 @@ from paraph.domain.errors import Conflict, Invalid, Refused
 from paraph.domain.messages import _
 from paraph.domain.people import ADMIN, Key, Principal
 from paraph.domain.run import Outcome
-from paraph.domain.statement import MEANINGS, NEEDS_KEY, Choice, Decision, Statement
+from paraph.domain.statement import AGREEING, MEANINGS, NEEDS_KEY, Choice, Decision, Statement
 from paraph.domain.states import WAITING, State
 from paraph.domain.verdict import Reason
 
@@ -68,7 +68,7 @@ def word(
         comment=comment,
         nonce=nonce,
         at=at,
-        expires=run.brief.deadline if run.brief and choice in ("confirm", "approve") else at + _SIGN_WITHIN,
+        expires=run.brief.deadline if run.brief and choice in AGREEING else at + _SIGN_WITHIN,
     )
 
 
@@ -85,10 +85,15 @@ def submit(change: Change, run: Record, request: requests.Submit) -> Record:
     _check_asked(run, tally, person, choice, key)
     check_typed(run, choice, request.typed)
 
-    digest = change.keep(Blob(run.id, "statement", data))
-    decision = Decision(digest=digest, statement=statement, signature=request.signature)
+    blob = Blob(run.id, "statement", data)
+    decision = Decision(digest=blob.digest, statement=statement, signature=request.signature)
+    signed = run.changed(decisions=(*run.decisions, decision))
+    judged = choice in AGREEING and change.snapshot.policy
+    if judged and (stale := recheck.instead_of_signing(change, run, signed)):
+        return stale
+    change.keep(blob)
     change.effects.append(KeepDecision(len(run.decisions) + run.lost_decisions, decision, request.attention))
-    run = _accept(change, run.changed(decisions=(*run.decisions, decision)), person)
+    run = _accept(change, signed, person)
     if choice == "reject":
         repeats.end_twins(change, run, person.id)
     return run

@@ -99,15 +99,26 @@ class Revoke(Request):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Claim(Request):
+class Seen(Request):
+    """What a process that holds the run's action has found."""
+
     definitions: frozenset[str]
-    """The digests of the claiming process's action, and of the earlier versions that it stands for."""
-    lease: timedelta
-    actor: str | None = None
+    """The digests of its action, and of the earlier versions that it stands for."""
     observed: Mapping[str, Any] | ParaphError | None = None
     """The precondition as it is now, or the refusal of the action that looked."""
     target_claims: int | None = None
     """The target's count of claims when it was observed, if that was before this transaction."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Claim(Seen):
+    lease: timedelta
+    actor: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recheck(Seen):
+    """End a card that waits for people if this shows that it could no longer run."""
 
 
 @dataclass(frozen=True)

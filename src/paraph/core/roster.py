@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from paraph.domain.errors import Refused
+from paraph.domain.messages import _
 from paraph.domain.people import Key, Principal
 from paraph.domain.text import visible
 
@@ -50,7 +51,7 @@ class Roster:
         if found is None or not found.active:
             raise Refused(
                 "unknown_principal",
-                f"There is no active person or agent {id[:64]!r}.",
+                _("There is no active person or agent %(id)s.", id=repr(id[:64])),
                 "See `paraph people list` and `paraph agents list`.",
             )
         return found
@@ -72,9 +73,10 @@ class Roster:
         if requester is None and allowed:
             raise Refused("requester_needed", f"{found.id} acts for several people.", "Name the requester.")
         if requester is None or requester not in allowed:
+            person = visible(requester[:64]) if requester else _("anyone")
             raise Refused(
                 "not_delegated",
-                f"{found.id} may not act for {visible((requester or 'anyone')[:64])}.",
+                _("%(agent)s may not act for %(person)s.", agent=found.id, person=person),
                 "An admin links an agent to a person with `paraph agents link`.",
             )
         return found, self.active(requester)

@@ -37,7 +37,7 @@ class Snapshot:
     runs: Mapping[str, Record] = field(default_factory=dict)
     """The run in question, and those it depends on: its parent, steps and example, or what it revises."""
     policy: Policy | None = None
-    """Today's. Only proposals and claims need it."""
+    """Today's. Proposals and claims need it, and with it a signature is checked too."""
     alike: tuple[Record, ...] = ()
     """Other runs of the same call, newest first."""
     target: Target = field(default_factory=Target)

@@ -4,7 +4,9 @@ from typing import Literal
 
 from pydantic import AwareDatetime
 
+from paraph.domain.errors import Conflict
 from paraph.domain.people import Signature
+from paraph.domain.states import State
 from paraph.domain.value import Value
 
 Choice = Literal[
@@ -17,6 +19,8 @@ Choice = Literal[
     "settle_failed",
     "settle_went_wrong",
 ]
+AGREEING: frozenset[Choice] = frozenset({"confirm", "approve"})
+"""The decisions that bring a run nearer to its effect."""
 NEEDS_KEY: frozenset[Choice] = frozenset(
     {"approve", "countersign", "settle_succeeded", "settle_failed", "settle_went_wrong"}
 )
@@ -74,6 +78,11 @@ MEANINGS: dict[str, dict[Choice, str]] = {
         "settle_went_wrong": "Kontrol ettim, işlem gerçekleşti ama ters gitti.",
     },
 }
+
+
+def too_late(choice: Choice, refusal: Conflict) -> bool:
+    """Whether a yes was refused because its card is stale. That is an answer, however early it was found."""
+    return choice in AGREEING and refusal.details.get("state") == State.STALE
 
 
 class Statement(Value):

@@ -88,7 +88,7 @@ class Action(Generic[IntentT]):
     facts: type[BaseModel] | None = None
     """The model of `Facts.values`."""
     observe: Callable[[IntentT, Any, Context], Any] | None = None
-    """Reads the precondition again at the claim. Without it, `gather` is run again."""
+    """Reads the precondition again, before signatures and at the claim. Without it, `gather` is run again."""
     decisive: str | None = None
     """The field, of the intent or else of the facts, that an approver types if the effect is hard to undo."""
     reconcile: Callable[[Grant[IntentT]], Any] | None = None

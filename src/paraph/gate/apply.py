@@ -11,6 +11,8 @@ from paraph.core.decide import decide
 from paraph.core.record import Record
 from paraph.core.requests import Request
 from paraph.core.snapshot import Snapshot
+from paraph.domain.authority import CHANGE
+from paraph.domain.states import OUTCOMES
 from paraph.gate import holds
 from paraph.gate.base import BaseGate
 from paraph.gate.catalog import PolicyChanged
@@ -57,6 +59,8 @@ def apply(gate: BaseGate, tx: Transaction, run: Record, change: Change) -> Recor
         else:
             runs.insert(tx, each)
         inbox_index.update(tx, before.get(each.id), each)
+        if _changed_something(before.get(each.id), each):
+            tx.after_commit += [partial(then, each) for then in gate.after_acting]
     # The effects of this change come before those of the requests that follow from it.
     later = [found for effect in change.effects for found in _apply_effect(tx, effect)]
     for request in later:
@@ -67,6 +71,11 @@ def apply(gate: BaseGate, tx: Transaction, run: Record, change: Change) -> Recor
     return (
         runs.load(tx, run.id) if any(isinstance(each, effects.EndSteps) for each in change.effects) else run
     )
+
+
+def _changed_something(before: Record | None, run: Record) -> bool:
+    ended = run.state in OUTCOMES and not (before and before.state.finished)
+    return ended and (run.target is not None or run.action == CHANGE)
 
 
 def _raise(error: Exception) -> None:

@@ -3,12 +3,13 @@
 import logging
 import os
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from paraph.core.record import Record
 from paraph.domain.errors import Conflict, Refused
 from paraph.domain.people import Principal
 from paraph.domain.text import visible
@@ -44,6 +45,8 @@ class BaseGate:
     settings: Settings
     database: Database
     catalog: Catalog
+    after_acting: list[Callable[[Record], None]] = field(default_factory=list, init=False, repr=False)
+    """Called once a run that has a target, or changes the workspace, has committed its outcome."""
 
     @contextmanager
     def refusals(self, actor: str | None, what: str, run: str | None = None, **data: Any) -> Iterator[None]:

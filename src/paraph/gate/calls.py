@@ -1,13 +1,17 @@
 """Calling an action's own code, where a crash must never allow anything."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Connection
 from sqlalchemy.exc import OperationalError
 
-from paraph.domain.errors import ParaphError, Unavailable
+from paraph.core.record import Record
+from paraph.core.roster import Roster
+from paraph.domain.canonical import plain
+from paraph.domain.errors import Conflict, Invalid, ParaphError, Refused, Unavailable
 from paraph.domain.messages import _
 from paraph.domain.people import Principal
 from paraph.gate import time_limits
@@ -15,6 +19,7 @@ from paraph.gate.action import Action, Context, Part, resolve
 from paraph.gate.base import BaseGate, logger
 from paraph.store.transaction import Transaction
 
+Observed = Mapping[str, Any] | ParaphError | None
 _NAMES = {"gather": "gatherer", "observe": "precondition"}
 
 
@@ -89,3 +94,33 @@ def in_context(
     db, defaults = tx.db if tx else None, {"progress": lambda _: None}
     time_limits.check_room(action)
     return time_limits.limited(action, part, in_time, tx)
+
+
+def observe(
+    gate: BaseGate,
+    tx: Transaction | None,
+    action: Action[Any],
+    run: Record,
+    roster: Roster,
+    now: datetime,
+    given: Observed = None,
+) -> Observed:
+    """A run's precondition as it is now, or the action's refusal. Raises `Unavailable` if looking fails."""
+    brief = run.card
+    if brief.definition not in action.definitions:
+        return None
+
+    def look(context: Context) -> Mapping[str, Any]:
+        intent, facts = action.values(brief.intent, brief.facts)
+        if action.observe:
+            return dict(resolve(action.observe(intent, facts, context)))
+        return (action.gather and resolve(action.gather(intent, context)).precondition) or {}
+
+    try:
+        if given is None:
+            people = roster.active(run.proposer), roster.active(run.requester)
+            given = in_context(gate, tx, action, "observe", look, people, run=run.id, now=now)
+        live: Observed = given if isinstance(given, ParaphError) else plain(dict(given))
+    except (Invalid, Conflict, Refused) as refusal:
+        return refusal
+    return live

@@ -1,15 +1,18 @@
 """Bringing people's decisions to the core, and logging those that it refuses."""
 
 import secrets
+from functools import partial
 
 from paraph.core import decisions, repeats, requests, waiting
+from paraph.core.decide import decide
 from paraph.core.record import Record
-from paraph.domain.statement import Choice, Statement
-from paraph.gate import expiry
-from paraph.gate.apply import carry_out, commit
+from paraph.domain.statement import AGREEING, Choice, Statement
+from paraph.domain.states import ASKING, State
+from paraph.gate import expiry, load, recheck
+from paraph.gate.apply import carry_out, commit, write
 from paraph.gate.base import BaseGate, crash_point
 from paraph.store import people
-from paraph.store.transaction import Locks
+from paraph.store.transaction import Locks, Transaction
 
 
 def prepare(
@@ -30,13 +33,25 @@ def prepare(
 
 
 def submit(gate: BaseGate, request: requests.Submit) -> Record:
-    statement = request.statement
-    with (
-        gate.refusals(statement.signer, "decision", statement.run, decision=statement.decision),
-        gate.database.write(Locks(run=statement.run)) as tx,
-    ):
-        run = carry_out(gate, tx, request)
+    """A card that can no longer run does not take the signature, and ends as STALE."""
+    statement, locks = request.statement, Locks(run=request.run)
+
+    def attempt(tx: Transaction, looked: bool = False) -> tuple[Record, bool]:
+        snapshot = load.load(gate, tx, request)
+        run = snapshot.runs[request.run]
+        if statement.decision in AGREEING and run.state in ASKING:
+            if not looked and recheck.must_look(gate, run):
+                decide(snapshot, request, tx.now)  # Nothing is looked at for a decision that is refused.
+                return run, False
+            snapshot = recheck.with_policy(gate, tx, snapshot, run)
+        run = carry_out(gate, tx, request, snapshot)
         crash_point("before_decision_commit")
+        return run, True
+
+    with gate.refusals(statement.signer, "decision", statement.run, decision=statement.decision):
+        run, decided = write(gate, locks, attempt)
+        if not decided and (run := recheck.look(gate, run)).state is not State.STALE:
+            run, _ = write(gate, locks, partial(attempt, looked=True))
     crash_point("after_decision")
     return run
 

@@ -1,7 +1,7 @@
 """Claiming a run, running its tool once, and recording what came of it."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -13,21 +13,19 @@ from paraph.core import requests
 from paraph.core.claim import check_free
 from paraph.core.record import Record
 from paraph.core.snapshot import Snapshot
-from paraph.domain.canonical import plain
 from paraph.domain.card import excerpt
-from paraph.domain.errors import Conflict, Invalid, ParaphError, Refused, Unavailable
+from paraph.domain.errors import ParaphError, Unavailable
 from paraph.domain.facts import Attachment
 from paraph.domain.run import Outcome
 from paraph.domain.states import State
 from paraph.gate import calls, holds, leases, load, outcomes, time_limits
-from paraph.gate.action import Action, Context, Grant, resolve
+from paraph.gate.action import Action, Grant, resolve
 from paraph.gate.apply import carry_out, commit, write
 from paraph.gate.base import BaseGate, crash_point
 from paraph.gate.builtin import BuiltIn
+from paraph.gate.calls import Observed
 from paraph.gate.outcomes import Ending
 from paraph.store.transaction import Locks, Transaction
-
-Observed = Mapping[str, Any] | ParaphError | None
 
 
 def execute(gate: BaseGate, run: Record, action: Action[Any]) -> Record:
@@ -92,23 +90,7 @@ def _observe(
     if run.state is not State.READY or brief is None or brief.precondition is None or run.overdue(now):
         return None
     check_free(snapshot, run)
-    if brief.definition not in action.definitions:
-        return None
-
-    def look(context: Context) -> Mapping[str, Any]:
-        intent, facts = action.values(brief.intent, brief.facts)
-        if action.observe:
-            return dict(resolve(action.observe(intent, facts, context)))
-        return (action.gather and resolve(action.gather(intent, context)).precondition) or {}
-
-    try:
-        if given is None:
-            people = snapshot.roster.active(run.proposer), snapshot.roster.active(run.requester)
-            given = calls.in_context(gate, tx, action, "observe", look, people, run=run.id, now=now)
-        live: Observed = given if isinstance(given, ParaphError) else plain(dict(given))
-    except (Invalid, Conflict, Refused) as refusal:
-        return refusal
-    return live
+    return calls.observe(gate, tx, action, run, snapshot.roster, now, given)
 
 
 def _transactional(gate: BaseGate, seen: Record, action: Action[Any]) -> Record:

@@ -27,6 +27,8 @@ def load(gate: BaseGate, tx: Transaction, request: requests.Request) -> Snapshot
     run = runs.load(tx, request.run)
     if isinstance(request, requests.EndPlan):
         return snapshot(gate, tx, [run, *reversed(runs.search(tx, searches.STEPS, parent=run.id)())])
+    if isinstance(request, requests.Recheck):
+        return snapshot(gate, tx, with_parent(tx, run), target=targets.ask_for(tx, run.target)())
     if isinstance(request, requests.Revoke):
         return snapshot(gate, tx, [run], budgets=standing.ask_for(tx, standing.ONE, tx.now, id=run.id)())
     if isinstance(request, requests.Submit) and request.statement.decision == "reject":

@@ -147,6 +147,10 @@ class Policy:
                 faults[error.policy_id] = fault
         return sorted(faults.values(), key=str)
 
+    def knows(self, action: str, definition: str) -> bool:
+        """Whether it was loaded with this definition. Another process may have defined a newer."""
+        return action in self._views and self._views[action].definition.digest == definition
+
     def decide(self, request: Request) -> Verdict:
         if request.action in self._unsigned:
             why = _(

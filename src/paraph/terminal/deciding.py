@@ -21,6 +21,11 @@ def check_same_brief(read: Run, statement: Statement) -> None:
         raise Conflict("brief_mismatch", "The statement is not for the brief shown.", "Nothing was signed.")
 
 
+def say_if_unrecorded(out: Terminal, run: Run, statement: Statement) -> None:
+    if all(each.statement != statement for each in run.decisions):
+        out.say(_("Your decision was not recorded: this card can no longer run."))
+
+
 def read_and_agree(
     out: Terminal, run: Run, statement: Statement, digest: str | None, typed: str | None
 ) -> tuple[str | None, Attention | None]:

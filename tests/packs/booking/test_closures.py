@@ -125,9 +125,8 @@ def test_waiting_booking_says_in_the_readers_language_that_its_room_was_closed(m
     run = office.book(f"{DAY}T10:00", 180, by="li")
     assert "預約" in run.brief.to_bytes().decode()
     office.room(blackouts=DAY)
-    office.gate.confirm(run.id, "li")
-    if (ended := office.gate.get(run.id)).state is State.AWAIT_APPROVAL:
-        ended = office.box.approve(ended, "meg")
+    ended = office.gate.get(run.id)
+    assert office.bookings("held") == []
     assert (ended.state, ended.reason.message) == (State.STALE, "oak is closed Tue 8 Jan 2030.")
     assert "關閉" in in_language(ended.reason.message, "zh-Hant")
 

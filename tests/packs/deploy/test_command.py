@@ -31,9 +31,10 @@ def test_a_file_that_changes_after_signing_is_not_deployed(command):
 
 
 def test_a_file_that_changes_after_the_claim_is_not_deployed(command):
-    run = command.propose()
+    command.configure(inline=False)
+    run = sign(command.gate, command.propose())
     command.hook("before-current", "echo something else > cart/cart-2.0.tar")
-    run = sign(command.gate, run)
+    run = command.gate.execute(run.id)
     assert (run.state, command.switches) == (State.FAILED, 0)
     assert "no longer the file on the card" in run.reason.message
 

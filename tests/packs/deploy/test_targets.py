@@ -56,6 +56,22 @@ def test_a_change_while_the_card_waits_makes_it_stale_and_shows_on_the_next(rig)
     assert again.rows["artifact"].text.startswith("1.1 → 2.0")
 
 
+def test_when_one_deploy_goes_live_the_other_that_waits_goes_stale_at_once(rig):
+    other = sign(rig.gate, rig.propose("1.1"), "carol")
+    assert rig.deploy().state is State.SUCCEEDED
+    other = rig.gate.get(other.id)
+    assert (other.state, len(other.decisions)) == (State.STALE, 1)
+    assert other.reason.message == "What is live on cart/production has changed: it is now 2.0."
+
+
+def test_the_terminal_says_that_a_stale_card_took_no_signature(command, paraph):
+    _, approve = last_signature(paraph, command)
+    command.change_by_hand("1.1")
+    done = paraph(*approve)
+    assert (done.status, done.json["state"], len(done.json["decisions"])) == (1, "STALE", 1)
+    assert "Your decision was not recorded" in done.err
+
+
 def test_a_way_back_that_is_gone_voids_the_card_and_the_next_says_none(rig):
     run = rig.propose()
     rig.discard("1.0")

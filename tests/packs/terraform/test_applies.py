@@ -49,7 +49,10 @@ def test_of_two_plans_on_one_state_the_second_goes_stale(infra):
     assert first.brief.precondition == second.brief.precondition
     assert infra.sign(first).state == "SUCCEEDED"
 
-    assert refused(infra, second) == "The state of network has changed since the plan was made."
+    assert (
+        infra.gate.get(second.id).reason.message
+        == "The state of network has changed since the plan was made."
+    )
     assert infra.gate.execute(first.id).state == "SUCCEEDED"
     assert (infra.folder.parent / "applied").read_text() == "once\n"
     assert verify_receipt(infra.gate.receipt(first.id), infra.gate.audit.trust()).brief == first.brief

@@ -116,6 +116,7 @@ def test_a_card_that_went_stale_while_open_does_nothing_and_leads_to_what_change
     server.shop.versions["o1"] = 2
     press_sign(carol)
     expect(carol.locator(".outcome")).to_contain_text("Stale")
+    expect(carol.get_by_text("Your decision was not recorded")).to_be_visible()
     expect(carol.get_by_role("button", name="Sign:")).to_have_count(0)
     ask(server.box, 200)
     carol.get_by_role("link", name="Open the new card").click()

@@ -69,6 +69,7 @@ def _decide(
     signature = signer.sign(statement.to_bytes()) if signer else None
     with following.live(out):
         run = gate.submit(statement, signature, typed=typed, attention=attention)
+    deciding.say_if_unrecorded(out, run, statement)
     run = following.while_it_runs(out, run)
     # Any other decision has done what it was meant to, once it is accepted.
     outcome.report(out, run, State.SUCCEEDED if choice in ("confirm", "approve") else run.state)

@@ -11,7 +11,7 @@ from paraph.packs.booking import closures, tables
 from paraph.packs.booking.resources import Resource, all_resources, tidied
 from paraph.sdk import sheets
 from paraph.sdk.sheets import Imported
-from paraph.sdk.tables import OPERATOR, Transaction, operation
+from paraph.sdk.tables import OPERATOR, Transaction, operation, recheck_transactional
 
 COLUMNS = tuple(Resource.model_fields)
 _REQUIRED = ("id", "type", "capacity", "features", "timezone")
@@ -54,6 +54,7 @@ def save(tx: Transaction, by: str | None, *, resources: list[dict[str, Any]]) ->
 
 def store(gate: Gate, resources: list[Resource], by: str | None) -> None:
     gate.people.apply(by, save, resources=[each.model_dump(mode="json") for each in resources])
+    recheck_transactional(gate)
 
 
 def import_resources(

@@ -73,9 +73,16 @@ class Gatherer:
                 "The way back on the card, %(version)s, has changed or is gone.", version=plan.way_back.name
             )
             raise Conflict("artifact_changed", gone)
-        tests = self._evidence(plan.artifact, context).tests.status
+        live, tests = site.live(context.db), self._evidence(plan.artifact, context).tests.status
+        if live.digest != (plan.live and plan.live.digest):
+            now = live.release.name if live.release else _("nothing")
+            why = _("What is live on %(site)s has changed: it is now %(version)s.", site=site.id, version=now)
+            raise Conflict("live_changed", why)
         # Good news voids nothing.
-        return _precondition(site, site.target.live(), plan.tests.status if tests == "passed" else tests)
+        if tests not in ("passed", plan.tests.status):
+            why = _("The test results of %(version)s have changed.", version=plan.artifact.name)
+            raise Conflict("tests_changed", why)
+        return _precondition(site, live, plan.tests.status)
 
     def _evidence(self, artifact: Release, context: Context) -> evidence.Evidence:
         interested = (context.proposer.id, context.requester.id)

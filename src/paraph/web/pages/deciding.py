@@ -101,6 +101,8 @@ def sign(visit: Visit, id: str, sent: Signed) -> dict[str, str]:
             raise Refused("statement_mismatch", "That statement is not yours for this run.", "Sign again.")
         passkey.check_origin(sent.signature, visit.origin)
     run = visit.gate.submit(statement, sent.signature, typed=sent.typed, attention=sent.attention)
+    if all(each.statement != statement for each in run.decisions):
+        raise visible_run(visit.gate, id, visit.person).cannot("be signed")
     return {"state": run.state}
 
 
