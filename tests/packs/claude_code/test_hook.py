@@ -17,6 +17,7 @@ import pytest
 from paraph import Invalid, Refused, State
 from paraph.agents.hook import HookError
 from paraph.agents.hook.connection import send
+from paraph.identity import brake
 from paraph.testing import Sandbox
 from tests.agents.hooked import Hooked
 from tests.agents.repository import Repository, environment
@@ -395,6 +396,17 @@ def test_an_edited_command_is_told_to_the_model_and_the_old_one_does_not_run(lap
     laptop.gate.edit(run.id, "dev", run.brief.intent | {"command": "rm docs/plan.md"})
     said = laptop.hook.before("rm -r docs")
     assert (said.decision, "rm docs/plan.md" in said.reason) == ("deny", True)
+
+
+def test_a_paused_agent_is_blocked_even_with_a_claim_in_hand(laptop):
+    laptop.hook.batch(laptop.signed("npm publish"), "PreToolUse:Bash hook error: not now")
+    brake.pause(laptop.gate, "claude-code")
+    try:
+        for command in ("ls", "npm publish"):
+            with pytest.raises(HookError, match="paused"):
+                laptop.hook.before(command)
+    finally:
+        brake.resume(laptop.gate, "claude-code")
 
 
 def test_policy_alone_says_what_is_gated(laptop):

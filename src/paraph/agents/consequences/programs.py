@@ -17,15 +17,15 @@ _DRY_RUN = re.compile(
 
 
 @cache
-def built_in() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name("programs.toml").read_text(encoding="utf-8"))
+def _built_in(file: str) -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name(file).read_text(encoding="utf-8"))
 
 
 @cache
 def listed(name: str) -> tuple[str, ...]:
-    """One of the lists under [files] or [words]."""
+    """One of the lists of names.toml, such as `files.caches`."""
     section, _, key = name.partition(".")
-    return tuple(built_in()[section][key].split())
+    return tuple(_built_in("names.toml")[section][key].split())
 
 
 def _by_program(tables: Mapping[str, Table]) -> dict[str, list[Table]]:
@@ -38,7 +38,7 @@ def _by_program(tables: Mapping[str, Table]) -> dict[str, list[Table]]:
 
 @cache
 def _built_in_tables() -> dict[str, list[Table]]:
-    return _by_program(built_in()["programs"])
+    return _by_program(_built_in("programs.toml")["programs"])
 
 
 class Programs:
