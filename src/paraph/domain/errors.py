@@ -60,8 +60,8 @@ class Failed(Exception):
 
     partly = False  # For a subclass that has its own constructor.
 
-    def __init__(self, *args: object, partly: bool = False) -> None:
-        super().__init__(*args)
+    def __init__(self, *args: object, partly: bool = False, **others: object) -> None:
+        super().__init__(*args, **others)
         self.partly = partly
 
 
