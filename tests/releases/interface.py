@@ -70,6 +70,8 @@ def parameters(function):
 def constructor(cls):
     if issubclass(cls, BaseModel):
         return {name: need(field.is_required()) for name, field in cls.model_fields.items()}
+    if cls.__init__ is Exception.__init__:
+        return {"*": need(False)}  # Its signature offers keywords, and it refuses them.
     return parameters(cls.__init__)
 
 
