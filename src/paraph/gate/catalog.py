@@ -31,8 +31,8 @@ class Catalog:
         self._database = database
         self._folder = workspace / POLICIES
         self._zone = zone
-        self._loading = threading.Lock()
-        self._loaded: tuple[object, Policy] | None = None
+        self._registering = threading.Lock()
+        self._loaded: tuple[object, object, Policy] | None = None
 
     def register(self, actions: Iterable[Action[Any]]) -> None:
         """Hold these actions. Their definitions are stored, so that any process can load policy."""
@@ -49,9 +49,8 @@ class Catalog:
                 for definition in changed:
                     texts.define(tx.db, definition)
                     tx.log("action.defined", None, subject=definition.name, definition=definition.digest)
-        with self._loading:
+        with self._registering:
             self.actions = self.actions | named
-            self._loaded = None
 
     def action(self, name: str) -> Action[Any]:
         if name not in self.actions:
@@ -97,14 +96,14 @@ class Catalog:
     def _load(self, tx: Transaction) -> Policy:
         """From the files as they are now or, once the workspace is locked, as they were signed."""
         locked = texts.values(tx).get(signed_files.LOCKED)
-        with self._loading:
-            stamp = locked or _stamp(self._folder)
-            if self._loaded is None or self._loaded[0] != stamp:
-                signed, definitions = signed_files.in_force(tx.db), self._definitions(tx)
-                files = signed.policies if signed else read_policy_files(self._folder)
-                unsigned = {each.name for each in definitions if signed and signed.weakened(each)}
-                self._loaded = stamp, Policy(files, definitions, self._zone, unsigned)
-            return self._loaded[1]
+        # No mutex: a reader that held one might wait for the database while the writer waited for the mutex.
+        stamp, loaded, actions = locked or _stamp(self._folder), self._loaded, self.actions
+        if loaded is None or loaded[0] != stamp or loaded[1] is not actions:
+            signed, definitions = signed_files.in_force(tx.db), self._definitions(tx)
+            files = signed.policies if signed else read_policy_files(self._folder)
+            unsigned = {each.name for each in definitions if signed and signed.weakened(each)}
+            self._loaded = loaded = stamp, actions, Policy(files, definitions, self._zone, unsigned)
+        return loaded[2]
 
 
 def _definitions(actions: dict[str, Action[Any]]) -> list[Definition]:
