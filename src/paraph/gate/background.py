@@ -53,6 +53,7 @@ def _gather(gate: BaseGate, run: Record, action: Action[Any]) -> Record:
         fields=card.intent,
         proposer=run.proposer,
         raw_request=raw,
+        job=card.job,
         reader=reader,
         editing=editing,
     )

@@ -17,8 +17,9 @@ from paraph.gate.apply import commit
 from paraph.gate.base import BaseGate
 
 _guard = threading.Lock()
-# The runs whose tools this process is executing. Each gate that has any has one thread to renew them.
-_executing: dict[BaseGate, dict[str, Record]] = {}
+# The leases that this process has. Each gate that has any has one thread to renew them.
+# A run's tool may start before its gathering has let go, so each lease has a key of its own.
+_executing: dict[BaseGate, dict[object, Record]] = {}
 
 
 def length(gate: BaseGate, action: Action[Any] | None) -> timedelta:
@@ -40,12 +41,12 @@ def renewing(gate: BaseGate, run: Record) -> Iterator[None]:
     with _guard:
         if gate not in _executing:
             threading.Thread(target=_keep_renewing, args=[gate], name="paraph-leases", daemon=True).start()
-        (executing := _executing.setdefault(gate, {}))[run.id] = run
+        (executing := _executing.setdefault(gate, {}))[key := object()] = run
     try:
         yield
     finally:
         with _guard:
-            executing.pop(run.id, None)
+            del executing[key]
 
 
 def _keep_renewing(gate: BaseGate) -> None:

@@ -24,9 +24,11 @@ def stuck(gate: BaseGate, tx: Transaction) -> list[Stuck]:
     run, since = runs.c, tx.now - timedelta(seconds=gate.settings.stuck_seconds)
     actions = gate.catalog.actions.values()
     limited = [each.name for each in actions if "tool" in each.time_limits]
+    gathers_in_time = [each.name for each in actions if "gather" in each.time_limits]
     delegated = [each.name for each in actions if each.kind == "delegated"]
+    unattended_or_hung = run.due.is_(None) | run.action.not_in(gathers_in_time)
     conditions = {
-        State.NEW: (run.parent.is_(None), run.proposed_at < since, run.due.is_(None)),
+        State.NEW: (run.parent.is_(None), run.proposed_at < since, unattended_or_hung),
         State.READY: (run.updated_at < since, run.action.not_in(delegated)),
         State.EXECUTING: (run.claimed_at < since, run.action.not_in([PLAN, *limited])),
     }

@@ -13,19 +13,29 @@ from paraph.store.transaction import Transaction
 _MINUTE = timedelta(minutes=1)
 
 
-def _events(types: str) -> Any:
+def _events(types: str, *more: Any) -> Any:
     # Bounded on both sides, so that a clock which is put back does not crowd an hour into one minute.
     when = events.c.at.between(bindparam("since"), bindparam("until"))
     mine = events.c.actor == bindparam("proposer")
-    return select(func.count()).where(mine, text(f"type IN ({types})"), when).scalar_subquery()
+    return select(func.count()).where(mine, text(f"type IN ({types})"), when, *more).scalar_subquery()
 
 
 _OPEN = select(func.count()).where(runs.c.proposer == bindparam("proposer"), runs.c.due > bindparam("now"))
+# A background run is first received and later proposed, and must not count twice.
+_later = events.alias("later")
+_NOT_YET_PROPOSED = ~exists().where(_later.c.run == events.c.run, text("later.type = 'run.proposed'"))
+# While it has a lease, `_OPEN` counts it.
+_TO_GATHER = select(func.count()).where(
+    text("state = 'NEW' AND parent IS NULL"),
+    runs.c.proposer == bindparam("proposer"),
+    runs.c.due.is_(None) | (runs.c.due <= bindparam("now")),
+)
 _USAGE = Prepared(
     select(
         _events("'run.proposed', 'proposal.refused'").label("proposed"),
-        _events("'run.received'").label("received"),
+        _events("'run.received'", _NOT_YET_PROPOSED).label("received"),
         _OPEN.scalar_subquery().label("open"),
+        _TO_GATHER.scalar_subquery().label("to_gather"),
         exists().where(runs.c.due <= bindparam("now")).label("overdue"),
     )
 )
@@ -44,7 +54,6 @@ def ask_for(tx: Transaction, proposer: str, now: datetime) -> Callable[[], Usage
 
     def usage() -> Usage:
         [row] = rows()
-        # A background run is first received and later proposed, and must not count twice.
-        return Usage(max(row.proposed, row.received), row.open, row.overdue)
+        return Usage(row.proposed + row.received, row.open + row.to_gather, row.overdue)
 
     return usage
