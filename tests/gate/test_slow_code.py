@@ -2,14 +2,21 @@
 
 import threading
 import time
+from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
-from sqlalchemy import text
+from sqlalchemy import NullPool, create_engine, text
+from sqlalchemy.exc import OperationalError
 
 from paraph import Conflict, State
+from paraph.domain.job import Job
+from paraph.gate import expiry
+from paraph.gate.stuck import stuck
 from paraph.proof.verifier import verify_receipt
-from tests.gate.refunds import ask
+from paraph.store import texts
+from tests.gate.refunds import POLICY, ask, staff
 from tests.refusal import refused
 from tests.web.serving import eventually
 
@@ -64,7 +71,9 @@ def test_transactional_tool_past_its_limit_fails_and_can_write_no_more(office, s
 
     def write_slowly(grant):
         grant.db.execute(text("INSERT INTO meta VALUES ('early', '')"))
-        hang()
+        with grant.db.execute(text("SELECT * FROM meta")) as half_read:
+            half_read.fetchone()
+            hang()
         try:
             grant.db.execute(text("INSERT INTO meta VALUES ('late', '')"))
         except Exception as error:
@@ -160,3 +169,148 @@ def test_background_run_that_ends_without_a_card_says_why(office, shop, code):
     assert (run.state, run.reason.code, box.gate.inbox("carol")) == (State.CANCELLED, code, [])
     assert verify_receipt(box.gate.receipt(run.id), box.gate.audit.trust()).state is State.CANCELLED
     assert box.gate.audit.verify().faults == ()
+
+
+@on_both
+def test_transactional_tool_that_hangs_in_a_query_is_stopped(office, shop):
+    box, ended = office(kind="transactional", time_limits={"tool": timedelta(seconds=0.3)}), []
+    count = (
+        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 4e7) SELECT max(i) FROM n"
+    )
+
+    def query(grant):
+        try:
+            ended.append(grant.db.scalar(text(count)))
+        except Exception:
+            ended.append("stopped")
+
+    shop.after_paying = query
+    assert ask(box, 1).reason.code == "time_limit"
+    assert eventually(lambda: ended) == ["stopped"]
+
+
+@on_both
+@pytest.mark.parametrize("part", ["gather", "hold"])
+def test_step_past_its_limit_gives_its_plan_that_error(office, hang, part):
+    box = office(kind="transactional", time_limits={part: BRIEFLY}, **{part: hang})
+    with refused("time_limit"):
+        box.gate.propose("plan", {"steps": [{"action": "refund", "input": {"amount": 1}}]}, proposer="bot")
+    assert box.gate.events(type="run.proposed") == []
+
+
+@pytest.mark.databases("postgres")
+def test_evicted_tool_that_catches_the_error_is_not_started_again(office, shop):
+    box = office(kind="transactional", settings="[database]\nstall_seconds = 0.2")
+
+    def slow(grant):
+        time.sleep(0.3)
+        box.gate.people.add_person("frank")
+        with suppress(OperationalError):
+            grant.db.execute(text("SELECT 1"))
+
+    shop.after_paying = slow
+    assert "database.stall_seconds" in ask(box, 1).reason.message
+
+
+@pytest.mark.parametrize("part", ["gather", "observe"])
+def test_failure_of_an_actions_own_database_is_its_error(office, part):
+    def broken(*_):
+        with create_engine("sqlite://", poolclass=NullPool).connect() as db:
+            db.execute(text("SELECT * FROM orders"))
+
+    box = office(**{part: broken})
+    if part == "observe":
+        assert "raised OperationalError" in ask(box, 1).progress
+    else:
+        with refused("action_error"):
+            ask(box, 1)
+
+
+def test_background_card_names_the_job_that_proposed_it(office):
+    box, job = office(background=True), Job(issuer="ci", repository="shop", ref="main", workflow="pay")
+    assert box.gate.execute(ask(box, 100, job=job).id).brief.job == job
+
+
+@on_both
+@pytest.mark.parametrize(
+    ("limit", "code"), [("waiting_runs", "too_many_waiting"), ("proposals_per_minute", "rate_limited")]
+)
+def test_background_run_counts_once_towards_a_limit(sandbox, shop, limit, code):
+    actions = [shop.action(), replace(shop.action(background=True), name="slow")]
+    policy = POLICY.replace('action == Action::"refund"', "action")
+    box = staff(sandbox(actions, policy, settings=f"[limits]\n{limit} = 4"))
+
+    def slow(order):
+        return box.gate.propose("slow", {"amount": 100, "order": order}, proposer="bot")
+
+    assert box.gate.execute(slow("o1").id).state is State.AWAIT_APPROVAL
+    slow("o2"), slow("o3"), ask(box, 100, order="o4")
+    with refused(code):
+        slow("o5")
+    with refused(code):
+        ask(box, 100, order="o6")
+
+
+def test_tool_that_starts_as_its_gathering_ends_keeps_its_lease(office, shop, hang):
+    box = office(background=True, inline=False, settings="lease_seconds = 1")
+    shop.after_paying, run = hang, ask(box, 1)
+    worker = threading.Thread(target=box.gate.execute, args=[run.id])
+
+    def start_at_once(events):
+        if any(each.type == "run.proposed" for each in events):
+            worker.start()
+            eventually(lambda: shop.paid)
+
+    def due():
+        return expiry.current(box.gate, run.id).due
+
+    box.gate.database.listeners.append(start_at_once)
+    box.gate.execute(run.id)
+    first = due()
+    box.clock.advance(seconds=0.5)
+    try:
+        eventually(lambda: due() > first)
+    finally:
+        hang.set()
+        worker.join()
+
+
+@pytest.mark.parametrize(("limits", "named"), [({}, ["refund"]), ({"gather": timedelta(hours=1)}, [])])
+def test_gatherer_that_hangs_with_no_limit_is_stuck(office, shop, limits, named):
+    seen = []
+
+    def gather(intent, context):
+        box.clock.advance(seconds=301)
+        context.progress("Still reading")
+        with box.gate.database.read() as tx:
+            seen.extend(each.action for each in stuck(box.gate, tx))
+        return shop.gather(intent, context)
+
+    box = office(gather=gather, background=True, time_limits=limits)
+    box.gate.execute(ask(box, 100).id)
+    assert seen == named
+
+
+def test_reader_that_loads_the_policy_holds_up_no_write(office, monkeypatch, hang):
+    box, reading, definitions = office(), threading.Event(), texts.definitions
+
+    def slow_for_the_reader(db):
+        if threading.current_thread() is reader:
+            reading.set()
+            hang()
+        return definitions(db)
+
+    monkeypatch.setattr(texts, "definitions", slow_for_the_reader)
+    box.gate.register()
+    reader, writer = (
+        threading.Thread(target=box.gate.catalog.policy),
+        threading.Thread(target=ask, args=[box, 1]),
+    )
+    reader.start()
+    assert reading.wait(60)
+    writer.start()
+    try:
+        eventually(lambda: not writer.is_alive())
+    finally:
+        hang.set()
+        reader.join(), writer.join()

@@ -23,18 +23,14 @@ Observed = Mapping[str, Any] | ParaphError | None
 _NAMES = {"gather": "gatherer", "observe": "precondition"}
 
 
-def call(action: Action[Any], part: str, function: Callable[..., Any], *arguments: Any) -> Any:
-    with guarded(action, part):
-        return resolve(function(*arguments))
-
-
 @contextmanager
-def guarded(action: Action[Any], part: str) -> Iterator[None]:
+def guarded(action: Action[Any], part: str, *, in_write: bool = False) -> Iterator[None]:
+    """`in_write`, a database's failure is taken to be that of the gate's own, and undoes the write."""
     try:
         yield
-    except (ParaphError, OperationalError):
-        raise
     except Exception as error:
+        if isinstance(error, ParaphError) or (in_write and isinstance(error, OperationalError)):
+            raise
         raise Unavailable(
             "action_error",
             f"{crashed(action, part, error)} Nothing was done.",
@@ -89,7 +85,8 @@ def in_context(
                 return db or stack.enter_context(gate.database.read(spare=True)).db
 
             context = LazyContext(connect, proposer=people[0], requester=people[1], **defaults | fields)
-            return call(action, _NAMES.get(part, part), work, context)
+            with guarded(action, _NAMES.get(part, part), in_write=tx is not None):
+                return resolve(work(context))
 
     db, defaults = tx.db if tx else None, {"progress": lambda _: None}
     time_limits.check_room(action)

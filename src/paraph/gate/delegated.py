@@ -19,6 +19,7 @@ from paraph.gate import drafting, execute, expiry, leases, load, outcomes
 from paraph.gate.apply import commit
 from paraph.gate.base import BaseGate, crash_point
 from paraph.gate.proposal import Proposal, parse
+from paraph.store.transaction import Locks
 
 
 class Claim(Value):
@@ -45,7 +46,7 @@ class Delegated:
         denial, rules = verdict.denial, dict.fromkeys(each.rule for each in verdict.requirements)
         if denial or rules:
             named = list((denial.rules or [denial.code]) if denial else rules)
-            with self._gate.database.write() as tx:
+            with self._gate.database.write(Locks()) as tx:
                 tx.log(OBSERVED, proposer, subject=action, rules=named, denied=bool(denial), example=example)
 
     def verdict(self, action: str, fields: Mapping[str, Any], proposer: str) -> Verdict:

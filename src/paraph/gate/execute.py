@@ -163,9 +163,10 @@ def perform(gate: BaseGate, run: Record, action: Action[Any]) -> Record:
             ending = time_limits.limited(action, "tool", partial(outcomes.of_tool, action, grant))
     except time_limits.TimedOut as error:
         why = outcomes.because(error.code, f"{error.message} It may still act.")
-        unknown = _report_patiently(gate, requests.Report(run.id, State.UNKNOWN, why))
-        error.late.add_done_callback(lambda late: report(late.result()))
-        return unknown
+        try:
+            return _report_patiently(gate, requests.Report(run.id, State.UNKNOWN, why))
+        finally:
+            error.late.add_done_callback(lambda late: report(late.result()))
     crash_point("after_effect")
     ended = report(ending)
     return reconcile(gate, ended, action) if ended.state is State.UNKNOWN else ended

@@ -4,13 +4,14 @@ The run says that this is owed, so a process that lacks the action leaves it to 
 """
 
 from collections.abc import Collection
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from paraph.core.record import Record
 from paraph.domain.errors import ParaphError
 from paraph.gate import calls
-from paraph.gate.action import Action
+from paraph.gate.action import Action, resolve
 from paraph.gate.base import BaseGate
 from paraph.store import runs
 from paraph.store.transaction import Locks, Transaction
@@ -26,8 +27,8 @@ def release(gate: BaseGate, tx: Transaction, run: Record) -> bool:
         return False
     # A fault in one action must not keep its run alive, or stop the sweep for everyone.
     try:
-        with tx.db.begin_nested():
-            calls.call(action, "release", action.release, run.id, tx.db)
+        with tx.db.begin_nested(), calls.guarded(action, "release", in_write=True):
+            resolve(action.release(run.id, tx.db))
     except ParaphError:
         tx.log("hold.stuck", None, run=run.id)
     return True
@@ -51,5 +52,8 @@ def _release_alone(gate: BaseGate, run: Record) -> None:
 
 
 def tool_locks(action: Action[Any], run: Record) -> Collection[str] | None:
-    usable = run.brief and run.brief.definition in action.definitions
-    return calls.locks(action, run.card.intent, run.requester) if usable else None
+    """None, which is every name, where the action cannot say."""
+    if run.brief and run.brief.definition in action.definitions:
+        with suppress(ParaphError):
+            return calls.locks(action, run.brief.intent, run.requester)
+    return None

@@ -48,26 +48,27 @@ def admit(
 ) -> tuple[Record, Change]:
     judged: list[Draft] = []
     tx.flush()
-    with tx.db.begin_nested() as holds:
-        for number, step in enumerate(steps(gate, plan), 1):
-            try:
-                draft = drafting.take(gate, tx, early, step, people)
-                judged.append(
-                    draft := admission.judge_step(load.for_draft(tx, snapshot, draft), draft, judged, tx.now)
-                )
-                if draft.verdict.denial:
-                    break
-                drafting.hold(gate, tx, step, draft, people)
-            except ParaphError as error:
-                message = _("Step %(number)s: %(words)s", number=number, words=error.message)
-                raise type(error)(error.code, message, error.hint, **error.details) from error
-        finished = admission.finish_steps(snapshot, judged, tx.now, plan.sent.editing is not None)
-        draft = _draft(gate, tx, plan, people, finished)
-        run, change = decide(
-            load.for_draft(tx, snapshot, draft), request(draft=draft, steps=finished), tx.now
-        )
-        if run.id != plan.run or run.state is State.DENIED:
-            holds.rollback()
+    # An error undoes the whole transaction, which may by then have been abandoned.
+    holds = tx.db.begin_nested()
+    for number, step in enumerate(steps(gate, plan), 1):
+        try:
+            draft = drafting.take(gate, tx, early, step, people)
+            judged.append(
+                draft := admission.judge_step(load.for_draft(tx, snapshot, draft), draft, judged, tx.now)
+            )
+            if draft.verdict.denial:
+                break
+            drafting.hold(gate, tx, step, draft, people)
+        except ParaphError as error:
+            message = _("Step %(number)s: %(words)s", number=number, words=error.message)
+            raise type(error)(error.code, message, error.hint, **error.details) from error
+    finished = admission.finish_steps(snapshot, judged, tx.now, plan.sent.editing is not None)
+    draft = _draft(gate, tx, plan, people, finished)
+    run, change = decide(load.for_draft(tx, snapshot, draft), request(draft=draft, steps=finished), tx.now)
+    if run.id != plan.run or run.state is State.DENIED:
+        holds.rollback()
+    else:
+        holds.commit()
     return run, change
 
 

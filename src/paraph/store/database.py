@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import NullPool, create_engine
-from sqlalchemy.exc import DBAPIError, IntegrityError
+from sqlalchemy.exc import DBAPIError, IntegrityError, PendingRollbackError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from paraph.domain.errors import Invalid, ParaphError, Unavailable
@@ -141,6 +141,8 @@ class Database:
             raise self._error(error) from error
         except sqlite3.Error as error:
             raise self.unavailable(str(error)) from error
+        except PendingRollbackError as error:
+            raise self.unavailable("the connection was lost in the middle of a transaction") from error
         except UnicodeEncodeError:
             raise Invalid("unstorable_value", "A value is not valid UTF-8 text.", "Type it again.") from None
         except PoolTimeout as error:

@@ -1,6 +1,7 @@
 """A transaction, with the events that commit in it."""
 
 import sqlite3
+import threading
 import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -74,6 +75,11 @@ class Transaction:
         """
         self._db.info["abandoned"] = True
         driver: Any = self._db.connection.driver_connection
+        # Any call waits for a query that is running. Interrupting when none is could fail the rollback.
+        (probe := threading.Thread(target=driver.execute, args=[""], daemon=True)).start()
+        probe.join(0.25)
+        if probe.is_alive():
+            driver.interrupt()
         driver.set_authorizer(
             lambda _, what, *__: sqlite3.SQLITE_OK if what == "ROLLBACK" else sqlite3.SQLITE_DENY
         )
