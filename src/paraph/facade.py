@@ -40,7 +40,7 @@ from paraph.identity import brake, group_roles, invitations, tokens  # noqa: F40
 from paraph.identity.directory import Directory
 from paraph.identity.locking import Lock
 from paraph.signing.signers import Signer
-from paraph.store import inbox_index, log, people, runs
+from paraph.store import inbox_index, log, runs
 from paraph.store.database import Clock, Database
 from paraph.store.migrate import migrate
 from paraph.store.transaction import Transaction
@@ -234,7 +234,7 @@ class Gate(BaseGate):
         return expiry.view(self, editing.edit(self, run, person, proposal))
 
     def cancel(self, run: str, actor: str) -> Run:
-        return decisions.cancel(self, run, actor).view()
+        return expiry.view(self, decisions.cancel(self, run, actor))
 
     def execute(self, run: str) -> Run:
         """Do what this process can for a run: execute it if it is READY, reconcile it if it is UNKNOWN."""
@@ -270,7 +270,7 @@ class Gate(BaseGate):
         expiry.catch_up(self)
         with self.database.read() as tx:
             reader = authenticated(tx, person)
-            return [run.view(people.roster(tx), tx.now) for _, run in inbox_index.inbox(tx, reader, limit)]
+            return [expiry.view_in(tx, run) for _, run in inbox_index.inbox(tx, reader, limit)]
 
     def events(
         self,

@@ -78,7 +78,9 @@ def check_state(world, history):
             _check_asked(world, run)
         if run.action == "plan" and not history.altered:
             steps = [each.state for each in world.runs.values() if each.parent == run.id]
-            turns = sum(state in (State.READY, State.EXECUTING, State.UNKNOWN) for state in steps)
+            turns = sum(state in (State.READY, State.EXECUTING) for state in steps)
+            # A plan that was cancelled leaves its unknown step to be settled.
+            turns += steps.count(State.UNKNOWN) * (run.state is not State.FAILED)
             assert turns == (run.state is State.EXECUTING), "a plan is stuck, or runs two steps"
             assert not run.state.finished or State.NEW not in steps, "a step outlives its plan"
         reviewed = run.state is State.SUCCEEDED and not run.review_open and run.action == REFUND.name

@@ -3,12 +3,14 @@
 import pytest
 
 from paraph import Action, Conflict, Gate, Risk, State, Unavailable, verify_receipt
+from paraph.agents.client import Client
 from paraph.domain.messages import say
 from paraph.gate.workspace import open_core
 from paraph.store.database import Database
 from tests.gate.refunds import POLICY, Refund, ask, staff
 from tests.gate.test_plans import plan, steps
 from tests.refusal import refused
+from tests.web.serving import serve  # noqa: F401
 
 both = pytest.mark.databases("sqlite", "postgres")
 UPSETS = {
@@ -161,6 +163,15 @@ def test_a_server_that_has_not_heard_of_an_action_still_takes_its_signatures(box
     box.gate.register(Action("newer", Refund, print, always_ask="It is new"))
     run = box.gate.propose("newer", {"amount": 1}, proposer="carol")
     assert server.approve(run.id, "carol", box.signers["carol"]).state is State.READY
+
+
+def test_a_client_gets_the_stale_run_too(box, shop, serve):  # noqa: F811
+    run, server = ask(box, 1000), serve(box.gate)
+    shop.versions["o1"] = 2
+    for person in ("carol", "dave"):
+        with Client(server.url, server.token(person, "read", "decide")) as client:
+            ended = client.approve(run.id, person, box.signers[person])
+        assert (ended.state, ended.decisions) == (State.STALE, ())
 
 
 def test_an_actions_own_words_are_the_reason(office):

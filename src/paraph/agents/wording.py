@@ -5,6 +5,7 @@ import json
 from paraph.domain.errors import PARTLY_DONE
 from paraph.domain.run import Edit, Run
 from paraph.domain.states import ASKING, State
+from paraph.domain.wording import held_up
 
 _ASK_FIRST = "Do not repeat it or work around it. Tell the user."
 _MAY_HAVE_ACTED = (PARTLY_DONE, "step_failed")
@@ -39,6 +40,8 @@ def explain(run: Run, link: str) -> str:
             dict.fromkeys(each.because.rstrip(".") for each in run.brief.requirements) if run.brief else {}
         )
         return " ".join(["Not executed: it waits for a person.", *(f"{each}." for each in reasons), link])
+    if run.held_by:
+        return f"{held_up(run.held_by)}. Do not repeat it. Ask the user to check and settle that run: {link}"
     what, then = _WORDS[run.state]
     if run.state is State.FAILED and run.reason and run.reason.code in _MAY_HAVE_ACTED:
         what, then = "It failed, and part of it may have taken effect.", "Tell the user before you try again."

@@ -4,12 +4,11 @@ from datetime import datetime, timedelta
 
 from paraph import signing
 from paraph.core import recheck, repeats, requests, waiting
-from paraph.core.change import Blob, Change, CloseBudget, EndSteps, KeepDecision
+from paraph.core.change import Blob, Change, CloseBudget, EndSteps, KeepDecision, Then
 from paraph.core.events import REVOKED, Decided, RunEvent
 from paraph.core.record import Record
 from paraph.core.tally import Tally
 from paraph.core.transitions import drop_steps, end, expire, move
-from paraph.domain.authority import PLAN
 from paraph.domain.canonical import plain, sha256
 from paraph.domain.errors import Conflict, Invalid, Refused
 from paraph.domain.messages import _
@@ -211,11 +210,12 @@ def cancel(change: Change, run: Record, request: requests.Cancel) -> Record:
             _("Its proposer, its requester or an admin can cancel it."),
         )
     run, why = expire(change, run), _("Cancelled by %(who)s.", who=caller.id)
-    if run.action == PLAN and run.state is State.EXECUTING:
+    if run.running_plan:
         drop_steps(change, run.id)
         change.effects.append(
             EndSteps(requests.End(run.id, WAITING, State.CANCELLED, "cancelled", why, caller.id))
         )
+        change.effects.append(Then(requests.EndPlan(run.id, caller.id)))
     elif run.state in WAITING or run.gathering:
         return end(change, run, State.CANCELLED, caller.id, "cancelled", why)
     else:

@@ -5,7 +5,6 @@ from paraph.core.change import Change, Then
 from paraph.core.record import Record
 from paraph.core.transitions import drop_steps, move
 from paraph.domain import wording
-from paraph.domain.authority import PLAN
 from paraph.domain.messages import _
 from paraph.domain.run import Outcome
 from paraph.domain.states import State
@@ -17,7 +16,7 @@ def begin(change: Change, plan: Record) -> Record:
 
 
 def next_step(change: Change, plan: Record, request: requests.NextStep) -> Record:
-    if plan.action != PLAN or plan.state is not State.EXECUTING:
+    if not plan.running_plan:
         return plan
     if plan.brief and request.succeeded:
         following = plan.brief.plan.places[request.ended] + 1
@@ -44,22 +43,33 @@ def take_turn(change: Change, step: Record, _: requests.TakeTurn) -> Record:
     return step
 
 
-def end_plan(change: Change, plan: Record, _request: requests.EndPlan) -> Record:
+def end_plan(change: Change, plan: Record, request: requests.EndPlan) -> Record:
     steps = [each.view() for each in change.snapshot.runs.values() if each.parent == plan.id]
+    if not plan.running_plan or any(step.state is State.EXECUTING for step in steps):
+        return plan
     shown = [step.model_dump(mode="json", include={"id", "action", "state", "result"}) for step in steps]
     done = sum(step.state is State.SUCCEEDED for step in steps)
     if done == len(steps):
         return move(change, plan, State.SUCCEEDED, None, Outcome(result={"steps": shown}))
-    failed = steps[done]
-    why = _(
-        "Step %(number)s of %(all)s did not succeed (%(state)s): %(why)s "
-        "Done before it: %(done)s. Not started after it: %(left)s.",
-        number=done + 1,
-        all=len(steps),
-        state=wording.state(failed.state, failed.reason),
-        why=failed.reason.message if failed.reason else "",
-        done=done,
-        left=len(steps) - done - 1,
-    )
+    failed, counts = steps[done], {"number": done + 1, "done": done, "left": len(steps) - done - 1}
+    if failed.state is State.UNKNOWN:
+        why = _(
+            "Cancelled by %(who)s while the outcome of step %(number)s, %(run)s, was unknown. "
+            "Done before it: %(done)s. Not started after it: %(left)s.",
+            who=request.cancelled_by,
+            run=failed.id,
+            **counts,
+        )
+    else:
+        why = _(
+            "Step %(number)s of %(all)s did not succeed (%(state)s): %(why)s "
+            "Done before it: %(done)s. Not started after it: %(left)s.",
+            all=len(steps),
+            state=wording.state(failed.state, failed.reason),
+            why=failed.reason.message if failed.reason else "",
+            **counts,
+        )
     reason = Reason(code="step_failed", message=why)
-    return move(change, plan, State.FAILED, None, Outcome(result={"steps": shown}, reason=reason))
+    return move(
+        change, plan, State.FAILED, request.cancelled_by, Outcome(result={"steps": shown}, reason=reason)
+    )

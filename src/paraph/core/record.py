@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 from paraph.core.roster import Roster
 from paraph.core.tally import Tally
+from paraph.domain.authority import PLAN
 from paraph.domain.brief import Brief
 from paraph.domain.errors import Conflict
 from paraph.domain.run import Authority, Edit, Outcome, Run
@@ -86,6 +87,16 @@ class Record:
     @property
     def edit(self) -> Edit | None:
         return self.outcome.edit if self.outcome else None
+
+    @property
+    def running_plan(self) -> bool:
+        return self.action == PLAN and self.state is State.EXECUTING
+
+    @property
+    def may_be_held_up(self) -> bool:
+        """Whether it is worth a query. A run with no target is known to be held up once it fails to start."""
+        suspect = self.target is not None or self.progress is not None or self.action == PLAN
+        return self.running_plan or (self.state in WAITING and suspect)
 
     @property
     def partly_decided(self) -> bool:

@@ -175,3 +175,6 @@ class TakeTurn(Request):
 @dataclass(frozen=True)
 class EndPlan(Request):
     """Give a plan its outcome, from those of its steps."""
+
+    cancelled_by: str | None = None
+    """A cancelled plan waits for a step that is executing, but not for one whose outcome is unknown."""

@@ -67,6 +67,8 @@ class Run(Value):
     decisions: tuple[Decision, ...]
     signatures: tuple[Count, ...] = ()
     """While it waits for people and somebody has decided: who counts for each requirement."""
+    held_by: str | None = Field(default=None, exclude_if=lambda found: found is None)
+    """A run whose unknown outcome must be settled before this one can go on. For a plan it may be a step."""
     cautions: tuple[str, ...] = Field(default=(), exclude_if=lambda found: not found)
     """`agent_paused` or `token_revoked`, on a waiting run that is read by its id."""
     authority: Authority | None

@@ -14,7 +14,7 @@ from paraph.domain.errors import PARTLY_DONE
 from paraph.domain.job import Job
 from paraph.domain.messages import Message, _
 from paraph.domain.statement import Choice
-from paraph.domain.states import State
+from paraph.domain.states import ASKING, State
 from paraph.domain.verdict import Count, Reason, Void
 
 STATES = {
@@ -59,7 +59,11 @@ _CAUTIONS: dict[str, str] = {
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d(:[\d.]+)?(Z|[+-]\d\d:\d\d)")
 
 
-def state(value: State, reason: Reason | None = None, gathering: bool = False) -> Message:
+def state(
+    value: State, reason: Reason | None = None, gathering: bool = False, held: object = None
+) -> Message:
+    if held and value not in ASKING:
+        return _("Held up")
     if gathering:
         return _("Gathering facts")
     if value is State.CANCELLED and reason and reason.code == "changes_requested":
@@ -81,6 +85,10 @@ def void_signatures(counts: Sequence[Count]) -> dict[tuple[str, Choice], Message
         for signer, why in each.void.items():
             found.setdefault((signer, choice), _("Does not count: %(why)s", why=_VOID[why]))
     return {key: why for key, why in found.items() if key not in counted}
+
+
+def held_up(other: str) -> Message:
+    return _("Held up by %(run)s, whose outcome is unknown and must be settled first", run=other)
 
 
 def cautions(codes: Iterable[str]) -> list[str]:

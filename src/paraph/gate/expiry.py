@@ -6,13 +6,13 @@ from itertools import groupby
 
 from paraph.core.record import Record
 from paraph.core.requests import Expire
-from paraph.domain.authority import PLAN
 from paraph.domain.run import Run
 from paraph.domain.states import State
 from paraph.gate import holds
 from paraph.gate.apply import carry_out
 from paraph.gate.base import BaseGate
 from paraph.store import people, runs, texts
+from paraph.store.held_up import held_by
 from paraph.store.transaction import Locks, Transaction
 
 
@@ -36,9 +36,7 @@ def reading(gate: BaseGate, id: str, *, quick: bool = False) -> Iterator[tuple[T
         texts.ask_for_values(tx)
         run = runs.load(tx, id)
         # A plan ends when its step expires, and a step when its plan does.
-        linked = (run.state is State.NEW and run.parent) or (
-            run.action == PLAN and run.state is State.EXECUTING
-        )
+        linked = (run.state is State.NEW and run.parent) or run.running_plan
         if not linked and not run.overdue(tx.now):
             yield tx, run
             return
@@ -55,7 +53,13 @@ def current(gate: BaseGate, id: str) -> Record:
 
 def view(gate: BaseGate, run: Record) -> Run:
     """The run as callers see it, with today's count of its signatures if it waits for more."""
-    if not run.partly_decided:
+    if not (run.partly_decided or run.may_be_held_up):
         return run.view()
     with gate.database.read(quick=True) as tx:
-        return run.view(people.roster(tx), tx.now)
+        return view_in(tx, run)
+
+
+def view_in(tx: Transaction, run: Record) -> Run:
+    seen = run.view(people.roster(tx), tx.now)
+    other = held_by(tx, run) if run.may_be_held_up else None
+    return seen.model_copy(update={"held_by": other}) if other else seen

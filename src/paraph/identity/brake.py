@@ -116,7 +116,7 @@ def view(gate: BaseGate, run: Record) -> Run:
     if run.state not in WAITING:
         return expiry.view(gate, run)
     with gate.database.read(quick=True) as tx:
-        return run.view(people.roster(tx), tx.now).model_copy(update={"cautions": cautions(tx, run)})
+        return expiry.view_in(tx, run).model_copy(update={"cautions": cautions(tx, run)})
 
 
 def cautions(tx: Transaction, run: Record) -> tuple[str, ...]:

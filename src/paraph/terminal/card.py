@@ -75,7 +75,7 @@ def draw(
         mark = "!" if line.warning else "*" if line.changed else ""
         rows.add_row(Text(_isolated(line.label), "bold"), Text(mark, ALARM), _value(line, language))
 
-    found = [*wording.cautions(cautions), *card.alerts(brief)]
+    found = [*cautions, *card.alerts(brief)]
     alerts = [words(_("! %(alerts)s", alerts=_.join(". ", found)), ALARM)] if found else []
     foot = [words(line) for line in _foot(brief, decisions, parent, counts)]
     foot += [_signature(each, language, wording.void_signatures(counts)) for each in decisions if signatures]
@@ -176,7 +176,8 @@ def show(out: Terminal, run: Run) -> None:
     if run.state is State.NEW and run.parent is None:
         return  # It has no card until its facts are gathered.
     if run.brief:
-        status = wording.state(run.state, run.reason)
+        status = wording.state(run.state, run.reason, held=run.held_by)
+        held = [wording.held_up(run.held_by)] if run.held_by else []
         if run.expires_at:
             status = _("expires in %(span)s", span=run.expires_at - datetime.now(UTC))
         draw(
@@ -187,7 +188,7 @@ def show(out: Terminal, run: Run) -> None:
             run.decisions,
             parent=run.parent,
             counts=run.signatures,
-            cautions=run.cautions,
+            cautions=[*wording.cautions(run.cautions), *held],
         )
     elif run.denied_intent is not None:
         out.say(

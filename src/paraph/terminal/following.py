@@ -38,6 +38,8 @@ class Progress:
         void = wording.void_signatures(run.signatures)
         signed = [signer for signer in dict.fromkeys(signed) if (signer, "approve") not in void]
         more = f"signed by {', '.join(signed)}" if signed and run.state in ASKING else run.progress
+        if run.held_by and run.state not in ASKING:
+            more = wording.held_up(run.held_by)
         line = f"{run.state}  {more or ''}"
         if not run.state.finished and self._shown.get(run.id) != line:
             self._shown[run.id] = line
@@ -144,7 +146,7 @@ def _withdraw(out: Terminal, run: Run, actor: str, progress: Progress) -> Run:
 def while_it_runs(out: Terminal, run: Run) -> Run:
     """Stay with a run that a server is executing, as a local command does by running the tool itself."""
     progress, picked_up_by = Progress(), time.monotonic() + _PICK_UP_SECONDS
-    while out.remote and not at_rest(run):
+    while out.remote and not (at_rest(run) or run.held_by):
         left = picked_up_by - time.monotonic() if run.state is State.READY else 60
         if run.state not in (State.READY, State.EXECUTING) or left <= 0:
             break

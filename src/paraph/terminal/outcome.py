@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import typer
 
 from paraph.agents.wording import told
+from paraph.domain import wording
 from paraph.domain.authority import STANDING
 from paraph.domain.card import excerpt
 from paraph.domain.messages import _
@@ -17,6 +18,13 @@ from paraph.terminal.console import Terminal
 def standing(out: Terminal, run: Run) -> Iterator[str]:
     more = _who_can(out, run) if run.state in (State.AWAIT_APPROVAL, State.UNKNOWN) else run.progress
     yield f"{run.id}  {run.state}" + (f"  {more}" if more else "")
+    if run.held_by:
+        yield _("%(words)s.", words=wording.held_up(run.held_by))
+        yield (
+            f"Open {out.client.link(run.held_by)}"
+            if out.remote
+            else f"See it with: paraph show {run.held_by}"
+        )
     if run.reason and not run.edit:
         yield run.reason.message
     if run.action == STANDING and not out.remote and (ended := out.gate.standing.why_ended(run.id)):

@@ -37,7 +37,7 @@ async def handed_over(request: Request, run: Record, caller: Principal) -> Run:
         run = await run_in_threadpool(decisions.collected, request.app.state.gate, run)
     return (
         await run_in_threadpool(expiry.view, request.app.state.gate, run)
-        if run.partly_decided
+        if run.partly_decided or run.may_be_held_up
         else run.view()
     )
 

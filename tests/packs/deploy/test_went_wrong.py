@@ -43,6 +43,22 @@ def test_a_deploy_that_went_wrong_says_so_on_its_receipt_and_is_no_release(comma
     assert (back.state, command.live) == (State.SUCCEEDED, command.digests["1.0"])
 
 
+def test_a_later_rollback_passes_over_the_version_that_went_wrong(command, stuck, paraph):
+    settle(paraph, stuck, "went-wrong")
+    assert command.deploy("1.1").state is State.SUCCEEDED
+    assert command.propose(None, "rollback").brief.artifact == command.digests["1.0"]
+
+
+def test_the_terminal_names_the_run_that_holds_a_card_up(command, paraph):
+    behind = command.propose("1.1")
+    command.sicken("2.0")
+    command.hook("before-rollback", "exit 1")
+    stuck = command.deploy()
+    shown = paraph("show", behind.id, "--language", "fr").out
+    assert f"Bloquée par {stuck.id}" in shown
+    assert f"paraph show {stuck.id}" in shown
+
+
 @pytest.mark.parametrize("finding", ["done", "not-done"])
 def test_no_finding_loses_the_failures_message(command, stuck, paraph, finding):
     assert settle(paraph, stuck, finding).status == 0

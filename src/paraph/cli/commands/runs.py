@@ -153,8 +153,8 @@ def trace(context: typer.Context, run: RunId) -> None:
 
 @app.command()
 def cancel(context: typer.Context, run: RunId, actor: Who = None) -> None:
-    """Withdraw a run that has not started."""
+    """Withdraw a run that has not started, or what is left of a plan."""
     from paraph.terminal import outcome
 
     out = terminal(context)
-    outcome.report(out, out.either.cancel(run, out.acting(actor)), State.CANCELLED)
+    outcome.describe(out, out.either.cancel(run, out.acting(actor)))

@@ -24,7 +24,7 @@ class Gatherer:
             way_back = live.release if live.release and site.source.obtainable(live.release) else None
         else:
             live, way_back = site.live(context.db), None
-            artifact = _earlier(site, live, intent, context)
+            artifact = _earlier(self.gate, site, live, intent, context)
         reports = self._evidence(artifact, context)
         difference, unreadable = self._difference(site, live, artifact)
         plan = Plan(
@@ -107,9 +107,15 @@ def _precondition(site: Site, live: Live, tests: str) -> dict[str, Any]:
     return {"live": live.digest, "revision": live.revision, "settings": site.setup, "tests": tests}
 
 
-def _earlier(site: Site, live: Live, intent: Rollback, context: Context) -> Release:
+def _earlier(gate: Gate, site: Site, live: Live, intent: Rollback, context: Context) -> Release:
     """Only what has been live here before, or a rollback would be a deploy with fewer signatures."""
-    release = journal.earlier(context.db, site.id, live.digest, intent.version)
+
+    def went_wrong(digest: str) -> bool:
+        run = journal.deployed_by(context.db, site.id, digest)
+        reason = gate.get(run).reason if run else None
+        return reason is not None and reason.code == "partly_done"
+
+    release = journal.earlier(context.db, site.id, live.digest, intent.version, went_wrong)
     if release is None:
         why = _("No earlier release is known on %(site)s.", site=site.id)
         if intent.version:

@@ -1,6 +1,7 @@
 """What each run set out to switch and how far it got, written before each step is taken."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
@@ -63,7 +64,18 @@ def was_replaced(db: Connection, target: str, digest: str) -> bool:
     return db.scalar(left.order_by(switches.c.seq.desc()).limit(1)) is False
 
 
-def earlier(db: Connection, target: str, live: str | None, version: str | None) -> Release | None:
+def deployed_by(db: Connection, target: str, digest: str) -> str | None:
+    """The run that last set out to put this digest here, and was not refused."""
+    found = select(switches.c.run).where(
+        switches.c.target == target, switches.c.to_digest == digest, switches.c.stage != "refused"
+    )
+    run: str | None = db.scalar(found.order_by(switches.c.seq.desc()).limit(1))
+    return run
+
+
+def earlier(
+    db: Connection, target: str, live: str | None, version: str | None, went_wrong: Callable[[str], bool]
+) -> Release | None:
     """A release that was live on this target before: the one of this version, or else the last good one."""
     replaced = (
         select(switches.c.from_digest, switches.c.from_version, switches.c.is_rollback)
@@ -76,6 +88,6 @@ def earlier(db: Connection, target: str, live: str | None, version: str | None) 
         if by_rollback:
             withdrawn.add(digest)
         # A second rollback goes further back, and not forward to what the first one fled.
-        if name == version if version else digest not in withdrawn:
+        if name == version if version else not (digest in withdrawn or went_wrong(digest)):
             return Release(digest=digest, version=name)
     return None

@@ -18,7 +18,7 @@ from paraph.domain.value import Value
 from paraph.gate import expiry
 from paraph.identity import brake
 from paraph.identity.visibility import listed_for, visible_run
-from paraph.store import inbox_index, log, people, runs, tables
+from paraph.store import inbox_index, log, runs, tables
 from paraph.store.people import awaiting
 from paraph.web import waiting
 from paraph.web.bearer import Reader, TheGate, bearer
@@ -73,9 +73,10 @@ def list_runs(
     wanted += [run.seq < _position(_SEQ, cursor)] if cursor else []
     expiry.catch_up(gate)
     with gate.database.read() as tx:
-        found, roster = runs.find(tx, *wanted, limit=limit + 1), people.roster(tx)
+        found = runs.find(tx, *wanted, limit=limit + 1)
+        items = [expiry.view_in(tx, each) for each in found[:limit]]
     after = _cursor(_SEQ, found[limit - 1].seq or 0) if found[limit:] else None
-    return Page(items=[each.view(roster, tx.now) for each in found[:limit]], next=after)
+    return Page(items=items, next=after)
 
 
 @router.get("/inbox")
@@ -85,7 +86,7 @@ def read_inbox(gate: TheGate, caller: Reader, limit: Limit = 50, cursor: Cursor 
     expiry.catch_up(gate)
     with gate.database.read() as tx:
         found = inbox_index.inbox(tx, caller, limit + 1, start)
-        items = [run.view(people.roster(tx), tx.now) for _, run in found[:limit]]
+        items = [expiry.view_in(tx, run) for _, run in found[:limit]]
     return Page(items=items, next=_cursor(_PLACE, found[limit - 1][0]) if found[limit:] else None)
 
 

@@ -17,6 +17,7 @@ from paraph.domain.verdict import REQUESTER, Requirement
 from paraph.identity import brake
 from paraph.identity.visibility import visible_run
 from paraph.store import people, tables
+from paraph.store.held_up import held_by
 from paraph.store.transaction import Transaction
 from paraph.web.pages.editing import may_edit
 from paraph.web.pages.login import passkeys
@@ -50,7 +51,7 @@ def _asks(tx: Transaction, run: Record, visit: Member) -> dict[str, list[Ask]]:
         is_open, counted = each in awaited and run.state is not State.UNKNOWN, tally.counted(each)
         # Once a run has started or its review has closed, the quorum is history.
         done = (
-            run.authority == "statements"
+            run.authority in ("statements", "parent")
             if each.kind == "approve"
             else run.state in OUTCOMES and not run.review_open
         )
@@ -81,6 +82,7 @@ def run_page(visit: Visit, id: str, decision: str = "") -> Response:
         choices, asks = waiting.choices(record, people.tally(tx, record), person), _asks(tx, record, visit)
         run, cautions = record.view(people.roster(tx), tx.now), brake.cautions(tx, record)
         replaced_by, ended = successor(tx, record), why_ended(tx, record)
+        held = held_by(tx, record)
     if person.id == run.proposer:  # They withdraw it instead.
         choices = [each for each in choices if each not in ("reject", "request_changes")]
     agreeing = next((each for each in choices if each in _AGREEING), None)
@@ -96,7 +98,7 @@ def run_page(visit: Visit, id: str, decision: str = "") -> Response:
         shown=decision if decision in choices and decision != agreeing else "main",
         meanings=MEANINGS[visit.language.tag],
         gathering=record.gathering,
-        cancellable=(run.state in WAITING or record.gathering)
+        cancellable=(run.state in WAITING or record.gathering or held)
         and (person.id == run.proposer or (person.id == run.requester and not agreeing)),
         has_key=bool(keys),
         key_in_time=any(key.valid_from <= run.proposed_at for key in keys),
@@ -107,6 +109,8 @@ def run_page(visit: Visit, id: str, decision: str = "") -> Response:
         arguments=wording.plain_fields(asked_for, zone, _ARGUMENTS, nested=True),
         void=wording.void_signatures(run.signatures),
         ended=ended,
+        held=held,
+        running_plan=record.running_plan,
         links=visit.links(
             link for part in visit.site.parts if part.run_links for link in part.run_links(visit, run)
         ),

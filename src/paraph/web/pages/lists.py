@@ -22,6 +22,7 @@ from paraph.domain.text import visible
 from paraph.identity.visibility import listed_for
 from paraph.proof.period import Period
 from paraph.store import inbox_index, people, runs, tables
+from paraph.store.held_up import held_by
 from paraph.web.pages.language import N_
 from paraph.web.pages.site import Link, Pages
 from paraph.web.pages.visit import Member, Visit
@@ -87,10 +88,11 @@ def _listing(visit: Member, before: int | None, *conditions: ColumnElement[bool]
     with visit.gate.transaction() as tx:
         found = runs.find(tx, *conditions, *older, limit=PAGE + 1)
         ended = {run.id: why_ended(tx, run) for run in found}
+        held = {run.id: held_by(tx, run) for run in found}
     following = (
         urlencode({**visit.request.query_params, "before": found[PAGE - 1].seq}) if found[PAGE:] else None
     )
-    return {"runs": found[:PAGE], "title": title, "older": following, "ended": ended}
+    return {"runs": found[:PAGE], "title": title, "older": following, "ended": ended, "held": held}
 
 
 @router.get("/requests")
