@@ -12,7 +12,7 @@ from sqlalchemy.exc import OperationalError
 
 from paraph import Conflict, State
 from paraph.domain.job import Job
-from paraph.gate import expiry
+from paraph.gate import expiry, recheck
 from paraph.gate.stuck import stuck
 from paraph.proof.verifier import verify_receipt
 from paraph.store import texts
@@ -314,3 +314,14 @@ def test_reader_that_loads_the_policy_holds_up_no_write(office, monkeypatch, han
     finally:
         hang.set()
         reader.join(), writer.join()
+
+
+def test_observing_that_hangs_holds_up_no_other_action_on_its_target(sandbox, shop, hang, monkeypatch):
+    monkeypatch.setattr(recheck, "_LONGEST_SECONDS", 0.05)
+    looks, other = [], replace(shop.action(), name="other")
+    hanging = shop.action(observe=lambda *_: looks.append(1) or hang.wait(1))
+    box = staff(sandbox([hanging, other], POLICY))
+    ask(box, 100)
+    for _ in range(9):
+        assert box.gate.propose("other", {"amount": 1}, proposer="bot").state is State.SUCCEEDED
+    assert len(looks) <= 8

@@ -7,6 +7,8 @@ ends nothing: the claim looks once more.
 import time
 from contextlib import suppress
 from dataclasses import replace
+from datetime import timedelta
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import ColumnElement, select
@@ -49,7 +51,7 @@ def look(gate: BaseGate, card: Record) -> Record:
             parts = runs.search(tx, searches.STEPS, parent=card.id)()[::-1]
     for part in parts:
         if card.state in ASKING and must_look(gate, part):
-            card = _look_at(gate, card, part)
+            card = _look_at(gate, card, part, gate.catalog.actions[part.action])
     return card
 
 
@@ -91,16 +93,23 @@ def _look_at_all(gate: BaseGate, wanted: ColumnElement[bool]) -> None:
         for part in reversed(parts):
             action = _held(gate, part)
             # Another version of the action may be another process's, as during an upgrade.
-            ours = action and part.card.definition in action.definitions
-            if ours and part.card.precondition is not None and time.monotonic() < until:
-                _look_at(gate, plans.get(part.parent or "", part), part)
+            if action is None or part.card.definition not in action.definitions:
+                continue
+            if part.card.precondition is not None and time.monotonic() < until:
+                _look_at(gate, plans.get(part.parent or "", part), part, _with_time_limit(action))
     except Exception:
         # What led here has committed, and its caller must hear of that.
         logger.exception("The cards that wait could not be checked again.")
 
 
-def _look_at(gate: BaseGate, card: Record, part: Record) -> Record:
-    action = gate.catalog.actions[part.action]
+@lru_cache(maxsize=256)
+def _with_time_limit(action: Action[Any]) -> Action[Any]:
+    """Another action's caller waits for this look. The copy is kept, since it counts the calls that hang."""
+    limit = timedelta(seconds=_LONGEST_SECONDS)
+    return replace(action, time_limits={"observe": min(limit, action.time_limits.get("observe", limit))})
+
+
+def _look_at(gate: BaseGate, card: Record, part: Record, action: Action[Any]) -> Record:
     with gate.database.read(quick=True) as tx:
         snapshot = load.snapshot(gate, tx, [card, part], target=targets.ask_for(tx, part.target)())
     observed = None
