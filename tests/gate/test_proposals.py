@@ -8,7 +8,7 @@ from unittest.mock import patch
 import pytest
 from pydantic import Field, SecretStr, create_model, field_validator
 
-from paraph import Action, Intent, Risk, State
+from paraph import Action, Facts, Intent, Risk, State
 from paraph.domain.canonical import sha256
 from tests.gate.refunds import ask, staff
 from tests.refusal import refused
@@ -230,3 +230,11 @@ def test_gatherer_is_called_only_where_some_facts_could_allow_the_run(office, sh
     )
     states = [ask(box, 1, by, order).state for by, order in [("bob", "o1"), ("carol", "o2"), ("carol", "o1")]]
     assert (states, set(gathered)) == (["DENIED", "DENIED", "SUCCEEDED"], {"carol"})
+
+
+@pytest.mark.databases("sqlite", "postgres")
+def test_artifact_digest_that_postgres_could_not_index_is_refused_on_both(office):
+    digest = "".join(sha256(bytes([n])) for n in range(100))
+    box = office(gather=lambda *_: Facts(artifact_digest=digest), facts=None)
+    with refused("too_large"):
+        ask(box, 1)

@@ -12,7 +12,7 @@ from paraph.domain import card
 from paraph.domain.brief import ROWS, Brief, Cited, Decisive, Row, RowName
 from paraph.domain.canonical import canonical, plain, sha256, too_large
 from paraph.domain.contract import dump
-from paraph.domain.errors import ParaphError, Unavailable
+from paraph.domain.errors import Invalid, ParaphError, Unavailable
 from paraph.domain.facts import Facts
 from paraph.domain.messages import _, edited
 from paraph.domain.people import Principal
@@ -21,6 +21,7 @@ from paraph.gate import calls
 from paraph.gate.base import BaseGate
 from paraph.gate.proposal import Parsed
 from paraph.gate.time_limits import TimedOut
+from paraph.store.targets import LONGEST_INDEXED
 from paraph.store.transaction import Transaction
 
 People = tuple[Principal, Principal]
@@ -88,6 +89,9 @@ def _gather(gate: BaseGate, tx: Transaction | None, parsed: Parsed, people: Peop
     for attachment in facts.attachments:
         if len(attachment.data) > limit:
             raise too_large(f"The attachment {attachment.name}", limit, "attachment_bytes")
+    if len(facts.artifact_digest or "") > LONGEST_INDEXED:
+        message = f"The artifact digest of {action.name} is longer than {LONGEST_INDEXED} characters."
+        raise Invalid("too_large", message, "Have its gatherer give a hash.")
     return facts
 
 

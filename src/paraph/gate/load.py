@@ -67,7 +67,7 @@ def for_claim(gate: BaseGate, tx: Transaction, seen: Record, *, policy: bool = T
 def for_draft(tx: Transaction, known: Snapshot, draft: requests.Draft) -> Snapshot:
     """`known`, with what depends on a proposal's facts."""
     brief, since = draft.brief, tx.now - repeats.ANSWER_STANDS_FOR
-    call = {"proposer": brief.proposer, "action": brief.action}
+    call: dict[str, Any] = {"proposer": brief.proposer, "action": brief.action}
     alike = [runs.search(tx, searches.ANSWERED, fingerprint=draft.fingerprint, since=since)]
     if brief.action in (PLAN, STANDING):
         alike.append(runs.search(tx, searches.REJECTED_OF_ACTION, since=since, **call))

@@ -12,7 +12,7 @@ from paraph.store.tables import runs, targets
 from paraph.store.transaction import Transaction
 
 # PostgreSQL cannot index a value of more than about 2,700 bytes.
-_LONGEST_ID = 500
+LONGEST_INDEXED = 500
 _THIS = targets.c.id == bindparam("target")
 _STATUS = Prepared(
     select(targets.c.claims, targets.c.run, runs.c.state, runs.c.due)
@@ -25,7 +25,7 @@ _FREE = Prepared(targets.update().where(_THIS, targets.c.run == bindparam("holde
 
 
 def row_id(target: str) -> str:
-    return target if len(target) <= _LONGEST_ID else f"sha256:{sha256(target.encode())}"
+    return target if len(target) <= LONGEST_INDEXED else f"sha256:{sha256(target.encode())}"
 
 
 def ask_for(tx: Transaction, target: str | None) -> Callable[[], Target]:
