@@ -4,6 +4,7 @@ import subprocess
 import pytest
 
 from paraph import Exhibit
+from paraph.domain import exhibit_view
 from paraph.domain.exhibit import KEPT_LINES
 
 
@@ -43,3 +44,11 @@ def test_what_will_run_is_kept_whole_and_other_evidence_counts_what_it_leaves_ou
 def test_dangerous_rows_come_first():
     table = Exhibit.table("", ["id", "does"], [(1, None)], dangerous=[(2, "destroy")], total=9)
     assert (table.rows, table.dangerous, table.omitted) == ((("2", "destroy"), ("1", "")), 1, 7)
+
+
+def test_a_files_name_is_not_drawn_as_a_change_and_a_removed_comment_is():
+    lines = ["--- a.sql", "+++ a.sql", "@@ -1 +1 @@", "--- old", "+++ new"]
+    patch = Exhibit.patch("Changes", "\n".join([*lines, "diff --git a/b b/b", "index 1..2", *lines]))
+    kinds = ["file", "file", "hunk", "removed", "added"]
+    assert [each.kind for each in exhibit_view.whole("", patch, "en").lines] == [*kinds, "file", "", *kinds]
+    assert [each.kind for each in exhibit_view.whole("", patch, "en", 3, 2).lines] == kinds[3:]

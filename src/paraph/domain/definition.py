@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from paraph.domain.canonical import sha256
+from paraph.domain.translated import Words
 from paraph.domain.value import Value
 
 ToolKind = Literal["transactional", "external", "delegated"]
@@ -43,7 +44,7 @@ class Definition(Value):
     risk: Risk
     intent_schema: dict[str, Any]
     facts_schema: dict[str, Any]
-    always_ask: str | None
+    always_ask: Words | None
 
     @cached_property
     def digest(self) -> str:

@@ -92,7 +92,7 @@ def whole(name: str, exhibit: Exhibit, language: str, start: int = 0, count: int
     view = View(name, exhibit, visible(say(exhibit.title, language)), rest=rest)
     if exhibit.kind != "table":
         texts = [visible(line, "\t") for line in exhibit.text.split("\n")[part]]
-        return replace(view, lines=_marked(exhibit, texts))
+        return replace(view, lines=_marked(exhibit, texts, start))
     head, *rows = (
         [visible(say(cell, language)) for cell in row] for row in (exhibit.columns, *exhibit.rows[part])
     )
@@ -167,9 +167,9 @@ def _fitting(line: str, room: int) -> str:
     return line
 
 
-def _marked(exhibit: Exhibit, texts: list[str]) -> list[TextLine]:
+def _marked(exhibit: Exhibit, texts: list[str], start: int = 0) -> list[TextLine]:
     if exhibit.kind == "diff":
-        return _with_changed_words([TextLine(diff_kind(text), [("", text)]) for text in texts])
+        return _with_changed_words(list(_diff_lines(texts, in_hunk=start > 0)))
     lines: list[list[tuple[Style, str]]] = [[]]
     for style, text in _highlighted("\n".join(texts), exhibit.syntax):
         for index, piece in enumerate(text.split("\n")):
@@ -207,6 +207,17 @@ def diff_kind(line: str) -> Kind:
     # A removed SQL comment begins with --- too, so those lines keep their colour.
     kinds: dict[str, Kind] = {"+": "added", "-": "removed", "@": "hunk"}
     return "file" if line.startswith("diff ") else kinds.get(line[:1], "")
+
+
+def _diff_lines(texts: list[str], in_hunk: bool) -> Iterator[TextLine]:
+    """Only before a file's first hunk is it certain that --- and +++ name the file."""
+    for text in texts:
+        kind = diff_kind(text)
+        if not in_hunk and text.startswith(("--- ", "+++ ")):
+            kind = "file"
+        else:
+            in_hunk = kind != "file" and (in_hunk or kind != "")
+        yield TextLine(kind, [("", text)])
 
 
 def _with_changed_words(lines: list[TextLine]) -> list[TextLine]:

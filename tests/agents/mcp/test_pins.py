@@ -6,6 +6,7 @@ import tomllib
 import pytest
 
 from paraph.agents.mcp.settings import short_name
+from paraph.domain.messages import say
 from tests.agents.mcp.rig import READS, editing, sign, tool
 
 
@@ -32,8 +33,10 @@ def test_hints_allow_nothing_until_the_operator_accepts(pin, paraph, session, wo
     found = {each["name"]: each for each in pin()["tools"]}
     assert (found["peek"]["yes"], len(found["write"]["yes"]), found["peek"]["status"]) == ([], 5, "new")
     call = session()
+    call.gate.people.update("alice", language="tr")
     asked = call("peek")
     assert reasons(call, asked) == ["This tool has not been accepted"]
+    assert say(reasons(call, asked)[0], "tr") == "Bu araç henüz kabul edilmedi"
     assert call.gate.get(asked.run).brief.risk.hard_to_undo
     call.gate.cancel(asked.run, "alice")
 

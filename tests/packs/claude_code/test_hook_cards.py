@@ -5,6 +5,7 @@ from unittest import mock
 import pytest
 
 from paraph import Invalid, Refused, State
+from tests.web.pages.desk import words
 
 pytestmark = pytest.mark.needs("git")
 
@@ -33,6 +34,13 @@ def test_an_unsigned_card_for_an_older_commit_is_withdrawn(laptop):
     laptop.repository.commit("More")
     new = laptop.hook.before("git push")
     assert (laptop.gate.get(old.run).state, laptop.gate.get(new.run).supersedes) == (State.CANCELLED, old.run)
+
+
+def test_what_to_type_and_the_button_are_in_the_signers_language(laptop, client):
+    laptop.gate.people.update("dev", language="fr")
+    run = laptop.hook.before("git push --force origin main").run
+    page = words(client(laptop.server, "dev").get(f"/runs/{run}"))
+    assert ("nom de la branche écrasée" in page, "Exécuter la commande" in page) == (True, True)
 
 
 def test_a_forced_push_takes_typing_the_branch(laptop):

@@ -8,6 +8,8 @@ import pytest
 from paraph import Invalid
 from paraph.web.pages.contract_form import ContractForm
 from tests.gate.refunds import ask
+from tests.test_boundary import ROOM
+from tests.web.pages import messages
 from tests.web.pages.browsing import axe
 from tests.web.pages.desk import decide, words
 
@@ -149,3 +151,23 @@ def test_booking_is_moved_on_a_phone(server, browse):
     page.get_by_text("Edited by alice").wait_for()
     [new] = server.gate.inbox("alice")
     assert new.brief.intent == run.brief.intent | {"start": f"{day}T02:30:00Z"}
+
+
+def test_form_of_a_booking_is_in_the_editors_language(server, client):
+    server.gate.people.update("alice", language="fr")
+    run = server.gate.propose("create_booking", ROOM, proposer="assistant")
+    said = words(client(server, "alice").get(f"/runs/{run.id}/edit"))
+    assert "Type de ressource salle bureau" in said
+    assert "Capacité Le nombre de personnes." in said
+
+
+def test_every_field_of_our_own_packs_is_translated(sandbox):
+    packs = ["booking", "deploy", "sql", "terraform", "shell", "claude_code"]
+    wanted = set()
+    for action in sandbox(packs=packs).gate.actions.values():
+        if action.pack in packs and action.name != "find_availability":
+            for field in ContractForm(action.parser.schema, {}, "UTC", action.editable).fields:
+                wanted |= {("row", field.label), ("field", field.hint)} - {("field", "")}
+    assert len(wanted) > 30
+    for tag in messages.OTHER_LANGUAGES:
+        assert wanted - messages.translations(messages.PAGES, tag).keys() == set()

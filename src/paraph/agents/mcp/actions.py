@@ -110,8 +110,6 @@ class UpstreamTool:
         self._probes = [each for each in (self._check, self._preview) if each]
         # Whether a tool that only reads is still there is found out by calling it.
         self._watched = bool(self._risk.score or self._probes)
-        unaccepted = "has changed since it was pinned" if entry and not pinned else "has not been accepted"
-        subject = "server's list of resources" if self.listed.kind == "resource" else self.listed.kind
         self.action: Action[Arguments] = _Fronted(
             f"{upstream.name}.{name}",
             self._contract,
@@ -125,7 +123,7 @@ class UpstreamTool:
             reconcile=_did_nothing if self._reads else None,
             acts_within=timedelta() if self._reads else None,
             decisive=self._entry.decisive,
-            always_ask=None if accepted else f"This {subject} {unaccepted}",
+            always_ask=None if accepted else _unaccepted(self.listed, changed=bool(entry and not pinned)),
             pack=PACK,
             watched=self._watched,
             only_runs=None if upstream.settings.shared else gateway.own_runs,
@@ -281,6 +279,14 @@ class UpstreamTool:
         except Invalid:  # Such as a 64-bit integer, which canonical JSON cannot hold.
             grant.attachments.append(_json(ANSWER, answer))
             return None
+
+
+def _unaccepted(listed: Listed, changed: bool) -> str:
+    others = {"prompt": _("This prompt"), "resource": _("This server's list of resources")}
+    this = others.get(listed.kind, _("This tool"))
+    if changed:
+        return _("%(this)s has changed since it was pinned", this=this)
+    return _("%(this)s has not been accepted", this=this)
 
 
 def _did_nothing(grant: Grant[Arguments]) -> None:

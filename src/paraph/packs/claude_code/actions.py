@@ -4,7 +4,7 @@ from datetime import timedelta
 from hashlib import sha256
 from typing import Any
 
-from paraph import Action, Attachment, Facts, Gate
+from paraph import Action, Attachment, Facts, Gate, Messages
 from paraph.packs.claude_code import card
 from paraph.packs.claude_code.contracts import (
     Command,
@@ -16,6 +16,7 @@ from paraph.packs.claude_code.contracts import (
 )
 from paraph.sdk.hook import Assessment
 
+_ = Messages(__file__)
 # Claude Code ends a foreground command after ten minutes, and a hook cannot renew a lease.
 _ACTS_WITHIN = timedelta(minutes=15)
 
@@ -78,7 +79,7 @@ def actions(gate: Gate) -> list[Action[Any]]:
             description="A command line that Claude Code is about to run.",
             gather=command_facts,
             facts=CommandFacts,
-            decisive="forced_branch",
+            decisive=_("forced_branch"),
             editable=("command",),
             **common,
         ),

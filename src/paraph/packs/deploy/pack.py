@@ -9,6 +9,7 @@ from paraph.packs.deploy import example, rollout
 from paraph.packs.deploy.contracts import Deploy, DeployPlan, Plan, Rollback
 from paraph.packs.deploy.gather import Gatherer
 from paraph.packs.deploy.settings import DeploySettings
+from paraph.packs.deploy.words import _
 
 # It lacks only the fact `backwards`.
 _DEPLOY_OF_0_1_0 = "8026d615ed42148b3d9112979b5dd4f43b3118cc110bc2f4a8b5bbdd0b219c92"
@@ -32,7 +33,7 @@ def _actions(gate: Gate) -> list[Action[Any]]:
             description="Put a version of a service on a target.",
             risk=Risk(sensitive=False),
             facts=DeployPlan,
-            decisive="version",
+            decisive=_("version"),
             earlier_definitions=[_DEPLOY_OF_0_1_0],
             **shared,
         ),

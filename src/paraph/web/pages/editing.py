@@ -1,6 +1,7 @@
 """Editing a card that waits, and revising one that was sent back."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -50,6 +51,7 @@ def edit_form(visit: Visit, id: str) -> Response:
         run=run.view(),
         fields=_form_for(visit, run).fields,
         steps=steps,
+        field_words=partial(visit.language.catalogue.pgettext, "field"),
         caller_proposes=held is not None and held.editable is not None,
     )
 
