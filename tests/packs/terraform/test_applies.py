@@ -4,12 +4,12 @@ import os
 import re
 import signal
 import subprocess
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from paraph import Conflict, verify_receipt
+from paraph import verify_receipt
 from paraph.sdk.actions import explain
 from paraph.testing import FakeClock
 from tests.fixtures import finish
@@ -59,15 +59,6 @@ def test_of_two_plans_on_one_state_the_second_goes_stale(infra):
     assert not list(infra.workspace.glob("terraform-plans/*/plan"))
 
 
-def refused(infra, run):
-    """Why the run is stale, whether that is found before the signature or at the claim."""
-    with suppress(Conflict):
-        infra.sign(run)
-    run = infra.gate.get(run.id)
-    assert run.state == "STALE"
-    return run.reason.message
-
-
 def test_code_edited_after_the_plan_is_not_what_is_applied(infra):
     infra.write(data("signed"))
     run = infra.propose()
@@ -91,7 +82,8 @@ def test_change_between_plan_and_apply_makes_it_stale(infra, change, said):
     run = infra.propose()
     change(infra)
     before = infra.state()
-    assert said in refused(infra, run)
+    run = infra.sign(run)
+    assert (run.state, run.decisions, said in run.reason.message) == ("STALE", (), True)
     assert infra.state() == before
 
 

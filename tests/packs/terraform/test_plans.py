@@ -2,6 +2,7 @@
 
 import json
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
@@ -193,9 +194,11 @@ def test_slow_plan_and_its_apply_work_on_postgresql(infra, new_database):
 
 
 def test_plan_is_made_again_after_a_crash_and_a_denied_one_is_deleted(infra):
-    rule = '@id("no") forbid (principal, action == Action::"terraform_apply", resource) when { %s };'
-    (infra.workspace / "policies" / "no.cedar").write_text(rule % "context.facts.created > 0")
-    infra.write(data("a"))
+    manual = (Path(__file__).parents[3] / "docs" / "terraform.md").read_text(encoding="utf-8")
+    rule = manual.partition("```cedar")[2].partition("```")[0].replace("aws_db_instance", "terraform_data")
+    (infra.workspace / "policies" / "keep.cedar").write_text(rule)
+    infra.start_with(data("a"))
+    infra.write(data("b"))
     gate = infra.configure()
     run = gate.propose("terraform_apply", {"stack": "network", "reason": "New"}, proposer="assistant")
     (infra.saved(run) / "checkout").mkdir(parents=True)
