@@ -1,4 +1,4 @@
-"""Checking a receipt against a pinned trust file. The numbered steps are those of docs/receipts.md.
+"""Checking a receipt against a pinned trust file. The step numbers are those of docs/receipt-format.md.
 
 It shows which keys signed which bytes. It cannot show what a screen displayed or what a tool really did.
 """

@@ -45,7 +45,7 @@ def _entries(settings: Settings) -> dict[str, _Entry]:
 
 
 def _refused(cause: str, code: str = "invalid_token") -> Unauthenticated:
-    return Unauthenticated(code, f"The job's token {cause}.", "See [ci_jobs] in docs/identity.md.")
+    return Unauthenticated(code, f"The job's token {cause}.", "See [ci_jobs] in docs/team.md.")
 
 
 @dataclass

@@ -53,7 +53,7 @@ def provider(gate: Gate) -> Provider | None:
 def _configured(visit: Guest) -> Provider:
     if found := provider(visit.gate):
         return found
-    raise NotFound("not_found", "Company sign-in is not set up.", "See [oidc] in docs/identity.md.")
+    raise NotFound("not_found", "Company sign-in is not set up.", "See [oidc] in docs/team.md.")
 
 
 def _discover(settings: Provider) -> dict[str, Any]:
