@@ -20,8 +20,10 @@ def test_code_written_for_a_gate_takes_a_client():
             for name in ("claim", "renew", "report")
         ]
     for local, remote in pairs:
-        # The card shows `reader` as the gate's own word, so a server takes it from nobody.
-        wanted = [name for name in inspect.signature(local).parameters if name not in ("self", "reader")]
+        # The card shows `reader` and `job` as verified, so a server takes them from nobody.
+        wanted = [
+            name for name in inspect.signature(local).parameters if name not in ("self", "reader", "job")
+        ]
         assert list(inspect.signature(remote).parameters)[: len(wanted)] == wanted
 
 
