@@ -207,7 +207,9 @@ class World:
 
     def decide(self, id, key, choice):
         run, person = self.runs[id], roster(self.outside).people[key[0]]
-        said = decisions.word(GATE.id, run, person, choice, "why", "en", "0" * 32, self.outside.now)
+        # No two statements are the same, and the order in which people sign changes none.
+        nonce = f"{sum(each.statement.signer == person.id for each in run.decisions):032}"
+        said = decisions.word(GATE.id, run, person, choice, "why", "en", nonce, self.outside.now)
         for part in list(self.runs.values()) if choice == "approve" else ():
             if id in (part.id, part.parent) and part.action == REFUND.name:
                 self.carry_out(requests.Recheck(part.id, **self._seen(part)))

@@ -90,3 +90,16 @@ def test_claim_that_the_gate_should_have_refused_does_not_verify(paused, monkeyp
     assert [(each.code, each.subject) for each in paused.gate.audit.verify().faults] == [
         ("claim_unauthorised", run.id)
     ]
+
+
+def test_statement_that_is_sent_again_is_refused_even_where_its_signer_is_asked_again(box):
+    run = ask(box, 1000)
+    statement = box.gate.statement(run.id, "carol", "approve")
+    signature = box.signers["carol"].sign(statement.to_bytes())
+    box.gate.submit(statement, signature)
+    box.gate.people.revoke("carol", "manager")
+    box.approve(run, "dave")
+    box.gate.people.grant("carol", "manager")
+    with refused("already_signed"):
+        box.gate.submit(statement, signature)
+    assert box.approve(run, "carol").state is State.SUCCEEDED

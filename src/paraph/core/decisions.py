@@ -83,6 +83,8 @@ def submit(change: Change, run: Record, request: requests.Submit) -> Record:
     key = _signing_key(tally, request, data)
     _check_asked(run, tally, person, choice, key)
     check_typed(run, choice, request.typed)
+    if any(each.statement == statement for each in run.decisions):
+        raise Conflict("already_signed", f"{run.id} already has this very statement.", "Sign it anew.")
 
     blob = Blob(run.id, "statement", data)
     decision = Decision(digest=blob.digest, statement=statement, signature=request.signature)
