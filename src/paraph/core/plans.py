@@ -31,7 +31,7 @@ def _give_turn(change: Change, plan: Record, place: int) -> Record:
     steps = plan.card.plan.steps
     change.effects.append(Then(requests.TakeTurn(steps[place].run)))
     # No process attends to the plan itself, so it has no lease.
-    progress = f"Step {place + 1} of {len(steps)}"
+    progress = wording.step(place + 1, len(steps))
     return change.save(plan.changed(due=None, updated_at=change.now, progress=progress))
 
 

@@ -9,10 +9,12 @@ from functools import reduce
 from typing import Any
 from urllib.parse import urlsplit
 
+from paraph.domain.authority import PLAN
 from paraph.domain.card import excerpt
 from paraph.domain.errors import PARTLY_DONE
 from paraph.domain.job import Job
 from paraph.domain.messages import Message, _
+from paraph.domain.run import Run
 from paraph.domain.statement import Choice
 from paraph.domain.states import ASKING, State
 from paraph.domain.verdict import Count, Reason, Void
@@ -75,6 +77,19 @@ def state(
     return STATES[value]
 
 
+def step(number: int, steps: int) -> Message:
+    return _("Step %(number)s of %(all)s", number=number, all=steps)
+
+
+def progress(run: Run) -> str:
+    """Progress is stored in English. A plan's is the gate's own, and so has translations."""
+    if run.action == PLAN and (counts := re.fullmatch(r"\D+(\d+)\D+(\d+)", run.progress or "")):
+        ours = step(*map(int, counts.groups()))
+        if ours == run.progress:
+            return ours
+    return run.progress or ""
+
+
 def void_signatures(counts: Sequence[Count]) -> dict[tuple[str, Choice], Message]:
     """Why a signature counts for no requirement, by its signer and its decision."""
     found: dict[tuple[str, Choice], Message] = {}
@@ -115,7 +130,7 @@ def field_name(name: str) -> str:
 
 
 def plain_fields(
-    value: Any, zone: tzinfo | None, limit: int = 6, *, nested: bool = False
+    value: Any, zone: tzinfo | None, limit: int = 6, *, nested: bool = False, columns: int = 80
 ) -> list[tuple[str, str]]:
     """The first plain fields of a result. Times come last, in their order and in the reader's zone."""
     texts: list[tuple[str, str]] = []
@@ -127,9 +142,9 @@ def plain_fields(
         elif isinstance(each, bool):
             texts.append((label, _("yes") if each else _("no")))
         elif isinstance(each, str | int | float) and each != "":
-            texts.append((label, excerpt(str(each), 80)))
+            texts.append((label, excerpt(str(each), columns)))
         elif nested and each:
-            texts.append((label, excerpt(json.dumps(each, ensure_ascii=False), 200)))
+            texts.append((label, excerpt(json.dumps(each, ensure_ascii=False), max(columns, 200))))
     name_of_zone = getattr(zone, "key", None)
     texts += [
         (label, _("%(time)s %(zone)s", time=at, zone=name_of_zone or at.tzname()))

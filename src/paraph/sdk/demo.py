@@ -11,7 +11,7 @@ from paraph.facade import Gate
 from paraph.proof.verifier import verify_receipt
 from paraph.signing.signers import Signer, ssh_signer
 from paraph.terminal import Terminal, card, deciding, outcome
-from paraph.terminal.events import list_events
+from paraph.terminal.events import trace
 
 __all__ = ["KEYS", "ZONE", "Demo", "example_signer"]
 
@@ -73,7 +73,7 @@ class Demo:
 
     def show_events(self, run: Run) -> None:
         if not self.out.json:
-            list_events(self.out, self.gate.events(run=run.id), with_run=False)
+            trace(self.out, self.gate.get(run.id), self.gate.events(run=run.id))
 
     def prove(self, run: Run) -> None:
         """Write the run's receipt and verify it."""

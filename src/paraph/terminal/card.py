@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import reduce
 from typing import Any
@@ -46,6 +46,7 @@ def draw(
     parent: str | None = None,
     counts: Sequence[Count] = (),
     cautions: Sequence[str] = (),
+    name: Callable[[str], str] = str,
 ) -> None:
     """Print a card. `status` stands in its top right corner."""
     console, language = _console(out), out.language
@@ -63,7 +64,7 @@ def draw(
     title = Text(brief.action, "bold") if what.claimed else _value(what, language, "bold")
     head.add_row(title, words(status, "bold"))
     head.add_row(
-        words(proposed(brief.proposer, brief.requester)),
+        words(proposed(brief, name)),
         words(_("brief %(digest)s", digest=digest[:12]), "dim"),
     )
 
@@ -95,8 +96,9 @@ def draw(
         console.print(part)
 
 
-def proposed(proposer: str, requester: str) -> str:
-    if proposer == requester:
+def proposed(brief: Brief, name: Callable[[str], str]) -> str:
+    proposer, requester = name(brief.proposer), name(brief.requester)
+    if brief.proposer == brief.requester:
         return _("Proposed by %(proposer)s", proposer=proposer)
     return _("Proposed by %(proposer)s for %(requester)s", proposer=proposer, requester=requester)
 
@@ -189,6 +191,7 @@ def show(out: Terminal, run: Run) -> None:
             parent=run.parent,
             counts=run.signatures,
             cautions=[*wording.cautions(run.cautions), *held],
+            name=out.name,
         )
     elif run.denied_intent is not None:
         out.say(

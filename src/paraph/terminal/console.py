@@ -24,7 +24,7 @@ As = Annotated[str, typer.Option("--as", metavar="ID", help="The person or agent
 Who = Annotated[
     str | None, typer.Option("--as", metavar="ID", help="Who acts. Against a server, the token says so.")
 ]
-Language = Annotated[str, typer.Option(metavar="CODE", help=f"The card's language: {', '.join(LANGUAGES)}.")]
+Language = Annotated[str, typer.Option(metavar="CODE", help=f"The language: {', '.join(LANGUAGES)}.")]
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id.")]
 
 
@@ -84,6 +84,19 @@ class Terminal:
         """The address at which people open a run's card."""
         return self.client.link(run) if self.remote else f"{self.gate.settings.origin}/runs/{run}"
 
+    def name(self, id: str) -> str:
+        """What a person or an agent is called. Only an open workspace knows: a server tells ids."""
+        if "gate" not in vars(self):
+            return id
+        from paraph.store import people
+
+        with self.gate.database.read() as tx:
+            found = people.principal(tx, id)
+        return found.name if found else id
+
+    def words(self, text: str) -> str:
+        return say(text, self.language)
+
     def acting(self, named: str | None) -> str:
         """Who acts: the one named by `--as` in a local workspace, and the token's holder against a server."""
         if self.remote and named is not None:
@@ -120,7 +133,7 @@ class Terminal:
     def say(self, *lines: str) -> None:
         """Text for a person. Under --json it goes to standard error, to leave the output one value."""
         for line in lines:
-            print(visible(say(line, self.language)), file=sys.stderr if self.json else sys.stdout)
+            print(visible(self.words(line)), file=sys.stderr if self.json else sys.stdout)
 
     def write_file(self, data: bytes) -> None:
         """A text file as the command's result: its bytes, or one string under --json."""
@@ -130,8 +143,8 @@ class Terminal:
             sys.stdout.buffer.write(data)
 
     def table(self, value: Any, head: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> None:
-        cells = [[visible("" if cell is None else str(cell)) for cell in row] for row in rows]
-        cells.insert(0, [name.upper() for name in head])
+        cells = [[visible("" if cell is None else self.words(str(cell))) for cell in row] for row in rows]
+        cells.insert(0, [self.words(name).upper() for name in head])
         widths = [max(map(columns, column)) for column in zip(*cells, strict=True)]
         lines = (
             "  ".join(cell + " " * (width - columns(cell)) for cell, width in zip(row, widths, strict=True))

@@ -34,10 +34,10 @@ class Progress:
         self._shown: dict[str, str] = {}
 
     def show(self, run: Run) -> None:
-        signed = [each.statement.signer for each in run.decisions if each.statement.decision == "approve"]
+        approvals = [each.statement for each in run.decisions if each.statement.decision == "approve"]
         void = wording.void_signatures(run.signatures)
-        signed = [signer for signer in dict.fromkeys(signed) if (signer, "approve") not in void]
-        more = f"signed by {', '.join(signed)}" if signed and run.state in ASKING else run.progress
+        signed = {each.signer: each.name for each in approvals if (each.signer, "approve") not in void}
+        more = f"signed by {', '.join(signed.values())}" if signed and run.state in ASKING else run.progress
         if run.held_by and run.state not in ASKING:
             more = wording.held_up(run.held_by)
         line = f"{run.state}  {more or ''}"

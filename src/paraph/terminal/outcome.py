@@ -1,6 +1,5 @@
 """Saying where a run stands and what comes next."""
 
-import json
 from collections.abc import Iterator
 
 import typer
@@ -12,19 +11,19 @@ from paraph.domain.card import excerpt
 from paraph.domain.messages import _
 from paraph.domain.run import Run
 from paraph.domain.states import State
+from paraph.terminal import results
 from paraph.terminal.console import Terminal
 
 
 def standing(out: Terminal, run: Run) -> Iterator[str]:
-    more = _who_can(out, run) if run.state in (State.AWAIT_APPROVAL, State.UNKNOWN) else run.progress
-    yield f"{run.id}  {run.state}" + (f"  {more}" if more else "")
+    """The first line names the state as scripts and the reference do."""
+    waits = run.state in (State.AWAIT_APPROVAL, State.UNKNOWN)
+    more = _who_can(out, run) if waits else wording.progress(run)
+    if not more and (ending := wording.state(run.state, run.reason)) != wording.STATES[run.state]:
+        more = ending
+    yield _.join("  ", filter(None, [f"{run.id}  {run.state}", more]))
     if run.held_by:
         yield _("%(words)s.", words=wording.held_up(run.held_by))
-        yield (
-            f"Open {out.client.link(run.held_by)}"
-            if out.remote
-            else f"See it with: paraph show {run.held_by}"
-        )
     if run.reason and not run.edit:
         yield run.reason.message
     if run.action == STANDING and not out.remote and (ended := out.gate.standing.why_ended(run.id)):
@@ -32,28 +31,36 @@ def standing(out: Terminal, run: Run) -> Iterator[str]:
     if run.edit:
         yield told(run.edit)
         yield (
-            f"It goes on as {run.edit.run}."
+            _("It goes on as %(run)s.", run=run.edit.run)
             if run.edit.run
-            else f"{run.proposer} is told to ask again with those."
+            else _("%(proposer)s is told to ask again with those.", proposer=out.name(run.proposer))
         )
-    if run.result is not None:
-        yield "Result: " + excerpt(json.dumps(run.result, ensure_ascii=False), 600)
+    yield from results.lines(run)
     if run.attachments:
-        yield "Output: " + ", ".join(each.name for each in run.attachments)
+        yield _("Output: %(files)s", files=", ".join(each.name for each in run.attachments))
+    # A command is no value of a message, where it would get direction marks that a shell cannot read.
+    yield from (f"{out.words(words)} {command}" for words, command in _next(out, run))
+
+
+def _next(out: Terminal, run: Run) -> Iterator[tuple[str, str]]:
+    if run.held_by and out.remote:
+        yield _("Open"), out.link(run.held_by)
+    elif run.held_by:
+        yield _("See it with:"), f"paraph show {run.held_by}"
+    if run.reason and run.reason.code == "changes_requested" and run.brief and run.brief.kind != "delegated":
+        acting = "" if out.remote else f" --as {run.requester}"
+        yield _("To revise it:"), f"paraph edit {run.id}{acting} --input FILE"
     signing = "--ssh-key FILE" if out.remote else "--as ID --ssh-key FILE"
     confirming = signing if out.remote else f"--as {run.requester}"
     steps = {
-        State.AWAIT_CONFIRMATION: f"paraph confirm {run.id} {confirming}",
-        State.AWAIT_APPROVAL: f"they run paraph approve {run.id} {signing}",
-        State.UNKNOWN: f"check, then paraph settle {run.id} done|not-done|went-wrong {signing}",
+        State.AWAIT_CONFIRMATION: (_("Next:"), f"paraph confirm {run.id} {confirming}"),
+        State.AWAIT_APPROVAL: (_("Next: they run"), f"paraph approve {run.id} {signing}"),
+        State.UNKNOWN: (_("Next: check, then"), f"paraph settle {run.id} done|not-done|went-wrong {signing}"),
     }
-    if run.reason and run.reason.code == "changes_requested" and run.brief and run.brief.kind != "delegated":
-        acting = "" if out.remote else f" --as {run.requester}"
-        yield f"Changes requested. To revise it: paraph edit {run.id}{acting} --input FILE"
     if run.state in steps:
-        yield f"Next: {steps[run.state]}"
+        yield steps[run.state]
         if out.remote:
-            yield f"Or open {out.client.link(run.id)}"
+            yield _("Or open"), out.link(run.id)
 
 
 def _who_can(out: Terminal, run: Run) -> str:
@@ -65,8 +72,12 @@ def _who_can(out: Terminal, run: Run) -> str:
 
         with out.gate.database.read() as tx:
             awaited = awaiting(tx, runs.load(tx, run.id))
-    people = {id + " (away)" * (id in each.away) for each in awaited for id in each.people}
-    return f"{excerpt(', '.join(sorted(people)), 200) or 'nobody'} can sign"
+    away = {id: id in each.away for each in awaited for id in each.people}
+    if not away:
+        return _("nobody can sign")
+    # By id, since that is what --as takes.
+    people = _.join(", ", [_("%(who)s (away)", who=id) if away[id] else id for id in sorted(away)])
+    return _("%(people)s can sign", people=excerpt(people, 200))
 
 
 def describe(out: Terminal, run: Run) -> None:

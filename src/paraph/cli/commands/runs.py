@@ -108,7 +108,7 @@ def inbox(
 def show(
     context: typer.Context,
     run: RunId,
-    full: Annotated[bool, typer.Option("--full", help="Add all that is cut, and the exact intent.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="Add what is cut, the intent and the result.")] = False,
     attachment: Annotated[str | None, typer.Option(metavar="NAME", help="Print this attachment.")] = None,
     language: Language = "en",
 ) -> None:
@@ -140,15 +140,19 @@ def show(
             card.open_cut_values(out, found.brief, everything=True)
             out.say(*json.dumps(found.brief.intent, ensure_ascii=False, indent=2).split("\n"))
     outcome.describe(out, found)
+    if full and not out.json and found.result is not None:
+        out.say(*json.dumps(found.result, ensure_ascii=False, indent=2).split("\n"))
 
 
 @app.command()
-def trace(context: typer.Context, run: RunId) -> None:
+def trace(context: typer.Context, run: RunId, language: Language = "en") -> None:
     """List a run's events, from its proposal to its outcome."""
-    from paraph.terminal.events import list_events
+    from paraph.terminal import events
 
     out = terminal(context)
-    list_events(out, out.either.events(run=run), with_run=False)
+    out.speak(language)
+    found = out.either.events(run=run)
+    events.trace(out, out.either.get(run), found)
 
 
 @app.command()

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Query, Response
 
-from paraph.domain import card, exhibit_view
+from paraph.domain import card, exhibit_view, timeline
 from paraph.domain.brief import Brief, Cited, RowName
 from paraph.domain.canonical import canonical
 from paraph.domain.errors import NotFound
@@ -28,21 +28,6 @@ _EVENTS = 100
 _EXHIBIT_LINES = 400
 _CHILDREN = 100
 _TEXT_TYPES = ("text/", "application/json", "application/xml")
-_EVENT_WORDS = {
-    "run.received": N_("Received"),
-    "run.proposed": N_("Proposed"),
-    "run.confirmed": N_("Confirmed"),
-    "run.signed": N_("Signed"),
-    "run.sent_back": N_("Sent back for changes"),
-    "run.claimed": N_("Started"),
-    "run.countersigned": N_("Countersigned"),
-    "run.settled": N_("Settled by hand"),
-    "run.late_report": N_("The tool reported late"),
-    "standing.revoked": N_("Revoked"),
-    "decision.refused": N_("A decision was refused"),
-    "security.denied": N_("Refused for lack of authority"),
-    "security.tampered": N_("Stored data was found altered"),
-}
 
 
 class _Place:
@@ -151,7 +136,7 @@ def detail_page(visit: Visit, id: str, part: str, place: Place) -> Response:
 
 
 @router.get("/runs/{id}/timeline")
-def timeline(visit: Visit, id: str, after: Annotated[int, Query(ge=0, lt=2**63)] = 0) -> Response:
+def timeline_page(visit: Visit, id: str, after: Annotated[int, Query(ge=0, lt=2**63)] = 0) -> Response:
     run = visible_run(visit.gate, id, visit.person)
     with visit.gate.database.read() as tx:
         events = list(islice(log.read_events(tx.db, after=after, run=run.id), _EVENTS + 1))
@@ -167,7 +152,7 @@ def timeline(visit: Visit, id: str, after: Annotated[int, Query(ge=0, lt=2**63)]
             run=run.view(),
             events=events[:_EVENTS],
             more=events[_EVENTS - 1].id if events[_EVENTS:] else None,
-            words=_EVENT_WORDS,
+            timeline=timeline,
             refusals=WORDS,
             said={each.digest: each.statement for each in run.decisions},
             children=[each for each in reversed(children) if may_see(tx, each, visit.person)],
