@@ -8,7 +8,7 @@ import pytest
 from paraph import Gate
 from paraph.domain import wording
 from paraph.domain.messages import say
-from paraph.terminal import results
+from paraph.terminal import fields
 from tests.gate.refunds import POLICY, Shop, ask, staff
 from tests.test_boundary import ROOM
 
@@ -31,8 +31,8 @@ def gate(workspace):
 
 def test_a_booking_starts_before_it_ends_in_local_time_and_json_is_unchanged(gate, paraph, in_tehran):
     day = datetime.now(UTC) + timedelta(days=7)
-    fields = ROOM | {"start": f"{day:%Y-%m-%d}T06:00:00Z", "duration_minutes": 60}
-    run = gate.confirm(gate.propose("create_booking", fields, proposer="assistant").id, "alice")
+    asked = ROOM | {"start": f"{day:%Y-%m-%d}T06:00:00Z", "duration_minutes": 60}
+    run = gate.confirm(gate.propose("create_booking", asked, proposer="assistant").id, "alice")
     said, date = paraph("show", run.id).out, f"{day:%a} {day.day} {day:%b %Y}"
     assert f"  Start: {date} 09:30 +0330\n  End: {date} 10:30 +0330\n" in said
     assert ("for Alice Lin" in said, "{" in said) == (True, False)
@@ -69,7 +69,7 @@ def test_a_plans_progress_is_translated_and_its_result_lists_its_steps(sandbox):
     box.gate.database.listeners.append(lambda _: seen.append(wording.progress(box.gate.get(plan.id))))
     plan = box.approve(plan, "carol")
     assert {say(each, "fr") for each in seen if each} == {"Étape 1 sur 2", "Étape 2 sur 2"}
-    assert list(results.lines(plan)) == ["Result:", "  1. Refund: Succeeded", "  2. Refund: Succeeded"]
+    assert list(fields.result(plan)) == ["Result:", "  1. Refund: Succeeded", "  2. Refund: Succeeded"]
 
 
 @pytest.mark.parametrize(
@@ -85,4 +85,10 @@ def test_a_plans_progress_is_translated_and_its_result_lists_its_steps(sandbox):
 )
 def test_a_result_of_any_shape_is_shown(sandbox, result, last):
     run = ask(staff(sandbox([Shop().action()], POLICY)), 200)
-    assert list(results.lines(run.model_copy(update={"result": result})))[-1] == last
+    assert list(fields.result(run.model_copy(update={"result": result})))[-1] == last
+
+
+def test_a_person_without_the_role_is_told_which_one_books(paraph):
+    said = paraph("ask", "a room for 3 tomorrow at 11am for an hour", "--as", "erin").out
+    assert "That needs the role member or visitor. An admin can grant it." in said
+    assert ("Denied: Create booking\n  Capacity: 3\n" in said, "null" in said) == (True, False)

@@ -7,7 +7,7 @@ import pytest
 from paraph import Exhibit, Failed, Messages, Risk, Row
 from paraph.domain import formats
 from paraph.domain.brief import Brief, Decisive
-from paraph.domain.messages import say
+from paraph.domain.messages import say, stored
 
 CATALOGUE = """
 msgid "Pay %(sum)s to %(who)s"
@@ -93,3 +93,11 @@ def test_a_decisive_value_may_be_typed_in_any_digits():
     assert Decisive(label="", value="12.5", number=True).matches("۱۲٫۵۰")
     assert Decisive(label="", value="2.4.1").matches("２.４.１")
     assert not Decisive(label="", value="2.4.1").matches("۲.۴.۲")
+
+
+def test_a_chinese_sentence_ends_and_is_joined_with_its_own_marks(words):
+    clause = stored("It is taken", {"zh-Hant": "已有人預約"})
+    assert (
+        say(words("%(all)s.", all=words.join("; ", [clause, clause])), "zh-Hant")
+        == "已有人預約；已有人預約。"
+    )

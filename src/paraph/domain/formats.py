@@ -1,5 +1,6 @@
 """How each language writes numbers, dates and lengths of time. English needs no locale data."""
 
+import re
 import unicodedata
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -78,7 +79,9 @@ def digits(written: str, language: str) -> str:
 
 
 def punctuated(words: str, language: str) -> str:
-    """With Persian's own marks. Beside a digit, a middle dot would pass for its zero."""
+    """With Chinese or Persian marks. Beside a Persian digit, a middle dot would pass for its zero."""
+    if language == "zh-Hant":
+        return re.sub(r"\.( |$)", "。", words).replace("; ", "；")
     if language != "fa":
         return words
     return words.replace(" · ", "؛ ").replace("; ", "؛ ").replace(", ", "، ")

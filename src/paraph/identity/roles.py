@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from paraph.domain.errors import Invalid
-from paraph.domain.people import ADMIN, AUDITOR
+from paraph.domain.people import ADMIN, AUDITOR, Principal
 from paraph.domain.verdict import REQUESTER, Requirement
 from paraph.gate.base import BaseGate
+from paraph.policy.request import Request
 from paraph.policy.rules import NAME, Rule
 from paraph.store import people
 
@@ -37,6 +38,23 @@ def known(gate: BaseGate) -> list[str]:
     with gate.database.read() as tx:
         held = {role for each in people.everyone(tx) if each.active for role in each.roles}
     return sorted(role for role in {AUDITOR, *named, *held} if NAME.fullmatch(role))
+
+
+def needed(gate: BaseGate, person: Principal, action: str, intent: dict[str, Any]) -> list[str] | None:
+    """None if a rule may permit the person to type this request. Otherwise the roles that would permit it.
+
+    It proposes nothing and logs nothing. Use it to explain, before a form is filled in, and never to allow.
+    """
+    policy, now = gate.catalog.policy(), gate.database.clock()
+
+    def permits(who: Principal) -> bool:
+        denial = policy.decide(Request(action, who, who, intent, None, None, True, False, now)).denial
+        return denial is None or denial.code != "not_permitted"
+
+    if permits(person):
+        return None
+    named = sorted({role for rule in policy.rules for role in _named(rule.tree)})
+    return [role for role in named if permits(person.model_copy(update={"roles": (*person.roles, role)}))]
 
 
 def _named(node: Any) -> Iterator[str]:

@@ -1,7 +1,6 @@
 """Looking up people, and giving a person or an agent a way in."""
 
 import os
-import re
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from paraph.gate.action import Grant
 from paraph.gate.base import authenticated
 from paraph.identity import edits, tokens
 from paraph.identity.invitations import invite
-from paraph.policy.request import Request
+from paraph.identity.roles import needed as roles_needed
 from paraph.store.transaction import Transaction
 
 __all__ = ["Principal", "active_person", "ensure_token", "invite", "principal", "roles_needed"]
@@ -26,23 +25,6 @@ def principal(tx: Transaction | Grant[Any], id: str) -> Principal:
 def active_person(tx: Transaction, id: str) -> Principal:
     """Raises an error for an agent, and for a person who is unknown or disabled."""
     return edits.existing(tx, authenticated(tx, id).id, "person")
-
-
-def roles_needed(gate: Gate, person: Principal, action: str, intent: dict[str, Any]) -> list[str] | None:
-    """None if a rule may permit the person to type this request. Otherwise the roles that would permit it.
-
-    It proposes nothing and logs nothing. Use it to explain, before a form is filled in, and never to allow.
-    """
-    policy = gate.catalog.policy()
-
-    def permits(who: Principal) -> bool:
-        denial = policy.decide(Request(action, who, who, intent, None, None, True, False, gate.now())).denial
-        return denial is None or denial.code != "not_permitted"
-
-    if permits(person):
-        return None
-    named = dict.fromkeys(role for rule in policy.rules for role in re.findall(r'Role::"([^"]+)"', rule.text))
-    return [role for role in named if permits(person.model_copy(update={"roles": (*person.roles, role)}))]
 
 
 def ensure_token(gate: Gate, holder: str, file: Path, label: str) -> None:

@@ -20,7 +20,7 @@ from paraph.domain.states import State
 from paraph.domain.text import isolate_if_right_to_left as _isolated
 from paraph.domain.text import unpadded, visible
 from paraph.domain.verdict import REQUESTER, Count, Requirement, of_kind
-from paraph.terminal import exhibits
+from paraph.terminal import exhibits, fields
 from paraph.terminal.console import Terminal
 from paraph.terminal.exhibits import ALARM
 
@@ -194,8 +194,11 @@ def show(out: Terminal, run: Run) -> None:
             name=out.name,
         )
     elif run.denied_intent is not None:
+        asked = {
+            name: each for name, each in run.denied_intent.items() if (name, each) != ("action", run.action)
+        }
         out.say(
-            _("Denied: %(action)s %(arguments)s", action=run.action, arguments=arguments(run.denied_intent))
+            _.join(": ", [wording.state(run.state), wording.field_name(run.action)]), *fields.listed(asked)
         )
 
 

@@ -1,6 +1,7 @@
 """Saying where a run stands and what comes next."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import typer
 
@@ -8,10 +9,11 @@ from paraph.agents.wording import told
 from paraph.domain import wording
 from paraph.domain.authority import STANDING
 from paraph.domain.card import excerpt
+from paraph.domain.errors import Invalid
 from paraph.domain.messages import _
 from paraph.domain.run import Run
 from paraph.domain.states import State
-from paraph.terminal import results
+from paraph.terminal import fields
 from paraph.terminal.console import Terminal
 
 
@@ -26,6 +28,8 @@ def standing(out: Terminal, run: Run) -> Iterator[str]:
         yield _("%(words)s.", words=wording.held_up(run.held_by))
     if run.reason and not run.edit:
         yield run.reason.message
+    if roles := _roles_needed(out, run):
+        yield _("That needs the role %(roles)s. An admin can grant it.", roles=wording.either(roles))
     if run.action == STANDING and not out.remote and (ended := out.gate.standing.why_ended(run.id)):
         yield _("It covers no more calls: %(why)s", why=ended)
     if run.edit:
@@ -35,7 +39,7 @@ def standing(out: Terminal, run: Run) -> Iterator[str]:
             if run.edit.run
             else _("%(proposer)s is told to ask again with those.", proposer=out.name(run.proposer))
         )
-    yield from results.lines(run)
+    yield from fields.result(run)
     if run.attachments:
         yield _("Output: %(files)s", files=", ".join(each.name for each in run.attachments))
     # A command is no value of a message, where it would get direction marks that a shell cannot read.
@@ -61,6 +65,18 @@ def _next(out: Terminal, run: Run) -> Iterator[tuple[str, str]]:
         yield steps[run.state]
         if out.remote:
             yield _("Or open"), out.link(run.id)
+
+
+def _roles_needed(out: Terminal, run: Run) -> list[str] | None:
+    """For a request that a person made themselves, and that no rule permits."""
+    unpermitted = run.reason and run.reason.code == "not_permitted" and run.proposer == run.requester
+    if out.remote or not unpermitted or run.denied_intent is None:
+        return None
+    from paraph.identity import roles
+
+    with suppress(Invalid):  # The policy has broken since.
+        return roles.needed(out.gate, out.gate.people.get(run.requester), run.action, run.denied_intent)
+    return None
 
 
 def _who_can(out: Terminal, run: Run) -> str:

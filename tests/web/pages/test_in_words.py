@@ -88,7 +88,7 @@ def test_the_terminal_names_what_was_denied_and_speaks_the_language_asked_for(pa
     fields = ROOM | {"capacity": 7}
     denied = paraph("propose", "create_booking", "--as", "erin", "--input", "-", "--json", input=fields).json
     assert denied["state"] == "DENIED"
-    assert '"capacity": 7' in paraph("show", denied["id"]).out
+    assert "Capacity: 7" in paraph("show", denied["id"]).out
     listed = paraph("audit", "who", "--action", "create_booking").out
     assert ('"capacity": 7' in listed, "None" in listed) == (True, False)
     assert "Interdit" in paraph("show", denied["id"], "--language", "FR-ca").out
@@ -99,7 +99,8 @@ def test_an_inbox_says_where_and_when(server, client, paraph):
     run = server.gate.propose("create_booking", ROOM, proposer="assistant")
     when = run.brief.rows["artifact"].text[:22]
     assert when in words(client(server, "alice").get("/inbox"))
-    assert when in paraph("inbox", "--as", "alice").out
+    listed = paraph("inbox", "--as", "alice").out
+    assert (when in listed, "Awaits confirmation" in listed) == (True, True)
 
 
 def test_a_cut_value_opens_in_its_own_direction(desk, client):

@@ -86,6 +86,7 @@ def inbox(
     context: typer.Context, actor: Who = None, limit: Annotated[int, typer.Option(min=1)] = 1000
 ) -> None:
     """List the runs that wait for a person, by risk and then deadline."""
+    from paraph.domain import wording
     from paraph.domain.card import excerpt, particulars
 
     out = terminal(context)
@@ -94,7 +95,7 @@ def inbox(
     rows = [
         (
             run.id,
-            run.state,
+            wording.state(run.state, run.reason),
             run.expires_at and span(run.expires_at - now),
             excerpt((run.brief and run.brief.rows["what"].text) or run.action, 60),
             " · ".join(excerpt(line.text or "", 50) for line in particulars(run.brief)) if run.brief else "",

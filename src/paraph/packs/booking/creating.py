@@ -139,7 +139,7 @@ def _series(
             alternatives=[],
         )
     for last in skipped_months(intent.repeat or "", walls, zone):
-        best[2][datetime.combine(last, time())] = _("the month that ends then has no such day")
+        best[2][datetime.combine(last, time())] = _("this month is too short")
     return best
 
 
