@@ -1,5 +1,6 @@
 """What only PostgreSQL has."""
 
+import socket
 from contextlib import closing
 
 import pytest
@@ -215,3 +216,22 @@ def test_pooled_connection_s_earlier_counts_are_left_out(desk, store, postgres, 
         monkeypatch.setenv("TEST_SHOP", url)
         assert counts(desk.round_trip("DELETE FROM customers WHERE id = 1")) == (0, 0, 4)
         assert desk.commit(desk.propose("DO $$ BEGIN DELETE FROM orders; END $$")).result["deleted"] == 30
+
+
+def test_query_reads_the_settings_and_the_locks_but_a_change_to_a_setting_is_not_rehearsed(desk):
+    run = desk.query("SELECT setting FROM pg_settings WHERE name = 'track_counts'")
+    assert run.result == {"columns": ["setting"], "rows": [["on"]], "truncated": False}, run.reason
+    assert desk.query("SELECT pg_blocking_pids(pid) FROM pg_locks").state is State.SUCCEEDED
+    change = desk.propose("UPDATE pg_settings SET setting = '0' WHERE name = 'statement_timeout'")
+    assert "set_config()" in row(change, "tests")
+
+
+@pytest.mark.parametrize("password", ["first@second", "first/second", "12/second", "a?first@second"])
+def test_password_that_is_not_escaped_reaches_no_error(desk, monkeypatch, password):
+    def no_such_host(*_, **__):
+        raise socket.gaierror
+
+    monkeypatch.setenv("TEST_SHOP", f"postgresql://paraph:{password}@127.0.0.1/shop")
+    monkeypatch.setattr(socket, "getaddrinfo", no_such_host)
+    said = desk.query("SELECT 1").reason.message
+    assert ("first" in said, "second" in said, "%40" in said) == (False, False, True)

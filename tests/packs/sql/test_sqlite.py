@@ -91,3 +91,20 @@ def test_pragmas_and_other_files_are_refused(desk):
     for sql in ("PRAGMA foreign_keys = OFF", "EXPLAIN PRAGMA foreign_keys = OFF", "ATTACH ':memory:' AS b"):
         with pytest.raises(Invalid, match="not allowed"):
             desk.propose(sql)
+
+
+@pytest.mark.parametrize("internal", ["sqlite_sequence", "search_content"])
+def test_write_to_an_internal_table_does_not_pass_as_measured(desk, store, internal):
+    store.run("""CREATE VIRTUAL TABLE search USING fts5(body); INSERT INTO search VALUES ('a');
+                 CREATE TABLE invoices (id integer PRIMARY KEY AUTOINCREMENT)""")
+    assert desk.commit(desk.propose("INSERT INTO invoices DEFAULT VALUES")).brief.facts["undoable"]
+    run = desk.propose(f"DELETE FROM orders WHERE id = 1; DELETE FROM {internal}")
+    facts = run.brief.facts
+    assert (facts["rehearsed"], facts["undoable"], set(facts["tables"])) == (
+        False,
+        False,
+        {"orders", internal},
+    )
+    assert f"{internal} is an internal table" in row(run, "tests")
+    desk.commit(run)
+    assert store.count(internal) == 0

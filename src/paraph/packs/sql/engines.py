@@ -44,5 +44,12 @@ def _url(database: Database) -> str:
             f"{variable} names a {scheme[1]} database, and url_env works only with PostgreSQL.",
             'Give a postgresql:// URL. For SQLite, write file = "…" instead.',
         )
+    # libpq would read part of such a password as the host, port or database, and its error would quote that.
+    if scheme and "@" in re.sub(r"^[^/]*//(?:[^@/]*@)?", "", url).partition("?")[0]:
+        raise Invalid(
+            "invalid_database_url",
+            f"{variable} does not hold a valid PostgreSQL URL.",
+            "In a password or a name, write @ as %40 and / as %2F.",
+        )
     # SQLAlchemy's URLs name a driver, which libpq does not understand.
     return f"postgresql:{url[scheme.end() :]}" if scheme else url

@@ -19,3 +19,7 @@ def heavy_locks() -> str:
 
 def outside(table: str) -> str:
     return _("%(table)s is a foreign or virtual table", table=table)
+
+
+def internal(table: str) -> str:
+    return _("%(table)s is an internal table, whose changes cannot be measured", table=table)

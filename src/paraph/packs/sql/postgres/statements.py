@@ -31,16 +31,18 @@ _HARMLESS = [
     "random", "random_normal", "gen_random_uuid", "uuidv4", "uuidv7", "uuid_generate_v1", "uuid_generate_v4",
     "gen_random_bytes", "gen_salt", "clock_timestamp", "timeofday", "nextval", "currval", "lastval",
     "pg_sleep", "pg_relation_size", "pg_total_relation_size", "pg_table_size", "pg_indexes_size",
-    "pg_database_size",
+    "pg_database_size", "pg_lock_status", "pg_blocking_pids", "pg_is_in_recovery", "pg_stat_statements",
 ]  # fmt: skip
 
-# A table brings in its partitions and children. A view's definition is one of its rules.
+# A table brings in its partitions and children. A view's definition is its rule of type 1, and
+# the other rules apply only to writes.
 _RELATIONS = """
 WITH RECURSIVE named(oid) AS (
     SELECT to_regclass(name)::oid FROM unnest(%s::text[]) name
     UNION SELECT inhrelid FROM pg_inherits, named WHERE inhparent = named.oid)
 SELECT c.relname, c.relkind = 'f', ARRAY(SELECT pg_get_ruledef(r.oid) FROM pg_rewrite r
-                                         WHERE r.ev_class = c.oid AND c.relkind <> 'm')
+                                         WHERE r.ev_class = c.oid AND c.relkind <> 'm'
+                                           AND (r.ev_type = '1' OR %s))
 FROM pg_class c JOIN named USING (oid)"""
 # `row.name` and `(value).name` call the function `name` if there is no such column.
 _VOLATILE = """
@@ -165,14 +167,14 @@ def reach(
     """A volatile function and a foreign table that these statements use, through views and rules too."""
     seen: set[str] = set()
     calls: dict[str, set[str]] = {"function": set(), "field": set(), "operator": set()}
-    foreign = None
+    foreign, writes = None, any(statement.find(*WRITES) for statement in statements)
     while statements:
         for statement in statements:
             for how, name in _calls(statement):
                 calls[how].add(name)
         named = {ref(each) for statement in statements for each in statement.find("RangeVar")} - seen
         seen |= named
-        relations = db.all(_RELATIONS, list(named)) if named else []
+        relations = db.all(_RELATIONS, list(named), writes) if named else []
         foreign = foreign or next((name for name, is_foreign, _ in relations if is_foreign), None)
         statements = [statement for *_, rules in relations for rule in rules for statement in parse(rule)]
     found = db.all(_VOLATILE, [*_HARMLESS, *harmless], *map(list, calls.values()))

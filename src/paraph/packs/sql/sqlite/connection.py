@@ -15,6 +15,7 @@ from paraph.packs.sql.sqlite.statements import quoted
 _OLDEST = (3, 37)
 _WRITES = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE, sqlite3.SQLITE_CREATE_TABLE)
 _ADDS_TO_A_TABLE = (sqlite3.SQLITE_CREATE_INDEX, sqlite3.SQLITE_CREATE_TRIGGER)
+_CATALOGUE = ("sqlite_master", "sqlite_temp_master")
 _READING_PRAGMAS = {
     "table_info", "table_xinfo", "table_list", "index_list", "index_info", "index_xinfo", "foreign_key_list",
     "foreign_key_check", "data_version",
@@ -115,7 +116,7 @@ class Connection:
 
         def note(action: int, first: str | None, second: str | None, *_: str | None) -> int:
             table = first if action in _WRITES else second if action in _ADDS_TO_A_TABLE else None
-            if table and not table.startswith("sqlite_"):
+            if table and table not in _CATALOGUE:
                 written.append(table)
             return sqlite3.SQLITE_OK
 

@@ -73,7 +73,7 @@ class SqliteSession:
 
     def read(self, sql: str) -> Script:
         self._statements, script = statements.parse(sql), Script()
-        virtual = self._db.tables("virtual")
+        virtual, shadow = self._db.tables("virtual"), self._db.tables("shadow")
         for statement in self._statements:
             statement.check_allowed()
         for statement in self._statements:
@@ -83,7 +83,16 @@ class SqliteSession:
             elif statement.changes_schema and not self._database.settings.rehearse_schema_changes:
                 unsafe = reasons.heavy_locks()
             try:
-                for target in self._targets(statement):
+                written = self._db.written_by(statement.text, self._where(statement))
+                # These take no trigger, so a write to one would be committed without being seen.
+                internal = [each for each in written if each in shadow or each.startswith("sqlite_")]
+                if statement.changes_schema:
+                    written = [each for each in written if each not in internal]
+                elif internal:
+                    unsafe = reasons.internal(internal[0])
+                for target in (
+                    [self._real_name(statement.altered)] if statement.verb == "ALTER" else written[:1]
+                ):
                     script.tables.add(target)
                     unsafe = unsafe or (reasons.outside(target) if target in virtual else None)
             except Invalid:
@@ -94,12 +103,6 @@ class SqliteSession:
             script.schema_change |= statement.changes_schema
             script.unrehearsed = script.unrehearsed or unsafe
         return script
-
-    def _targets(self, statement: Statement) -> list[str]:
-        written = self._db.written_by(statement.text, self._where(statement))
-        if statement.verb == "ALTER":
-            return [self._real_name(statement.altered)]
-        return written[:1]
 
     def _where(self, statement: Statement) -> str:
         return f" (line {statement.line})" if len(self._statements) > 1 else ""
