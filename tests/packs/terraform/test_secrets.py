@@ -88,6 +88,40 @@ def test_errors_before_the_card_show_no_secret(infra):
         assert OLD not in reason
 
 
+@pytest.mark.needs("tofu")
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("terraform.tfvars.json", json.dumps({"logins": {"db": OLD}})),
+        ("terraform.tfvars", f'# A 3" disk\nlogins = {{ "db" = "{OLD}" }}'),
+        ("terraform.tfvars", f"logins = {{\r\n  db = <<-END\r\n    {OLD}\r\n  END\r\n}}"),
+    ],
+)
+def test_failed_plan_shows_no_string_of_a_variables_file(infra, file, text):
+    infra.write(text, file=file)
+    infra.write('variable "logins" {}', data("bad", "input = tonumber(trimspace(var.logins.db))"))
+    assert f'cannot convert "{HIDDEN}"' in infra.unplanned()
+
+
+@pytest.mark.needs("tofu")
+def test_parts_of_a_variable_from_the_environment_are_hidden(infra, monkeypatch):
+    monkeypatch.setenv("TF_VAR_login", f'{{ password = "{TOKEN}" }}')
+    infra.configure('env = ["TF_VAR_login"]')
+    declared = 'variable "login" { type = map(string) }'
+    infra.write(declared, data("bad", "input = tonumber(var.login.password)"))
+    assert f'cannot convert "{HIDDEN}"' in infra.unplanned()
+    infra.write(declared, data("db", "input = var.login.password"))
+    run = infra.propose()
+    assert f"+input = {HIDDEN}" in infra.gate.attachment(run.id, run.brief.attachments[0].digest).decode()
+
+
+@pytest.mark.needs("tofu", "git")
+def test_failed_download_of_a_module_shows_no_password_of_its_address(infra):
+    infra.write(f'module "vpc" {{ source = "git::file://deploy:{TOKEN}@localhost/no/such/folder" }}')
+    reason = infra.unplanned()
+    assert ("no/such/folder" in reason, TOKEN in reason) == (True, False)
+
+
 @given(st.lists(st.text("abc", min_size=4, max_size=7), max_size=5), st.text("abc-", max_size=40))
 def test_masking_hides_exactly_the_characters_of_secrets(secrets, text):
     covered = {

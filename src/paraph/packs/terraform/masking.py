@@ -7,6 +7,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 HIDDEN = "(sensitive)"
@@ -14,6 +15,14 @@ HIDDEN = "(sensitive)"
 _SHORTEST = 4
 as_json = json.JSONEncoder(ensure_ascii=False, sort_keys=True).encode
 _INSTANCE_KEY = re.compile(r'\["((?:[^"\\]|\\.)*)"\]')
+
+# Comments and keys are matched too, so that their quotes are not taken for the start of a value.
+_LITERAL = re.compile(
+    r"""(?:\#|//)[^\n]* | /\*.*?\*/
+    | <<-?(?P<mark>[\w-]+)\n(?P<lines>.*?)^\s*(?P=mark)\b
+    | "(?P<quoted>(?:[^"\\\n]|\\.)*)"(?P<key>\s*[:=])?""",
+    re.DOTALL | re.MULTILINE | re.VERBOSE,
+)
 
 
 class Secrets:
@@ -62,6 +71,22 @@ class Secrets:
 
 def _comparable(value: Any) -> str:
     return value if isinstance(value, str) else as_json(value)
+
+
+def strings_in(source: str) -> Iterator[str]:
+    """The values that are strings in a variables file or a variable's text, which is HCL or JSON."""
+    for found in _LITERAL.finditer(source):
+        if found["lines"]:
+            yield found["lines"]
+        elif found["quoted"] and not found["key"]:
+            yield found["quoted"]
+            with suppress(ValueError):
+                yield json.loads(f'"{found["quoted"]}"')
+
+
+def without_logins(message: str) -> str:
+    """Takes the user and the password out of each URL."""
+    return re.sub(r"://[^/\s]*@", "://", message)
 
 
 def part_of(value: Any, key: str | int) -> Any:

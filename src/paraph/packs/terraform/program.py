@@ -25,7 +25,6 @@ _LOCKED = "Error acquiring the state lock"
 _LOCK_DETAILS = re.compile(r"^\W*(ID|Who|Created): +(.+)$", re.MULTILINE)
 # An error in plain text quotes the lines of code that it is about, and those may hold a secret.
 _QUOTED_CODE = re.compile(r"^ +\d+: .*\n", re.MULTILINE)
-_STRING = re.compile(r'"((?:[^"\\\n]|\\.)*)"(?!\s*[:=])')
 
 
 def events(output: bytes) -> Iterator[dict[str, Any]]:
@@ -121,13 +120,13 @@ class Program:
         self._refuse_if_locked(done)
         # With no plan to say which variables are sensitive, any text in a variables file may be.
         files = [*self.folder.glob("*.tfvars"), *self.folder.glob("*.tfvars.json")]
-        assigned = [text for file in files for text in _STRING.findall(file.read_text(errors="replace"))]
+        assigned = [text for file in files for text in masking.strings_in(file.read_text(errors="replace"))]
         in_state = self.state_secrets() if command == "plan" and done.status == 1 else None
         said = Secrets([*self.stack.secret_environment(), *assigned, *(in_state or ())]).mask(_said(done))
         what = f"`{Path(self.stack.program).name} {command}` for {self.name}"
         raise (error if done.status == 1 else Unavailable)(
             "terraform_failed",
-            f"{what} {done.problem}. {said[:1500]}".strip(),
+            f"{what} {done.problem}. {masking.without_logins(said)[:1500]}".strip(),
             "Nothing was changed. Correct that and propose again.",
         )
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, create_model, model_validator
 
 from paraph.packs.terraform.contracts import Name, TerraformApply, VariableName
+from paraph.packs.terraform.masking import strings_in
 from paraph.sdk.actions import invalid_field
 
 STARTING_SETTINGS = """
@@ -50,7 +51,11 @@ class Stack(BaseModel):
         return next((ref for ref in self.refs if not set(ref) & set("*?[")), None)
 
     def secret_environment(self) -> list[str]:
-        return [os.environ.get(name, "") for name in self.env if not _NOT_SECRET.search(name)]
+        """Each secret value, and each string inside a `TF_VAR_` that is a list or an object."""
+        values = {name: os.environ.get(name, "") for name in self.env if not _NOT_SECRET.search(name)}
+        variables = (value.lstrip() for name, value in values.items() if name.startswith("TF_VAR_"))
+        parts = (part for value in variables if value.startswith(("[", "{")) for part in strings_in(value))
+        return [*values.values(), *parts]
 
     def ref_for(self, intent: TerraformApply) -> str | None:
         """The branch or tag to plan, or None for a directory."""

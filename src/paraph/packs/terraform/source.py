@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from paraph import Invalid, Unavailable
-from paraph.packs.terraform.masking import Secrets
+from paraph.packs.terraform.masking import Secrets, without_logins
 from paraph.packs.terraform.settings import Stack
 from paraph.sdk import process
 from paraph.sdk.actions import located
@@ -63,7 +63,7 @@ def check_out(workspace: Path, stack: Stack, ref: str, into: Path) -> None:
 def _check(stack: Stack, done: process.Finished) -> None:
     if done.problem:
         said = Secrets(stack.secret_environment()).mask(done.err.decode(errors="replace"))
-        said = re.sub(r"://[^/\s]*@", "://", said.strip().partition("\n")[0])
+        said = without_logins(said.strip().partition("\n")[0])
         message = f"The repository cannot be read: git {done.problem}. {said}".strip()
         raise Unavailable("repository_unreadable", message, "Check `repository` and its credentials.")
 
