@@ -34,7 +34,7 @@ _LOOKS: dict[str, Handler] = {
     "console": databases.console,
     "sql": databases.sql,
     "api": requests.forge_api,
-    "task": lambda _, call: scripts.by_name(*operands(call.arguments, "-x")),
+    "task": scripts.tasks,
 }
 MEANINGS = ("pass", "wrapper", "container", "remote", *_LOOKS)
 _SETS_UP_THE_SHELL = re.compile(

@@ -144,6 +144,8 @@ def shared_database(scene: Scene, call: Call, *, project: bool) -> str | None:
     if not project and any(each.startswith(UNKNOWN) for each in given):
         hosts.append(UNKNOWN)
     names = [*given, *(scene.variable(name) or "" for name in _ENVIRONMENTS if project)]
+    if any(UNKNOWN in each for each in given):
+        names += re.findall(r"\$\{?(\w+)", call.step.text)
     if not hosts and (
         named := next(filter(None, map(_SHARED.search, (n for n in names if " " not in n))), None)
     ):

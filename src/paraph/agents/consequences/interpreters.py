@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 
 from paraph.agents.consequences.files import revealed
-from paraph.agents.consequences.findings import Found, Script
+from paraph.agents.consequences.findings import Finding, Found, Script
 from paraph.agents.consequences.programs import only_shows, operands, values
 from paraph.agents.consequences.requests import sent_to
 from paraph.agents.consequences.scene import Scene
@@ -22,6 +22,10 @@ _RUNS_WORDS = r"\bsubprocess\.\w+\(\s*\[([^\]]{1,500})\]"
 _WRITES = r"\b(?:requests|httpx|axios|session|client)\.(?:post|put|patch|delete)\("
 _FETCH_WRITES = r"(?i)method['\"]?\s*[:=]\s*['\"](post|put|patch|delete)"
 _OPENS = r"\b(?:open|readFileSync|File\.read)\("
+_CLOUD_LIBRARY = r"\bboto3\b|aws-sdk|google[.-]cloud|[@ ]azure[./]|\bkubernetes\b"
+_CLOUD_VERBS = "delete|terminate|put|create|update|modify|patch|stop|reboot|upload"
+# A dictionary has `update` and `delete` too, so the verb must have an object, as in `delete_bucket`.
+_CLOUD_WRITES = rf"\.(?:begin_)?(?:{_CLOUD_VERBS})[_A-Z]\w+\(|\bnew (?i:{_CLOUD_VERBS})\w+Command\("
 _CHORES = re.compile(r"^/tmp/[^/]*$|/(scripts?|tools|bin|tasks)/[^/]*$")
 _FRAMEWORKS = ("manage.py", "setup.py", "artisan", "console", "rails", "rake")
 
@@ -58,6 +62,8 @@ def _code(scene: Scene, call: Call, code: str) -> Iterator[Found]:
     yield from (Script(each) for each in literals(_RUNS))
     for words in re.findall(_RUNS_WORDS, code):
         yield Script(shlex.join(re.findall(r"""['"]([^'"]*)['"]""", words)))
+    if re.search(_CLOUD_LIBRARY, code) and re.search(_CLOUD_WRITES, code):
+        yield Finding("infrastructure")
     addresses = literals(_WRITES) + (
         literals(r"\b(?:fetch|Request)\(") if re.search(_FETCH_WRITES, code) else []
     )

@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from itertools import takewhile
 from typing import Any
 
 from paraph.agents.consequences.findings import Finding, Found, Script
@@ -36,6 +37,12 @@ def by_name(*names: str) -> Iterator[Finding]:
             yield Finding("publish")
         elif set(words) & set(listed("words.deploying_tasks")):
             yield Finding("infrastructure")
+
+
+def tasks(_: Scene, call: Call) -> Iterator[Found]:
+    """A task runner passes what follows `--` to the task."""
+    own = list(takewhile("--".__ne__, call.arguments))
+    yield from by_name(*operands(own if operands(own) else call.arguments, "-x"))
 
 
 def shell_file(scene: Scene, call: Call, file: str, arguments: list[str]) -> Iterator[Found]:
