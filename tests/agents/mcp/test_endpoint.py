@@ -81,6 +81,14 @@ def test_own_action_is_a_tool_and_no_tool_decides(started):
     assert done.result.structured_content["result"] == server.gate.get(asked.run).result
 
 
+def test_action_that_its_caller_must_claim_is_not_offered(started, workspace):
+    with editing(workspace) as settings:
+        settings["packs"].append("shell")
+    server = started()
+    with connect(over_http(f"{server.url}/mcp", server.token("assistant"))) as call:
+        assert server.gate.actions.keys() - call.tools().keys() >= {"run_program"}
+
+
 def test_agent_that_acts_for_two_names_one_and_the_offer_can_be_narrowed(started, pin, workspace):
     pin("--accept")
     with editing(workspace) as settings:
