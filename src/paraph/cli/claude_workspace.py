@@ -3,16 +3,17 @@
 import getpass
 import re
 import shutil
+from importlib.metadata import entry_points
 from pathlib import Path
 
-from paraph.agents.hook.offline import policy_copy
 from paraph.domain.errors import Conflict, Invalid
 from paraph.facade import Gate
 from paraph.gate.catalog import POLICIES
 from paraph.gate.packs import load_pack
 from paraph.gate.settings import FILE
 
-PACK = "claude_code"
+[_ANSWERS_THE_HOOK] = entry_points(group="paraph.hook")
+PACK = _ANSWERS_THE_HOOK.name
 AGENT = "claude-code"
 _TAKES_PASSKEYS = re.compile(r"(?i)(http://localhost|https://(?![\d.]+(:|/|$))[\w.-]+)(:|/|$)")
 _MCP_POLICY = """\
@@ -59,7 +60,7 @@ def owner(gate: Gate, person: str | None, origin: str | None) -> str:
 
 
 def hook_policy(gate: Gate, agent: str = AGENT) -> dict[str, object]:
-    return policy_copy(gate, agent, gate.settings.sections.get(PACK, {}).get("programs", {}))
+    return dict(_ANSWERS_THE_HOOK.load()(gate, agent))
 
 
 def asks_by_words(gate: Gate) -> bool:

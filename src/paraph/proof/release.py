@@ -1,6 +1,7 @@
 """Step 10 of the verifier: was this digest deployed to this target?"""
 
 import re
+from importlib.metadata import entry_points
 
 from paraph.domain.card import excerpt, without_full_stop
 from paraph.domain.errors import PARTLY_DONE, Invalid, Refused
@@ -8,7 +9,6 @@ from paraph.domain.states import State
 from paraph.proof.verified import Verified
 
 _DIGEST = re.compile(r"(?:\S*@)?(?:(sha256|sha384|sha512):)?([0-9a-f]{8,128})…?")
-_ACTIONS = ("deploy", "rollback")
 
 
 def digest(text: str, least: int = 64) -> str:
@@ -31,11 +31,13 @@ def wanted(artifact: str | None, target: str | None) -> tuple[str, str] | None:
 
 def check(verified: Verified, artifact: str, target: str) -> None:
     brief, reason = verified.brief, verified.outcome and verified.outcome.reason
+    # Packs declare these by name. None of their code is loaded.
+    releasing = entry_points(group="paraph.releases").names
     if reason and reason.code == PARTLY_DONE:
         why = f"ran and went wrong: {without_full_stop(excerpt(reason.message, 600))}"
     elif brief is None or verified.state is not State.SUCCEEDED:
         why = f"is {verified.state}, not SUCCEEDED"
-    elif brief.action not in _ACTIONS or not brief.artifact or not brief.target:
+    elif brief.action not in releasing or not brief.artifact or not brief.target:
         why = f"is of the action {brief.action}, and deployed nothing"
     elif brief.artifact != artifact:
         why = f"deployed {brief.artifact}, not {artifact}"

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from paraph import verify_receipt
+from paraph import Refused, verify_receipt
 from paraph.sdk.actions import explain
 from paraph.testing import FakeClock
 from tests.fixtures import finish
@@ -55,7 +55,10 @@ def test_of_two_plans_on_one_state_the_second_goes_stale(infra):
     )
     assert infra.gate.execute(first.id).state == "SUCCEEDED"
     assert (infra.folder.parent / "applied").read_text() == "once\n"
-    assert verify_receipt(infra.gate.receipt(first.id), infra.gate.audit.trust()).brief == first.brief
+    proof = infra.gate.receipt(first.id), infra.gate.audit.trust()
+    assert verify_receipt(*proof).brief == first.brief
+    with pytest.raises(Refused, match="deployed nothing"):
+        verify_receipt(*proof, artifact=first.brief.artifact, target=first.brief.target)
     assert not list(infra.workspace.glob("terraform-plans/*/plan"))
 
 

@@ -3,7 +3,7 @@
 import json
 import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from hashlib import sha256
 from typing import Any
@@ -27,7 +27,7 @@ class Assessment:
 
     def __init__(self, intent: Json, programs: Mapping[str, Any]) -> None:
         self.intent, self._programs = intent, programs
-        self.action = "run_command" if "command" in intent else "use_tool"
+        self._is_command = "command" in intent
 
     @classmethod
     def of_call(cls, call: Mapping[str, Any], programs: Mapping[str, Any]) -> "Assessment":
@@ -43,6 +43,10 @@ class Assessment:
         }
         return cls(intent, programs)
 
+    def action(self, actions: Sequence[str]) -> str:
+        """Its own, of the pack's action for a command line and its action for any other tool."""
+        return actions[0 if self._is_command else 1]
+
     @cached_property
     def _line(self) -> str:
         if self.intent["shell"] == "bash":
@@ -53,7 +57,7 @@ class Assessment:
 
     @cached_property
     def reading(self) -> Reading:
-        if self.action == "use_tool":
+        if not self._is_command:
             return Reading()
         return read(self._line, self.intent["directory"], self.intent["home"])
 
@@ -76,7 +80,7 @@ class Assessment:
 
     def _judge(self, tree: Tree) -> list[Json]:
         directory, home = self.intent["directory"], self.intent["home"]
-        if self.action == "use_tool":
+        if not self._is_command:
             found = judge_tool(self.intent["tool"], self.intent["input"], directory, home, tree)
         else:
             found = judge_command(self._line, directory, home, tree, self._programs)
@@ -101,7 +105,7 @@ class Assessment:
     @property
     def example(self) -> str:
         """The name of the tool or program that asks. The log cannot be erased, so it gets no argument."""
-        if self.action == "use_tool":
+        if not self._is_command:
             return str(self.intent["tool"])[:40]
         steps = [each["command"] for each in self.findings if not each["script"]]
         programs = read(steps[0], "/", "/").programs if steps else self.reading.programs
@@ -127,7 +131,7 @@ class Assessment:
         intent, reading = self.intent, self.reading
         guarded, config = (workspace, *intent["hook_files"]), intent["config"]
         facts: Json = {"consequences": sorted({each["consequence"] for each in self.findings})}
-        if self.action == "use_tool":
+        if not self._is_command:
             path, paths = tool_paths(intent["tool"], intent["input"], intent["directory"], intent["home"])
             kinds = kinds_of_paths(paths, guarded, config, writing=intent["tool"] not in READERS)
             return facts | {"kinds": sorted(set(kinds)), "path": path}

@@ -34,7 +34,7 @@ def send(method: str, url: str, path: str, token_file: str, body: "Json | None",
     except (ValueError, KeyError, TypeError):
         raise ServerDown(f"What answered at {url} is not a Paraph server.") from None
     if refusal:
-        raise HookError(refusal + " Is claude_code among its `packs`?" * (status == b"404"))
+        raise HookError(refusal + " Is the pack for Claude Code among its `packs`?" * (status == b"404"))
     return reply
 
 

@@ -16,20 +16,19 @@ from paraph.policy.request import Request
 if TYPE_CHECKING:
     from paraph.facade import Gate
 
-_ACTIONS = ("run_command", "use_tool")
 
-
-def policy_copy(gate: "Gate", agent: str, programs: Mapping[str, Any]) -> Json:
+def policy_copy(gate: "Gate", agent: str, actions: tuple[str, str], programs: Mapping[str, Any]) -> Json:
     """The rules for the hook's two actions, with all that it takes to evaluate them for this agent."""
     from paraph.gate.base import identify
 
     files = stamp(str(gate.workspace))
     policy = gate.catalog.policy()
-    text = "\n".join(rule.text for rule in policy.rules if any(map(rule.covers, _ACTIONS)))
+    text = "\n".join(rule.text for rule in policy.rules if any(map(rule.covers, actions)))
     with gate.transaction() as tx:
         people = identify(tx, agent, None)
-    others = {name for name in policy.actions if f'"{name}"' in text} - set(_ACTIONS)
-    definitions = [gate.catalog.action(name).definition for name in _ACTIONS]
+    others = {name for name in policy.actions if f'"{name}"' in text} - set(actions)
+    # `consult` knows the two by their places.
+    definitions = [gate.catalog.action(name).definition for name in actions]
     definitions += [each for each in gate.catalog.definitions() if each.name in others] if others else []
     copy = {
         "rules": text,
@@ -49,7 +48,7 @@ def consult(copy: Json, call: Json, deadline: float) -> tuple[Assessment, Verdic
     definitions = [Definition.model_validate(each) for each in copy["definitions"]]
     proposer, requester = (Principal.model_validate(each) for each in copy["people"])
     request = Request(
-        action=assessment.action,
+        action=assessment.action([each.name for each in definitions]),
         proposer=proposer,
         requester=requester,
         intent=assessment.intent,

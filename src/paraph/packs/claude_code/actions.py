@@ -7,6 +7,8 @@ from typing import Any
 from paraph import Action, Attachment, Facts, Gate, Messages
 from paraph.packs.claude_code import card
 from paraph.packs.claude_code.contracts import (
+    RUN_COMMAND,
+    USE_TOOL,
     Command,
     CommandFacts,
     Finding,
@@ -74,7 +76,7 @@ def actions(gate: Gate) -> list[Action[Any]]:
     common: dict[str, Any] = {"kind": "delegated", "acts_within": _ACTS_WITHIN, "identity": _identity}
     return [
         Action(
-            "run_command",
+            RUN_COMMAND,
             Command,
             description="A command line that Claude Code is about to run.",
             gather=command_facts,
@@ -84,7 +86,7 @@ def actions(gate: Gate) -> list[Action[Any]]:
             **common,
         ),
         Action(
-            "use_tool",
+            USE_TOOL,
             ToolUse,
             description="A call that Claude Code is about to make to another of its tools.",
             gather=tool_facts,

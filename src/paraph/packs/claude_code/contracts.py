@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field, field_validator
 
 from paraph import Gate, Intent
 
+ACTIONS = RUN_COMMAND, USE_TOOL = "run_command", "use_tool"
 Path = Annotated[str, Field(pattern=r"^/[^\x00]*$", max_length=4096)]
 Count = Annotated[int, Field(ge=0)]
 Consequence = Literal[

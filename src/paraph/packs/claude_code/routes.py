@@ -8,10 +8,11 @@ from pydantic import Field
 
 from paraph import Conflict, Gate, Intent, Run, State
 from paraph.packs.claude_code.actions import bound
-from paraph.packs.claude_code.contracts import Call, Push, added_programs
+from paraph.packs.claude_code.contracts import ACTIONS, Call, Push, added_programs
 from paraph.packs.claude_code.endings import After, lost_files, record
+from paraph.packs.claude_code.hook_policy import hook_policy
 from paraph.sdk.actions import WAITING, NotFound, explain, parse_intent
-from paraph.sdk.hook import Assessment, policy_copy
+from paraph.sdk.hook import Assessment
 from paraph.sdk.pages import TheGate, needs, run_url
 from paraph.sdk.people import Principal
 
@@ -68,19 +69,19 @@ def before_tool_use(call: Before, gate: TheGate, caller: Proposer, request: Requ
     """Decide one of Claude Code's tool calls. "pass" leaves it to Claude Code's own permissions."""
     programs = added_programs(gate)
     assessment = Assessment.of_call(call.model_dump(mode="json"), programs)
-    parse_intent(gate, assessment.action, assessment.intent)
+    parse_intent(gate, assessment.action(ACTIONS), assessment.intent)
     pushes = tuple(Asked(**each._asdict()) for each in assessment.reading.pushes)
     if (pushes and call.pushes is None) or (
         call.looks and call.findings is None and assessment.evident is None
     ):
         return Reply(decision="look", pushes=pushes, programs=programs)
     reply = _decide(gate, caller.id, call, assessment, request)
-    digest = policy_copy(gate, caller.id, programs)["digest"] if call.keeps_policy else None
+    digest = hook_policy(gate, caller.id)["digest"] if call.keeps_policy else None
     return reply.model_copy(update={"policy": digest})
 
 
 def _decide(gate: Gate, caller: str, call: Before, assessment: Assessment, request: Request) -> Reply:
-    action, proposal = assessment.action, assessment.intent
+    action, proposal = assessment.action(ACTIONS), assessment.intent
     if call.observe:
         gate.delegated.observe(action, proposal, caller, assessment.example)
         return Reply(decision="pass")
@@ -186,4 +187,4 @@ def after_tool_use(told: After, gate: TheGate, caller: Proposer) -> Run:
 @router.get("/policy")
 def copy_of_policy(gate: TheGate, caller: Proposer) -> dict[str, Any]:
     """The rules for this agent's calls, by which its hook decides while the server is down."""
-    return policy_copy(gate, caller.id, added_programs(gate))
+    return hook_policy(gate, caller.id)
