@@ -195,3 +195,14 @@ def test_finished_booking_reads_in_the_owners_language_and_local_time(office, se
     page = client(serve(office.gate), "zoe").get(f"/runs/{office.book('2030-01-08T10:00', by='zoe').id}").text
     assert re.search(r"Début.*?10:00.*?Fin.*?11:00", page)
     assert "aux heures d’ouverture" in page
+
+
+def test_calendar_opens_on_tomorrow_once_every_room_has_closed(office, serve, client):
+    office.room(opens="08:00", closes="18:00")
+    office.gate.people.update("ann", language="fa")
+    server = serve(office.gate)
+    for now, day, solar in (("17:50", "2030-01-07", "۱۸ دی"), ("18:00", "2030-01-08", "۱۹ دی")):
+        office.at(f"2030-01-07T{now}+08:00")
+        page = client(server, "ann").get("/booking/calendar").text
+        assert (f'name="day" value="{day}"' in page, solar in page) == (True, True)
+    assert 'day=2030-01-07">امروز' in page

@@ -108,3 +108,9 @@ def test_a_cut_value_opens_in_its_own_direction(desk, client):
     run = server.gate.propose("refund", {"amount": 200, "note": "سلام " * 40}, proposer="bot")
     page = client(server, "carol").get(f"/runs/{run.id}/details/why").text.partition("<main")[2]
     assert ('dir="auto">سلام' in page, 'dir="ltr"' in page) == (True, False)
+
+
+def test_a_denials_arguments_are_labelled_in_the_readers_language(server, client):
+    server.gate.people.update("erin", language="fr")
+    run = server.gate.propose("create_booking", ROOM | {"capacity": 7}, proposer="erin")
+    assert "Capacité 7" in words(client(server, "erin").get(f"/runs/{run.id}"))

@@ -68,7 +68,7 @@ def calendar(
     start: Annotated[int, Query(ge=0)] = 0,
     done: str = "",
 ) -> Response:
-    """`show` is `TYPE ZONE` for a day of those resources, or `week ID`."""
+    """`show` is `TYPE ZONE` for a day of those resources, or `week ID`. After hours it opens on tomorrow."""
     with visit.gate.transaction() as tx:
         known = _listed(tx, visit.zone)
         groups = list(dict.fromkeys(map(_group, known)))
@@ -78,7 +78,8 @@ def calendar(
         shown = group[start : start + _COLUMNS] or group[:_COLUMNS]
         zone = shown[0].timezone if shown else visit.zone
         now = tx.now.astimezone(ZoneInfo(zone))
-        day = day or now.date()
+        all_closed = not week and all(f"{now:%H:%M}" >= each.closes for each in shown)
+        day = day or now.date() + timedelta(days=all_closed)
         begins = day - timedelta(days=(day.weekday() - visit.language.locale.first_week_day) % 7)
         days = [begins + timedelta(days=n) for n in range(7)] if week else [day]
         columns = [Column(Diary(tx.db, tx.now), each, on) for each in shown for on in days]
@@ -89,6 +90,8 @@ def calendar(
         columns=[(each, each.cells(minutes)) for each in columns],
         minutes=minutes,
         day=day,
+        today=now.date(),
+        heading=_.join("", [day]),
         now=now if now.date() in days else None,
         step=timedelta(days=len(days)),
         named=lambda each: format_skeleton("MMMEd", each, locale=visit.language.locale),
