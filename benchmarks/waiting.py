@@ -1,7 +1,7 @@
 """A gate with 1,000,000 waiting runs against an empty one, on SQLite and on PostgreSQL.
 
-One proposer makes 200 runs that wait for a signature. Their rows (run, brief, event, key, inbox entry) are
-then copied under new ids for 4,999 more proposers, and sealed, which is much quicker than proposing each.
+One proposer makes 200 runs that wait for a signature. Their rows (run, brief, key, inbox entry) are then
+copied in SQL under new ids for 4,999 more proposers. Events are not copied: `log` measures a long log.
 Start-up and memory are those of a new process that runs `paraph worker --once`: its time, and its peak
 resident set. The round trip is one proposal, one signature and one external tool.
 """
@@ -11,11 +11,10 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
-from sqlalchemy import func, select
+from sqlalchemy import func, select, text
 
 from benchmarks.desk import Desk
 from benchmarks.measure import interleaved, options, report
@@ -33,34 +32,32 @@ print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 
 def fill(desk, total):
     gate = desk.gate
-    gate.people.add_person("p0", roles=["member"], synthetic=True)
+    gate.people.add_person("p", roles=["member"], synthetic=True)
     for _ in range(_EACH):
-        desk.ask("p0")
-    ids = {tables.runs: "id"} | dict.fromkeys(
-        (tables.blobs, tables.events, tables.run_keys, tables.asks), "run"
-    )
-    with gate.transaction() as tx:
-        rows = {
-            table: tx.db.execute(select(table).where(table.c[id].is_not(None))).mappings().all()
-            for table, id in ids.items()
-        }
-    for number in range(1, total // _EACH):
-        gate.people.add_person(f"p{number}", roles=["member"], synthetic=True)
-        with gate.transaction(write=True) as tx:
-            for table, id in ids.items():
-                tx.db.execute(table.insert(), [_copy(row, id, number) for row in rows[table]])
+        desk.ask("p")
     gate.audit.seal()
+    with gate.transaction(write=True) as tx:
+        tx.db.exec_driver_sql("CREATE TEMPORARY TABLE copies (suffix text)")
+        suffixes = [{"suffix": f"{number:04x}"} for number in range(1, total // _EACH)]
+        tx.db.execute(text("INSERT INTO copies VALUES (:suffix)"), suffixes)
+        _copy(tx.db, tables.principals, {"id"}, "WHERE id = 'p'")
+        _copy(tx.db, tables.runs, {"id", "proposer", "requester", "fingerprint"})
+        _copy(tx.db, tables.blobs, {"run"})
+        _copy(tx.db, tables.run_keys, {"proposer", "run"})
+        _copy(tx.db, tables.asks, {"run", "excluded"})
+        if tx.db.dialect.name == "postgresql":
+            tx.db.exec_driver_sql("ANALYZE")
     with gate.transaction() as tx:
         return tx.db.scalar(select(func.count()).where(tables.runs.c.state == "AWAIT_APPROVAL"))
 
 
-def _copy(row, id, number):
-    copy = {name: f"p{number}" if value == "p0" else value for name, value in row.items()}
-    for numbered in {"seq", "id", "leaf"} - {id}:
-        copy.pop(numbered, None)
-    for name in {id, "fingerprint"} & row.keys():
-        copy[name] = f"{row[name]}{number:04x}"
-    return copy
+def _copy(db, table, changed, where=""):
+    names = [name for name in table.c.keys() if name != "seq"]  # noqa: SIM118
+    values = ", ".join(f'"{name}" || suffix' if name in changed else f'"{name}"' for name in names)
+    columns = ", ".join(f'"{name}"' for name in names)
+    db.exec_driver_sql(
+        f"INSERT INTO {table.name} ({columns}) SELECT {values} FROM {table.name} CROSS JOIN copies {where}"
+    )
 
 
 def compare(desks, arguments):
@@ -87,18 +84,19 @@ def main():
     parser.add_argument("--runs", type=int, default=1_000_000)
     parser.add_argument("--rounds", type=int, default=200)
     parser.add_argument("--starts", type=int, default=9)
+    parser.add_argument("--database", action="append", choices=["sqlite", "postgres"])
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, Postgres(durable=True) as postgres:
-        desks = {name: Desk(Path(folder, name)) for name in ("empty", "full")}
-        figures = {"waiting_runs": fill(desks["full"], arguments.runs)}
-        figures |= {f"sqlite_{name}": value for name, value in compare(desks, arguments)}
-        desks["empty"].move_to(postgres)
-        began = time.perf_counter()
-        desks["full"].move_to(postgres)
-        figures["move_seconds"] = time.perf_counter() - began
-        figures |= {f"postgres_{name}": value for name, value in compare(desks, arguments)}
-        for desk in desks.values():
-            desk.gate.close()
+    figures = {}
+    with Postgres(durable=True) as postgres:
+        for database in arguments.database or ("sqlite", "postgres"):
+            with tempfile.TemporaryDirectory() as folder:
+                desks = {name: Desk(Path(folder, name)) for name in ("empty", "full")}
+                for desk in desks.values() if database == "postgres" else ():
+                    desk.move_to(postgres)
+                figures[f"{database}_waiting_runs"] = fill(desks["full"], arguments.runs)
+                figures |= {f"{database}_{name}": value for name, value in compare(desks, arguments)}
+                for desk in desks.values():
+                    desk.gate.close()
     report(figures | {"load": os.getloadavg()[1]}, arguments.json)
 
 
