@@ -31,6 +31,16 @@ def test_card_counts_cascades_and_triggers(desk, store):
     assert not run.brief.risk.hard_to_undo
 
 
+def test_masked_value_that_a_trigger_copies_is_on_no_card(desk, store):
+    store.audit()
+    store.trigger("DELETE", "customers", "INSERT INTO audit (what) VALUES ('was ' || OLD.email)")
+    run = desk.commit(desk.propose("DELETE FROM customers WHERE id = 1"))
+    assert exhibit(run, "Sample of orders").rows
+    for each in (run, desk.propose_undo(run)):
+        assert exhibit(each, "Sample of customers").rows
+        assert "c1@example.com" not in each.brief.model_dump_json()
+
+
 def test_samples_show_before_and_after_and_mask_listed_columns(desk):
     run = desk.commit(desk.propose("UPDATE customers SET name = 'New', email = 'new' || id WHERE id = 2"))
     sample = exhibit(run, "Sample of customers")

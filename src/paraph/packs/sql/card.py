@@ -48,7 +48,7 @@ def facts(database: Database, seen: Rehearsal, reason: str, sql: str | None, und
             *([_summary(changes, losses)] if len(changes) + len(losses) > 1 else []),
             *(
                 _sample(database, each, pairs)
-                for each in changes[:_SAMPLED_TABLES]
+                for each in _safe_to_sample(database, changes, undo=bool(undone))[:_SAMPLED_TABLES]
                 if (pairs := seen.samples.get(each.table.ref))
             ),
         ],
@@ -196,6 +196,20 @@ def _summary(changes: Sequence[TableChange], losses: Sequence[Loss]) -> Exhibit:
         (marked if counts.deleted or large else plain).append(line)
     columns = [_("Table"), _("Deleted"), _("Updated"), _("Inserted"), _("By cascade or trigger"), _("Share")]
     return Exhibit.table(_("Rows in each table"), columns, plain, dangerous=marked)
+
+
+def _safe_to_sample(database: Database, changes: Sequence[TableChange], *, undo: bool) -> list[TableChange]:
+    """A trigger may copy a masked value to another table. An undo cannot tell which rows a trigger wrote."""
+    masked = {
+        each.table.ref
+        for each in changes
+        if any(database.settings.masks(column, each.table.name) for column in each.table.columns)
+    }
+    return [
+        each
+        for each in changes
+        if not masked or each.table.ref in masked or not (undo or (each.indirect and each.counts.new))
+    ]
 
 
 def _sample(database: Database, change: TableChange, pairs: Sequence[Pair]) -> Exhibit:
