@@ -79,7 +79,8 @@ def test_writes_inside_a_select_and_a_merge_are_measured(desk):
     assert counts(desk.round_trip(merge)) == (1, 1, 1)
 
 
-def test_rows_are_found_through_subtransactions_and_other_peoples_locks(desk, store):
+def test_rows_are_found_through_subtransactions_and_other_peoples_locks(open_desk, store):
+    desk = open_desk("rehearse_seconds = 60")
     store.audit()
     store.trigger(
         "UPDATE",
@@ -93,7 +94,7 @@ def test_rows_are_found_through_subtransactions_and_other_peoples_locks(desk, st
             "SELECT FROM customers FOR NO KEY UPDATE; UPDATE customers SET name = 'x' WHERE id = 1"
         )
     assert sum(counts(run)[1:]) == 2
-    assert exhibit(run, "Sample of customers").rows == (("~", "1", "Name 1", "x", "•••"),)
+    assert exhibit(run, "Sample of customers").rows == (("~", "1", "Name 1", "x", "c1@example.com"),)
     assert exhibit(run, "Sample of orders").rows[0][:4] == ("~", "1", "NULL", "x")
 
 
