@@ -85,14 +85,11 @@ def test_doctor_names_what_is_wrong_with_each_database(tmp_path, store, monkeypa
 
 
 def test_manual_s_commands_work(paraph):
-    page = (Path(__file__).parents[3] / "docs" / "sql.md").read_text(encoding="utf-8")
-    examples = re.findall(
-        r"^paraph propose (sql_\w+) --as assistant --input - <<'END'\n(.*?)^END", page, re.M | re.S
-    )
-    states = [
-        paraph("propose", action, "--as", "assistant", "--input", "-", "--json", input=fields.encode()).json[
-            "state"
-        ]
-        for action, fields in examples[:2]
-    ]
-    assert states == ["SUCCEEDED", "AWAIT_APPROVAL"]
+    docs, run, done = Path(__file__).parents[3] / "docs", {"id": ""}, []
+    pages = "".join((docs / name).read_text(encoding="utf-8") for name in ("start.md", "sql.md"))
+    example = r"paraph propose (sql_\w+) --as assistant --input - <<'END'\n(.*?)^END"
+    for action, fields in re.findall(example, pages, re.M | re.S):
+        given = fields.replace("RUN", run["id"]).encode()
+        run = paraph("propose", action, "--as", "assistant", "--input", "-", "--json", input=given).json
+        done.append((action, paraph(*paraph.signing("approve", run, "carol")).json["state"]))
+    assert done == [("sql_change", "SUCCEEDED"), ("sql_undo", "SUCCEEDED")]
