@@ -36,7 +36,8 @@ _USAGE = Prepared(
         _events("'run.received'", _NOT_YET_PROPOSED).label("received"),
         _OPEN.scalar_subquery().label("open"),
         _TO_GATHER.scalar_subquery().label("to_gather"),
-        exists().where(runs.c.due <= bindparam("now")).label("overdue"),
+        # Asked whether any run is overdue, PostgreSQL expects to meet one soon, and reads the whole table.
+        select(func.min(runs.c.due)).where(runs.c.due.is_not(None)).scalar_subquery().label("first_due"),
     )
 )
 
@@ -54,6 +55,10 @@ def ask_for(tx: Transaction, proposer: str, now: datetime) -> Callable[[], Usage
 
     def usage() -> Usage:
         [row] = rows()
-        return Usage(row.proposed + row.received, row.open + row.to_gather, row.overdue)
+        return Usage(
+            row.proposed + row.received,
+            row.open + row.to_gather,
+            row.first_due is not None and row.first_due <= now,
+        )
 
     return usage
