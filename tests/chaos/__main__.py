@@ -18,7 +18,7 @@ from tests.postgres import Postgres, binaries
 
 _STAGES = ("fleet", "crash-points", "full-disk")
 _SIZES = {
-    "runs": (10_000, 60),
+    "runs": (11_000, 60),
     "kills": (200, 5),
     "cuts": (260, 5),
     "pauses": (24, 1),
