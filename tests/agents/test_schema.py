@@ -150,5 +150,8 @@ def test_compact_card_shows_every_argument_as_claimed(intent):
     card = compact_card("tool", {}, intent)
     rows = [row for name in ROWS[1:] if (row := getattr(card, name))]
     assert all(row.provenance == "claimed" and row.text.strip() for row in rows)
+    assert all(each.provenance == "claimed" and each.must_read for each in card.exhibits)
+    texts = [row.text for row in rows] + [each.text for each in card.exhibits]
+    texts += [cell for each in card.exhibits for row in each.rows for cell in row]
     for value in intent.values():
-        assert any(row.text == value or as_json(value) in row.text for row in rows)
+        assert any(text == value or as_json(value) in text for text in texts)

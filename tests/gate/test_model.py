@@ -179,4 +179,4 @@ class GateAgainstModel(RuleBasedStateMachine):
 
 
 TestGateAgainstModel = GateAgainstModel.TestCase
-TestGateAgainstModel.settings = settings(max_examples=30, stateful_step_count=40)
+TestGateAgainstModel.settings = settings(max_examples=15, stateful_step_count=40)

@@ -319,7 +319,7 @@ def test_reader_that_loads_the_policy_holds_up_no_write(office, monkeypatch, han
 def test_observing_that_hangs_holds_up_no_other_action_on_its_target(sandbox, shop, hang, monkeypatch):
     monkeypatch.setattr(recheck, "_LONGEST_SECONDS", 0.05)
     looks, other = [], replace(shop.action(), name="other")
-    hanging = shop.action(observe=lambda *_: looks.append(1) or hang.wait(1))
+    hanging = shop.action(observe=lambda *_: looks.append(1) or hang() or {})
     box = staff(sandbox([hanging, other], POLICY))
     ask(box, 100)
     for _ in range(9):

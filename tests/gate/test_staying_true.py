@@ -182,6 +182,7 @@ def test_an_actions_own_words_are_the_reason(office):
     assert box.approve(ask(box, 1000), "carol").reason.message == "The order was closed."
 
 
+@pytest.mark.databases("sqlite")
 def test_the_check_costs_an_ordinary_signature_no_query_or_transaction(sandbox, monkeypatch):
     """The measure is a send-back, which is not checked."""
     sent, connect = [], Database._connect

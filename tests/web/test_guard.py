@@ -44,7 +44,7 @@ def test_proposer_past_the_rate_is_refused_unread_and_can_still_repeat_a_key(ser
     team = served_team(SMALL)
     bot, pay = team.http("bot"), {"action": "pay", "amount": 1}
     ids = [bot.post("/runs", json=pay, headers={"Idempotency-Key": key}).json()["id"] for key in "abc"]
-    headers = {"Authorization": bot.headers["authorization"], "Content-Length": 500}
+    headers = {"Authorization": bot.headers["authorization"], "Content-Length": 1000}
     assert unfinished_post(team, "/api/v1/runs", headers)[:2] == (429, "rate_limited")
     assert bot.post("/runs", json=pay).headers["retry-after"] == "60"
     assert bot.post("/runs", json=pay, headers={"Idempotency-Key": "a"}).json()["id"] == ids[0]

@@ -67,6 +67,8 @@ def test_gatherer_that_hangs_stalls_only_its_own_action(server):
     server.gate.register(
         Action("hang", Shell, kind="delegated", gather=gather), Action("quick", Shell, kind="delegated")
     )
+    permit = '@id("hang") permit (principal, action == Action::"hang", resource);'
+    (server.gate.workspace / "policies" / "hang.cedar").write_text(permit)
     http = server.http("assistant")
     with ThreadPoolExecutor(45) as pool:
         proposals = [

@@ -4,6 +4,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
@@ -75,8 +76,13 @@ class Transaction:
         """
         self._db.info["abandoned"] = True
         driver: Any = self._db.connection.driver_connection
+
+        def wait_for_query() -> None:
+            with suppress(sqlite3.Error):
+                driver.execute("")
+
         # Any call waits for a query that is running. Interrupting when none is could fail the rollback.
-        (probe := threading.Thread(target=driver.execute, args=[""], daemon=True)).start()
+        (probe := threading.Thread(target=wait_for_query, daemon=True)).start()
         probe.join(0.25)
         if probe.is_alive():
             driver.interrupt()

@@ -161,8 +161,8 @@ def test_by_keyboard_refusing_comes_first_and_a_colleagues_signature_spoils_no_t
         assert len(reached) < 30
         carol.keyboard.press("Tab")
         reached.append(carol.evaluate("document.activeElement.innerText"))
-    assert reached[-3:] == ["Reject", "Ask for changes", "Sign: Refund 2000 on o1"]
-    for key in ("Shift+Tab", "Shift+Tab", "Enter"):
+    assert reached[-4:] == ["Reject", "Ask for changes", "Edit", "Sign: Refund 2000 on o1"]
+    for key in ("Shift+Tab", "Shift+Tab", "Shift+Tab", "Enter"):
         carol.keyboard.press(key)
     carol.keyboard.type("Too ")
     server.box.clock.advance(seconds=1)
