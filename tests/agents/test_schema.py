@@ -154,4 +154,6 @@ def test_compact_card_shows_every_argument_as_claimed(intent):
     texts = [row.text for row in rows] + [each.text for each in card.exhibits]
     texts += [cell for each in card.exhibits for row in each.rows for cell in row]
     for value in intent.values():
-        assert any(text == value or as_json(value) in text for text in texts)
+        # An exhibit draws lines, so it has no place for the line break that ends the last one.
+        as_lines = value and value.removesuffix("\n")
+        assert any(text in (value, as_lines) or as_json(value) in text for text in texts)
