@@ -45,7 +45,7 @@ def signing(infra, run, **environment):
 def test_of_two_plans_on_one_state_the_second_goes_stale(infra):
     infra.write(data("a", runs("echo once >>../applied")))
     first, second = infra.propose(key="one"), infra.propose(key="two")
-    assert first.brief.artifact != second.brief.artifact
+    assert len(list(infra.workspace.glob("terraform-plans/*/plan"))) == 2
     assert first.brief.precondition == second.brief.precondition
     assert infra.sign(first).state == "SUCCEEDED"
 
