@@ -6,7 +6,6 @@ from datetime import datetime
 from functools import partial
 
 from paraph.core import admission, repeats, requests, verdicts
-from paraph.core.decide import decide
 from paraph.core.record import Record
 from paraph.core.requests import Draft
 from paraph.core.snapshot import Snapshot
@@ -191,7 +190,7 @@ def _store(
     else:
         draft = drafting.take(gate, tx, early, parsed, seen.people)
         snapshot = load.for_draft(tx, snapshot, draft)
-        run = apply(gate, tx, *decide(snapshot, request(draft=draft), tx.now))
+        run = carry_out(gate, tx, request(draft=draft), snapshot)
         if run.id == parsed.run and run.state is not State.DENIED:
             drafting.hold(gate, tx, parsed, draft, seen.people)
     if claimed := executes and not parsed.action.time_limits and run.id == parsed.run and _only_reads(run):

@@ -5,21 +5,11 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import BaseModel, Field, field_validator
 
 from paraph import Gate, Intent
+from paraph.sdk.hook import Consequence
 
 ACTIONS = RUN_COMMAND, USE_TOOL = "run_command", "use_tool"
 Path = Annotated[str, Field(pattern=r"^/[^\x00]*$", max_length=4096)]
 Count = Annotated[int, Field(ge=0)]
-Consequence = Literal[
-    "push",
-    "publish",
-    "infrastructure",
-    "database",
-    "remote_write",
-    "loss",
-    "credentials",
-    "machine",
-    "unreadable",
-]
 Meaning = Literal[
     Consequence, "pass", "migration", "console", "sql", "api", "task", "wrapper", "container", "remote"
 ]
